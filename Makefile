@@ -20,7 +20,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	@echo cython-lint && PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint $(CYTHON) \
-		tests/extension/*.pyx
+		tests/kernels/extension/*.pyx
 	$(BIN)/mypy
 
 bench: build $(VENV)/.bench

@@ -9,10 +9,10 @@ import pytest
 from joblib import cpu_count
 
 import pufast
-from bench.comparisons import Comparison, comparisons
-from bench.problems import Problem, Sample
-from bench.report import Results, report
-from bench.tasks import DEFAULT_DATA
+from bench.data.tasks import DEFAULT_DATA
+from bench.speed.comparisons import Comparison, comparisons
+from bench.speed.problems import Problem, Sample
+from bench.speed.report import Results, report
 
 _RESULTS = pytest.StashKey[Results]()
 

@@ -3,16 +3,16 @@
 from pufast import kernels, metrics
 from pufast._config import show_config
 from pufast._estimators.calibrated import PUCalibratedClassifier
-from pufast._estimators.elkan_noto import ElkanNoto
 from pufast._estimators.intervals import UncertainFrequencyWarning
-from pufast._estimators.joint import JointClassifier
-from pufast._estimators.lee_liu import LeeLiuClassifier
-from pufast._estimators.logistic import PULogisticRegression
-from pufast._estimators.logistic_cv import PULogisticRegressionCV
-from pufast._estimators.tice import TIcE
-from pufast._estimators.top_bin import TopBin
-from pufast._estimators.weighted import WeightedLogisticRegression
-from pufast._storage.files import load, save
+from pufast._estimators.label_frequency.elkan_noto import ElkanNoto
+from pufast._estimators.label_frequency.tice import TIcE
+from pufast._estimators.label_frequency.top_bin import TopBin
+from pufast._estimators.linear.joint import JointClassifier
+from pufast._estimators.linear.lee_liu import LeeLiuClassifier
+from pufast._estimators.linear.logistic import PULogisticRegression
+from pufast._estimators.linear.logistic_cv import PULogisticRegressionCV
+from pufast._estimators.linear.weighted import WeightedLogisticRegression
+from pufast._io.files import load, save
 from pufast._version import __version__
 
 __all__ = [

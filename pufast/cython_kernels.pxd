@@ -1,4 +1,4 @@
-# The kernels for other Cython modules; docs/embedding.md has an example.
+# The kernels for other Cython modules; docs/guide/embedding.md has an example.
 #
 # Every function returns a status, runs on the calling thread, and never takes the GIL.
 # Compiled extensions depend on these declarations, so they may only be added to.

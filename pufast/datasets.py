@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 
+from pufast._selection.folds import check_random_state
 from pufast._validation.capacity import require_memory
-from pufast._validation.folds import check_random_state
 from pufast._validation.lazy import refuse_dask
 
 __all__ = ["hide_labels", "make_pu_classification"]

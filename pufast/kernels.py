@@ -24,7 +24,7 @@ from pufast._design.design import Design
 from pufast._design.memory import memory_design
 from pufast._design.moments import measure
 from pufast._objective import Objective
-from pufast._solvers.frequency import Frequency
+from pufast._solvers.joint.step_in_c import Frequency
 from pufast._solvers.result import Status
 from pufast._solvers.runoff import has_run_off
 from pufast._solvers.second_order import newton_solver

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.metrics import make_scorer, roc_auc_score
 from sklearn.pipeline import Pipeline
 
-from pufast._inference.rates import Rates, count_outcomes
+from pufast._reports.confusion import Rates, count_outcomes
 from pufast._types import Data, Flags, Floats
 from pufast._validation.labels import (
     check_both_weighted,

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from pufast._inference.prior_interval import share_interval
+from pufast._inference.sampling.single import share_interval
 from pufast._types import Data
 from pufast._validation.labels import match_labels
 from pufast._validation.lazy import refuse_dask

@@ -1,7 +1,7 @@
 """Fixtures for tests that every classifier must pass."""
 
 import pytest
-from estimators import CLASSIFIERS
+from classifiers import CLASSIFIERS
 from sklearn.base import clone
 
 from pufast.datasets import make_pu_classification

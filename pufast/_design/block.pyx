@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pufast._design.sampling import sample_rows
+from pufast._design.subsample import sample_rows
 
 cimport numpy as cnp
 

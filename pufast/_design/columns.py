@@ -13,7 +13,7 @@ from pufast._design.curvature import (
     mean_hessian,
 )
 from pufast._design.design import Design
-from pufast._design.row_terms import RowTerms
+from pufast._loss import RowTerms
 from pufast._types import Floats, Matrix
 
 _FEW = 40  # columns whose matrix costs little more than a gradient

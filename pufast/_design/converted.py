@@ -7,8 +7,8 @@ import numpy as np
 
 from pufast._design.block import RISK, Block
 from pufast._design.design import Design
-from pufast._design.sampling import sample_rows
-from pufast._design.tally import merge, tally
+from pufast._design.partial_moments import merge, tally
+from pufast._design.subsample import sample_rows
 from pufast._types import Flags, Floats
 
 _BLOCK_ENTRIES = 1 << 19

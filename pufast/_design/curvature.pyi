@@ -1,5 +1,5 @@
 from pufast._design.design import Design
-from pufast._design.row_terms import RowTerms
+from pufast._loss import RowTerms
 from pufast._types import Floats, Matrix
 
 class Curvature:

@@ -6,7 +6,7 @@ from scipy import sparse
 from pufast._design.block import Block
 from pufast._design.design import Design
 from pufast._design.moments import Moments, measure
-from pufast._design.sampling import reweight, stratum_weights
+from pufast._design.subsample import reweight, stratum_weights
 from pufast._types import Flags, Floats, Matrix
 
 _PACKED_ENTRIES = 150_000  # a copy of this size stays in the cache

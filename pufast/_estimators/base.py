@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import expit, log_expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from pufast._estimators.frequency import implied_priors
-from pufast._inference.case_control import intercept_shift
+from pufast._estimators.known_frequency import implied_priors
+from pufast._inference.sampling.case_control import intercept_shift
 from pufast._types import Data, Flags, Floats
 from pufast._validation.labels import check_weights, match_labels
 from pufast._validation.lazy import is_dask
@@ -113,7 +113,7 @@ class PUClassifier(BinaryClassifier):
         """
         log_odds = self._label_log_odds(X)
         if is_dask(log_odds):
-            from pufast._validation.partitions import check_partitions
+            from pufast._dask.problem import check_partitions
 
             column = log_odds[:, None]
             rows = check_partitions(column, y, sample_weight, classes=self.classes_)

@@ -9,7 +9,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from pufast._estimators.base import PUClassifier
-from pufast._estimators.cross_fitting import (
+from pufast._estimators.known_frequency import check_frequency, known_frequency
+from pufast._inference.top_bin import top_bin
+from pufast._selection.calibration import calibrate
+from pufast._selection.cross_fitting import (
     check_cross_fitting,
     fit_rows,
     held_out_scores,
@@ -17,11 +20,8 @@ from pufast._estimators.cross_fitting import (
     scores_of,
     seeded,
 )
-from pufast._estimators.frequency import check_frequency, known_frequency
-from pufast._inference.calibration import calibrate
-from pufast._inference.top_bin import top_bin
+from pufast._selection.folds import check_random_state
 from pufast._types import Data, Floats
-from pufast._validation.folds import check_random_state
 from pufast._validation.rows import as_rows, check_any_problem, take_rows
 
 

@@ -8,15 +8,15 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from pufast._design.design import Design
-from pufast._estimators.linear import LinearPUClassifier
-from pufast._estimators.summary import Summary, format_table
-from pufast._inference.case_control import pooled_frequency, to_population
-from pufast._inference.prior_interval import (
+from pufast._estimators.linear.base import LinearPUClassifier
+from pufast._inference.sampling.case_control import pooled_frequency, to_population
+from pufast._inference.sampling.single import (
     case_control_interval,
     prior_interval,
     share_interval,
 )
 from pufast._inference.uncertainty import Uncertainty
+from pufast._reports.summary import Summary, format_table
 from pufast._types import Floats
 from pufast._validation.parameters import check_number
 

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 
-from pufast._estimators.cross_fitting import fit_rows
-from pufast._estimators.linear import linear_predictor
-from pufast._inference.minimum import find_minimum
+from pufast._estimators.linear.base import linear_predictor
 from pufast._objective import Objective
+from pufast._selection.cross_fitting import fit_rows
+from pufast._solvers.minimize import find_minimum
 from pufast._solvers.result import Status
 from pufast._types import Data, Floats
 from pufast._validation.capacity import check_row_copy

@@ -7,7 +7,6 @@ import numpy as np
 from pufast._design.design import Design
 from pufast._design.extremes import extreme_column
 from pufast._inference.laplace import TYPICAL_LOG_TAU, Laplace, Node
-from pufast._inference.minimum import find_minimum
 from pufast._inference.posterior import (
     Posterior,
     cautious_density,
@@ -17,6 +16,7 @@ from pufast._inference.posterior import (
 )
 from pufast._inference.uncertainty import Uncertainty
 from pufast._objective import Objective
+from pufast._solvers.minimize import find_minimum
 from pufast._solvers.result import Monitor, Result, Status
 from pufast._types import Floats
 

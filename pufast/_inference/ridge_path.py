@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from pufast._design.design import Design
-from pufast._inference.minimum import find_minimum
 from pufast._objective import Objective
+from pufast._solvers.minimize import find_minimum
 from pufast._solvers.result import Result, Status
 
 

@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 
 from pufast._design.dealing import deal_weight, shuffle_strata
-from pufast._design.quarters import Quarters
+from pufast._estimators.label_frequency.tice_bins import Quarters
 from pufast._types import Flags, Floats, Matrix
 
 MIN_ROWS = 10  # in a subset that gives a bound

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import betaincinv
 
-from pufast._inference.score_table import ScoreTable
+from pufast._selection.score_table import ScoreTable
 
 # Every cut is tried, so each one's bound must fail far more rarely than the best.
 _TAIL = 1e-4

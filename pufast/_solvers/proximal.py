@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pufast._design.columns import Columns
-from pufast._elastic_net import ElasticNet
+from pufast._penalties import ElasticNet
 from pufast._solvers.coordinate import CoordinateDescent, distances
 from pufast._solvers.result import Monitor, Result, Status
 from pufast._types import Floats

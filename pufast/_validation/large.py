@@ -31,7 +31,7 @@ def check_large_problem(
     Given the number of features, `needs_rows` names any setting that sums cannot serve.
     """
     if is_dask(X):
-        from pufast._validation.partitions import check_columns, check_partitions
+        from pufast._dask.problem import check_columns, check_partitions
 
         if setting := needs_rows(check_columns(X, estimator, reset=True)):
             refuse_dask("X", X, f"{type(estimator).__name__} with {setting}")

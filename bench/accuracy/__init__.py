@@ -1,0 +1,1 @@
+"""Errors and coverage, against known truths."""

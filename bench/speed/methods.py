@@ -1,0 +1,158 @@
+"""One small adapter for each thing that is timed, ours or a peer's.
+
+An adapter takes a sample and returns the call to time, so imports and the making of
+estimators are not timed. Threads are limited from outside, for all alike.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.class_weight import compute_sample_weight
+
+from bench.data.tasks import Floats
+from bench.speed import peers
+from bench.speed.problems import Sample
+from pufast import JointClassifier, LeeLiuClassifier, PULogisticRegression, kernels
+
+Call = Callable[[], Any]
+
+
+@dataclass(frozen=True)
+class Method:
+    """A call to time, and how to judge what it returns.
+
+    `value` is computed here, by the same NumPy code for every method. Methods with
+    the same `objective` should reach the same value.
+    """
+
+    name: str
+    prepare: Callable[[Sample], Call]
+    objective: str | None = None
+    value: Callable[[Sample, Any], float] | None = None
+
+
+def theta_of(fit: Any) -> Floats:
+    """(coef..., intercept, c) of any method's result."""
+    if isinstance(fit, np.ndarray):
+        return fit
+    return np.hstack(
+        [np.ravel(fit.coef_), fit.intercept_, getattr(fit, "label_frequency_", 1.0)]
+    )
+
+
+def _fitter(
+    name: str,
+    prepare: Callable[[Sample], Call],
+    labels: str = "s",
+    C: float = np.inf,
+) -> Method:
+    """A minimiser of the penalised risk of s, or the logistic loss of y."""
+
+    def value(sample: Sample, fit: Any) -> float:
+        return peers.objective(sample.X, getattr(sample, labels), theta_of(fit), C)
+
+    return Method(name, prepare, f"{labels}, C={C}", value)
+
+
+def ours(name: str, model: Any) -> Method:
+    return _fitter(name, lambda d: partial(model.fit, d.X, d.s), C=model.C)
+
+
+def scikit_learn(solver: str) -> Method:
+    model = LogisticRegression(C=1, solver=solver, tol=1e-6, max_iter=10_000)
+    return _fitter(
+        f"scikit-learn {solver}", lambda d: partial(model.fit, d.X, d.y), "y", C=1
+    )
+
+
+def balanced(name: str, model: Any, C: float) -> Method:
+    """A minimiser of Lee and Liu's objective: the labels' classes weigh the same."""
+
+    def value(sample: Sample, fit: Any) -> float:
+        z, coef = fit.decision_function(sample.X), fit.coef_[0]
+        losses = np.logaddexp(0, np.where(sample.s, -z, z))
+        total = compute_sample_weight("balanced", sample.s) @ losses
+        return float(total + coef @ coef / (2 * C)) / len(z)
+
+    return Method(
+        f"{name}, C={C:g}",
+        lambda d: partial(model.fit, d.X, d.s),
+        f"balanced {C}",
+        value,
+    )
+
+
+def lee_liu(C: float) -> tuple[Method, tuple[Method, ...]]:
+    """Ours, and scikit-learn's solvers. liblinear also penalises the intercept."""
+    peer = partial(
+        LogisticRegression, C=C, class_weight="balanced", tol=1e-6, max_iter=10_000
+    )
+    return balanced("pufast Lee-Liu", LeeLiuClassifier(C), C), (
+        *(balanced(s, peer(solver=s), C) for s in ("lbfgs", "newton-cg", "liblinear")),
+        balanced("liblinear dual", peer(solver="liblinear", dual=True), C),
+    )
+
+
+def _glum(sample: Sample) -> Call:
+    model = import_module("glum").GeneralizedLinearRegressor(
+        family="binomial", alpha=1 / len(sample.X), l1_ratio=0, gradient_tol=1e-6
+    )
+    return partial(model.fit, sample.X, sample.y)
+
+
+def _pulearn(sample: Sample) -> Call:
+    model = import_module("pulearn").ElkanotoPuClassifier(
+        LogisticRegression(), random_state=0
+    )
+    return partial(model.fit, sample.X, sample.s)
+
+
+def _one_pass(name: str, function: Callable[[Floats, Any, Floats], Any]) -> Method:
+    def prepare(sample: Sample) -> Call:
+        theta = np.append(np.linspace(-0.5, 0.5, sample.X.shape[1] + 1), 0.3)
+        return partial(function, sample.X, sample.s, theta)
+
+    def value(sample: Sample, sums: Any) -> float:
+        return float(sum(np.abs(part).mean() for part in sums))
+
+    return Method(name, prepare, "one pass", value)
+
+
+FUSED_PASS = _one_pass(
+    "pufast fused pass",
+    lambda X, s, theta: kernels.risk_gradient_hessian(X, s, theta[:-2], *theta[-2:]),
+)
+NUMPY_PASS = _one_pass("NumPy", peers.risk_gradient_hessian)
+
+NEWTON = ours("pufast Newton", PULogisticRegression(C=np.inf))
+RIDGE_NEWTON = ours("pufast Newton, C=1", PULogisticRegression(C=1))
+AUTO = Method(
+    'pufast C="auto"', lambda d: partial(PULogisticRegression().fit, d.X, d.s)
+)
+DEFAULT_LOGISTIC = Method(
+    "LogisticRegression()", lambda d: partial(LogisticRegression().fit, d.X, d.s)
+)
+LEE_LIU = {C: lee_liu(C) for C in (1.0, 10.0)}
+CCCP = ours("pufast CCCP", JointClassifier("cccp"))
+PLAIN_CCCP = ours(
+    "pufast plain CCCP",
+    JointClassifier("cccp", accelerate=False, tol=1e-4, max_iter=40),
+)
+
+# The paper's tolerance and limit of steps; at pufast's, it would be slower still.
+TEXTBOOK_CCCP = _fitter(
+    "textbook CCCP", lambda d: partial(peers.cccp, d.X, d.s, 1e-4, 40, 1000)
+)
+SCIPY_JOINT = _fitter("SciPy JOINT", lambda d: partial(peers.joint, d.X, d.s))
+SUPERVISED = (
+    scikit_learn("lbfgs"),
+    scikit_learn("newton-cholesky"),
+    scikit_learn("newton-cg"),
+    _fitter("glum", _glum, "y", C=1),
+)
+PULEARN = Method("pulearn Elkan-Noto", _pulearn)

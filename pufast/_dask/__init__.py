@@ -1,0 +1,1 @@
+"""Rows in Dask collections. Every module here imports Dask."""

@@ -1,0 +1,186 @@
+"""Rows in Dask partitions. Each partition is a `Block` that returns its sums."""
+
+import math
+import os
+import platform
+from collections import deque
+from collections.abc import Hashable, Sequence
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pufast._dask.partitions import Pieces
+from pufast._design.block import GRADIENT, GRADIENT_AT, HESSIAN, RISK, VALUE, Block
+from pufast._design.design import Design
+from pufast._design.partial_moments import Tally, merge, tally
+from pufast._design.subsample import Count, reweight, sample_rows, stratum_weights
+from pufast._types import Flags, Floats
+
+# Rough nanoseconds, beside those of the kernels.
+_TASK_COST = 1e6
+_READ_COST = 8.0  # for an entry of X, which may come from disk
+_SEND_COST = 20.0  # for an entry of a partition's sums
+
+_FEW_SUMS = 1 << 20  # numbers that the caller can take in a round, and add itself
+
+CHANGED = (
+    "The partitions of X, y or sample_weight differ each time they are computed, as "
+    "they can after a shuffle or an unseeded random step, or from their declared "
+    "sizes. Persist them together first, or write them to disk."
+)
+
+Rows = tuple[Floats, Flags, Floats | None]
+
+
+class Survey(NamedTuple):
+    """What the first pass finds: the moments, and a little about each partition."""
+
+    tally: Tally
+    counts: list[Count]
+    marks: list[float]
+
+
+def survey(rows: Pieces) -> Survey:
+    """The first pass over pieces that are `Rows`, none of them empty."""
+    return rows.map(_survey).reduce(_merge_surveys)
+
+
+def partitioned_design(rows: Pieces, found: Survey, fit_intercept: bool) -> Design:
+    """Like `memory_design`; raises `ColumnError` for NaN and the like."""
+    moments = found.tally.moments()
+    rows = rows.map([partial(_unchanged, mark) for mark in found.marks])
+    source = Partitioned(rows, found.counts, moments.center(fit_intercept))
+    return Design(source, moments, fit_intercept)
+
+
+class Partitioned:
+    """Answers as a `Block` does, with one round of tasks for each pass.
+
+    `places` says which process holds each partition of a subsample. Those are so small
+    that a task for each would cost more than its work.
+    """
+
+    threads = 1  # in a task; Dask runs the tasks side by side
+
+    def __init__(
+        self,
+        rows: Pieces,
+        counts: Sequence[Count],
+        offset: Floats,
+        places: Sequence[Hashable] = (),
+    ) -> None:
+        self._places = places
+        self._rows, self._counts, self.offset = rows, counts, offset
+        self.n_rows = sum(n for n, _ in counts)
+        self._recent: deque[tuple[tuple[int, int, bytes], Floats]] = deque(maxlen=4)
+
+    def cost(self, output: int) -> float:
+        p = len(self.offset)
+        row = Block(self.offset[None], np.zeros(1, bool)).cost(output) + _READ_COST * p
+        task = _TASK_COST + _SEND_COST * (p * p if output == HESSIAN else p)
+        return self.n_rows * row + len(self._rows) * task
+
+    def sums(
+        self,
+        output: int,
+        loss: int = RISK,
+        theta: Floats | None = None,
+        direction: Floats | None = None,
+    ) -> Floats:
+        """A round is dear, and solvers often return to the point they just left."""
+        if output == VALUE:
+            output = GRADIENT
+        point = b"".join(v.tobytes() for v in (theta, direction) if v is not None)
+        for query, sums in self._recent:
+            if query == (output, loss, point):
+                return sums
+            if output == GRADIENT and query == (HESSIAN, loss, point):
+                return sums[: GRADIENT_AT + len(self.offset) + 2]
+        task = partial(_sums, self.offset, output, loss, theta, direction)
+        size = (len(self.offset) + 2) ** (2 if output == HESSIAN else 1)
+        if self._places and len(self._rows) * size <= _FEW_SUMS:
+            sums = _add(self._rows.map(task).compute_together(self._places))
+        else:
+            sums = self._rows.map(task).reduce(_add)
+        self._recent.appendleft(((output, loss, point), sums))
+        return sums
+
+    def subsample(self, size: int, share: float) -> "Partitioned":
+        """The rows that a `Block` would sample, kept on the workers that read them."""
+        edges = [(n, k) for n, k in np.cumsum([(0, 0), *self._counts], axis=0).tolist()]
+        tasks = [partial(_sample, size, before, edges[-1]) for before in edges[:-1]]
+        rows = self._rows.map(tasks).persist()
+        counts, strata, places = zip(*rows.map(_weigh).compute(), strict=True)
+        held = [k for k, (n, _) in enumerate(counts) if n]
+        rows = rows.take(held).map(partial(_reweight, _add(strata), share))
+        return Partitioned(
+            rows, [counts[k] for k in held], self.offset, [places[k] for k in held]
+        )
+
+
+def _aligned(array: Any) -> Any:
+    """An array that has crossed the network can begin at any byte of a message."""
+    return array if array is None or array.flags.aligned else array.copy("K")
+
+
+def _add(sums: Sequence[Floats]) -> Floats:
+    return _aligned(reduce(np.add, sums))
+
+
+def _count(labeled: Flags) -> Count:
+    return len(labeled), int(np.count_nonzero(labeled))
+
+
+def _survey(rows: Rows) -> Survey:
+    return Survey(tally(*rows), [_count(rows[1])], [_mark(rows[0])])
+
+
+def _merge_surveys(parts: Sequence[Survey]) -> Survey:
+    return Survey(
+        merge([part.tally for part in parts]),
+        [count for part in parts for count in part.counts],
+        [mark for part in parts for mark in part.marks],
+    )
+
+
+def _mark(X: Floats) -> float:
+    """A number that other rows, or another order, change far more than rounding."""
+    some = np.abs(X[:: max(len(X) // 16, 1)], dtype=np.float64)
+    shares = np.linspace(1, 2, len(some))[:, None]
+    return float((shares * np.log1p(some)).sum())
+
+
+def _unchanged(mark: float, rows: Rows) -> Rows:
+    """Labels are read once, so rows that move would silently get the wrong ones."""
+    if not math.isclose(_mark(rows[0]), mark, rel_tol=1e-6):
+        raise ValueError(CHANGED)
+    return rows
+
+
+def _sums(
+    offset: Floats,
+    output: int,
+    loss: int,
+    theta: Floats | None,
+    direction: Floats | None,
+    rows: Rows,
+) -> Floats:
+    X, labeled, weight = rows
+    block = Block(_aligned(X), labeled, _aligned(weight), _aligned(offset))
+    return block.sums(output, loss, _aligned(theta), _aligned(direction))
+
+
+def _sample(size: int, before: Count, total: Count, rows: Rows) -> Rows:
+    X, labeled, weight = rows
+    at = sample_rows(labeled, size, before, total)
+    return X[at], labeled[at], np.ones(len(at)) if weight is None else weight[at]
+
+
+def _weigh(rows: tuple[Floats, Flags, Floats]) -> tuple[Count, Floats, Hashable]:
+    return _count(rows[1]), stratum_weights(*rows[1:]), (platform.node(), os.getpid())
+
+
+def _reweight(strata: Floats, share: float, rows: tuple[Floats, Flags, Floats]) -> Rows:
+    X, labeled, weight = rows
+    return X, labeled, reweight(labeled, weight, strata, share)

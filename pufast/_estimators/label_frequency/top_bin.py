@@ -1,0 +1,147 @@
+"""The label frequency among the rows that a classifier is surest of."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
+
+from pufast._estimators.label_frequency.base import FrequencyEstimator
+from pufast._estimators.linear.lee_liu import LeeLiuClassifier
+from pufast._inference.top_bin import top_bin
+from pufast._selection.cross_fitting import (
+    check_cross_fitting,
+    held_out_scores,
+    input_tags,
+    seeded,
+)
+from pufast._selection.folds import check_random_state
+from pufast._types import Data
+from pufast._validation.problem import Problem, check_problem
+from pufast._validation.rows import check_any_problem
+
+# The largest sparse matrix that is made dense for the trees.
+_DENSE_COLUMNS = 1000
+_DENSE_ENTRIES = 20_000_000
+
+
+class TopBin(FrequencyEstimator):
+    """Estimate c as the labeled share of the rows with the top out-of-fold scores.
+
+    If the rows that score highest are all positive, a share c of them is labeled. No
+    form of P(y=1|x) is assumed, and only the order of the scores matters. The
+    estimate is too low where even the top rows include negatives.
+
+    Parameters
+    ----------
+    estimator : classifier or None, default=None
+        Learns to tell labeled rows from unlabeled ones; it needs `decision_function`
+        or `predict_proba`. X may be anything that it takes. None needs finite numbers,
+        and is gradient-boosted trees; for a sparse X of over 1,000 columns or 20
+        million cells, it is a class-balanced logistic regression.
+    cv : int, float, splitter or list of splits, default=5
+        An integer gives that many shuffled, stratified folds, or one for each labeled
+        row if those are fewer. A fraction holds out that share of the rows, once.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the splits of a numeric `cv`, and each `random_state` in `estimator`
+        that is None. None is a fixed seed.
+    n_jobs : int or None, default=None
+        How many folds to fit at once, as in scikit-learn.
+
+    Attributes
+    ----------
+    label_frequency_ : float
+        c, kept between the share of labeled rows and 1.
+    class_prior_ : float
+        P(y=1) in the population.
+    unlabeled_prior_ : float
+        The share of positives among the unlabeled rows.
+    classes_ : ndarray of shape (2,)
+        The unlabeled and the labeled value of y.
+    n_features_in_ : int
+        Set when X is a matrix or a DataFrame.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Set when X has column names that are strings.
+
+    Notes
+    -----
+    The bin is the one whose labeled share has the highest exact 99.99% lower
+    confidence bound. Equal scores are never parted. Weights count as rows, so their
+    scale matters.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pufast import TopBin
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(4000, 2))
+    >>> s = (X[:, 0] * X[:, 1] > 0) & (rng.random(4000) < 0.3)
+    >>> round(TopBin().fit(X, s).label_frequency_, 1)
+    0.3
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        cv: Any = 5,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.cv = cv
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Estimate the label frequency.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, DataFrame or list, of n_samples rows
+        y : array-like of shape (n_samples,)
+            Two values, of which the higher marks the known positives.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many rows each row counts as.
+
+        Returns
+        -------
+        self
+        """
+        rng = check_random_state(self.random_state)
+        if self.estimator is None:
+            base, problem = _default(check_problem(self, X, y, sample_weight))
+        else:
+            base, problem = self.estimator, check_any_problem(self, X, y, sample_weight)
+        check_cross_fitting(base, self.cv, self.n_jobs)
+        table = held_out_scores(seeded(base, rng), problem, self.cv, rng, self.n_jobs)
+        share = float(np.average(problem.labeled, weights=problem.weight))
+        return self._keep(top_bin(table), share, problem)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if self.estimator is not None:
+            tags.input_tags = input_tags(self.estimator)
+        return tags
+
+
+def _default(problem: Problem) -> tuple[Any, Problem]:
+    """The classifier for these rows, and the rows as it takes them."""
+    from sklearn.ensemble import HistGradientBoostingClassifier  # slow to import
+
+    problem.design(fit_intercept=False, threads=1)  # refuses NaN and infinity
+    if sparse.issparse(problem.X):
+        n, p = problem.X.shape
+        if p > _DENSE_COLUMNS or n * p > _DENSE_ENTRIES:
+            return make_pipeline(MaxAbsScaler(), LeeLiuClassifier(1.0)), problem
+        problem = replace(problem, X=problem.X.toarray())
+    # Labels are a noisy copy of the classes, so learn more gently than is usual.
+    trees = HistGradientBoostingClassifier(
+        learning_rate=0.05,
+        max_leaf_nodes=15,
+        l2_regularization=10.0,
+        early_stopping=False,
+    )
+    return trees, problem

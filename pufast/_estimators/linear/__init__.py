@@ -1,0 +1,1 @@
+"""The classifiers whose log-odds are linear in the features, one a file."""

@@ -1,0 +1,209 @@
+"""The method of Lee and Liu (2003)."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from pufast._design.design import Design
+from pufast._estimators.diagnostics import diagnose, warn_of_status
+from pufast._estimators.linear.base import LinearClassifier, linear_predictor
+from pufast._estimators.progress import progress
+from pufast._inference.ridge_path import ridge_path
+from pufast._objective import Objective
+from pufast._reports.confusion import Rates, count_outcomes
+from pufast._selection.folds import Rows, check_cv, check_random_state, make_splits
+from pufast._solvers.minimize import find_minimum
+from pufast._solvers.result import Result, Status
+from pufast._types import Data, Floats
+from pufast._validation.capacity import check_row_copy
+from pufast._validation.labels import check_weights, match_labels
+from pufast._validation.parameters import check_Cs
+from pufast._validation.problem import Problem, check_problem
+
+
+class LeeLiuClassifier(LinearClassifier):
+    """Class-weighted logistic regression that chooses its own ridge penalty.
+
+    Unlabeled rows are taken for negatives, and each class is weighted by the other's
+    count. A threshold of 0.5 then separates the true classes without knowledge of
+    the label frequency, even if a few negatives are labeled. The penalty is the one
+    with the highest recall² / P(predicted positive) on held-out rows, and the model
+    is then fitted again to all rows.
+
+    `predict_proba` is the output of that weighted regression. It ranks rows, but is
+    not a calibrated P(y=1|x).
+
+    Parameters
+    ----------
+    Cs : int, float or array-like of floats, default=17
+        The values of C to choose from. An integer asks for that many, log-spaced
+        from 1e-4 to 1e4. A float, or a list of one, is used without validation. C
+        means what it does in ``LogisticRegression(class_weight="balanced")``.
+    cv : int, float, splitter or iterable, default=5
+        A number of stratified folds, lowered if labeled rows are fewer; the share of
+        the rows in one stratified validation split; a scikit-learn splitter; or
+        (train, test) pairs of indices. Held-out predictions are pooled, then scored.
+    random_state : int, Generator, RandomState or None, default=None
+        Shuffles the rows when `cv` is a number. None is a fixed shuffle, so the
+        same data gives the same fit.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is never penalised.
+    tol : float, default=1e-5
+        Stop each fit when the Newton decrement is below this.
+    max_iter : int, default=200
+        The most Newton steps in each fit.
+    n_threads : int or None, default=None
+        None uses as many as OpenMP allows. The result does not depend on it.
+    verbose : int, default=0
+        Show a progress bar if positive.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (1, n_features)
+    intercept_ : ndarray of shape (1,)
+    C_ : float
+        The chosen C; of several that tie, the smallest.
+    Cs_ : ndarray of shape (n_Cs,)
+        The candidates, in increasing order.
+    scores_ : ndarray of shape (n_Cs,)
+        The criterion of each on the held-out rows; NaN for a single C.
+    weighted_errors_ : ndarray of shape (n_Cs,)
+        Likewise the weighted error, which plays no part in the choice.
+    n_iter_ : int
+        Newton steps in the final fit.
+    converged_ : bool
+        Whether the final fit converged, and all those that chose its C.
+    classes_ : ndarray of shape (2,)
+        The unlabeled and the labeled value of y.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Set when X has column names that are strings.
+
+    Examples
+    --------
+    >>> from pufast import LeeLiuClassifier
+    >>> from pufast.datasets import make_pu_classification
+    >>> X, s, y = make_pu_classification(5000, label_frequency=0.3, random_state=0)
+    >>> print(f"{(LeeLiuClassifier().fit(X, s).predict(X) == y).mean():.1f}")
+    0.8
+    """
+
+    def __init__(
+        self,
+        Cs: Any = 17,
+        *,
+        cv: Any = 5,
+        random_state: Any = None,
+        fit_intercept: bool = True,
+        tol: float = 1e-5,
+        max_iter: int = 200,
+        n_threads: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.Cs = Cs
+        self.cv = cv
+        self.random_state = random_state
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_threads = n_threads
+        self.verbose = verbose
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Fit to rows X and labels y, whose higher value marks the known positives."""
+        threads = self._check_solver_parameters()
+        grid = check_Cs(self.Cs)
+        Cs = np.logspace(-4, 4, grid) if isinstance(grid, int) else grid
+        check_cv(self.cv)
+        rng = check_random_state(self.random_state)
+        problem = check_problem(self, X, y, sample_weight)
+        design = balanced_design(problem, self.fit_intercept, threads)
+
+        scores, errors = np.full((2, len(Cs)), np.nan)
+        C, path_status = float(Cs[0]), Status.CONVERGED
+        if len(Cs) > 1:
+            rates, path_status = self._validate(problem, Cs, rng, threads)
+            scores[:] = [rate.criterion for rate in rates]
+            errors[:] = [rate.weighted_error for rate in rates]
+            C = float(Cs[np.argmax(scores >= scores.max() * (1 - 1e-12))])
+
+        objective = Objective.penalised(design, C)
+        with progress(self.verbose, "Newton") as monitor:
+            result = find_minimum(
+                objective, 1.0, tol=self.tol, max_iter=self.max_iter, monitor=monitor
+            )
+        self.C_, self.Cs_ = C, Cs
+        self.scores_, self.weighted_errors_ = scores, errors
+        self._set_minimum(problem, objective, result, path_status)
+        return self
+
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """Lee and Liu's criterion, recall² / P(predicted positive); higher is better.
+
+        Accuracy against the labels would favour a model that takes every unlabeled
+        row for a negative.
+        """
+        positive = self.decision_function(X) > 0
+        labeled = match_labels(y, len(positive), self.classes_)
+        weight = check_weights(sample_weight, len(positive))
+        table = count_outcomes(labeled, positive, weight)
+        if not table[1].any():
+            raise ValueError(
+                "y has no labeled row with a weight above zero, so recall cannot be "
+                "estimated. Score on rows of both kinds, as stratified folds give."
+            )
+        return Rates(table).criterion
+
+    def _validate(
+        self, problem: Problem, Cs: Floats, rng: np.random.Generator, threads: int
+    ) -> tuple[list[Rates], Status]:
+        """Each C's rates on the held-out rows, and the worst status of any fit."""
+        splits = make_splits(self.cv, problem.X, problem.labeled, problem.weight, rng)
+        tables = np.zeros((len(Cs), 2, 2))
+        status = Status.CONVERGED
+        with progress(self.verbose, "Path", len(splits) * len(Cs)) as monitor:
+            for train, test in splits:
+                held = _take(problem, test)
+                design = balanced_design(
+                    _take(problem, train), self.fit_intercept, threads
+                )
+                path = ridge_path(design, Cs, tol=self.tol, max_iter=self.max_iter)
+                for table, result in zip(tables, path, strict=True):
+                    z = linear_predictor(held.X, *design.to_model(result.theta))
+                    table += count_outcomes(held.labeled, z > 0, held.weight)
+                    status = max(status, result.status)
+                    if monitor is not None:
+                        monitor(result.value, 1.0)
+                del design, path  # or two copies of the training rows would coexist
+        return [Rates(table) for table in tables], status
+
+    def _set_minimum(
+        self,
+        problem: Problem,
+        objective: Objective,
+        result: Result,
+        path_status: Status,
+    ) -> None:
+        status = diagnose(self, objective, result)
+        if status == Status.CONVERGED:
+            status = path_status
+            warn_of_status(self, status, stacklevel=4)
+        self._set_model(problem, objective.design, result, status)
+
+
+def balanced_design(problem: Problem, fit_intercept: bool, threads: int) -> Design:
+    """Weight each class by the other's count, keeping the total weight as it was."""
+    labeled = problem.labeled
+    weight = np.ones(len(labeled)) if problem.weight is None else problem.weight
+    totals = np.where(labeled, weight.sum(where=labeled), weight.sum(where=~labeled))
+    balanced = weight / totals * (weight.sum() / 2)
+    return replace(problem, weight=balanced).design(fit_intercept, threads)
+
+
+def _take(problem: Problem, rows: Rows) -> Problem:
+    check_row_copy(problem.X, len(rows))
+    weight = None if problem.weight is None else problem.weight[rows]
+    return replace(
+        problem, X=problem.X[rows], labeled=problem.labeled[rows], weight=weight
+    )

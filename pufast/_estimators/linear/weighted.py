@@ -1,0 +1,190 @@
+"""The weighted baseline of Wawrzeńczyk and Mielniczuk (2022)."""
+
+import math
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from pufast._design.block import SQUARES
+from pufast._design.design import Design
+from pufast._estimators.diagnostics import warn_of_status
+from pufast._estimators.known_frequency import check_frequency, known_frequency
+from pufast._estimators.label_frequency.elkan_noto import ElkanNoto
+from pufast._estimators.linear.base import LinearPUClassifier
+from pufast._estimators.progress import progress
+from pufast._objective import Objective
+from pufast._solvers.minimize import find_minimum
+from pufast._solvers.result import Result, Status
+from pufast._solvers.runoff import has_run_off
+from pufast._types import Data
+from pufast._validation.parameters import check_number
+from pufast._validation.problem import check_problem
+
+
+class WeightedLogisticRegression(LinearPUClassifier):
+    """Logistic regression in which each labeled row stands for 1/c positives.
+
+    A labeled row counts as a positive of weight 1/c and a negative of weight
+    1 - 1/c, and an unlabeled row as a negative. The loss, softplus(z) - z s / c, is
+    convex, and unbiased for the loss on the true classes if c is right.
+
+    Parameters
+    ----------
+    label_frequency : float, estimator or None, default=None
+        c, the share of positives that are labeled. None means `ElkanNoto()`.
+    C : float, default=1.0
+        Inverse strength of the ridge, as in scikit-learn's `LogisticRegression`.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is never penalised.
+    tol : float, default=1e-5
+        Stop when the Newton decrement is below this.
+    max_iter : int, default=200
+        The most Newton steps to take.
+    warm_start : bool, default=False
+        Start from the previous fit, if it converged.
+    n_threads : int or None, default=None
+        None uses as many as OpenMP allows. The result does not depend on it.
+    verbose : int, default=0
+        Show a progress bar if positive.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (1, n_features)
+    intercept_ : ndarray of shape (1,)
+    label_frequency_ : float
+        c, estimated or as given.
+    class_prior_ : float
+        P(y=1) in the population.
+    unlabeled_prior_ : float
+        The share of positives among the unlabeled rows.
+    risk_ : float
+        The mean negative log-likelihood of the labels, as in the other classifiers.
+        It is not the loss that this one minimises.
+    n_iter_ : int
+        Newton steps over all rows.
+    converged_ : bool
+        False also when there is no minimum.
+    classes_ : ndarray of shape (2,)
+        The unlabeled and the labeled value of y.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Set when X has column names that are strings.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If the objective is unbounded below. Without a penalty, that happens when the
+        rows on one side of some plane are labeled much more often than c allows;
+        with one, only when the rows as a whole are.
+    UserWarning
+        If only the penalty bounds it. That is usual with `ElkanNoto`, whose c is low.
+
+    Examples
+    --------
+    >>> from pufast import WeightedLogisticRegression
+    >>> from pufast.datasets import make_pu_classification
+    >>> X, s, y = make_pu_classification(50_000, label_frequency=0.3, random_state=0)
+    >>> model = WeightedLogisticRegression(label_frequency=0.3).fit(X, s)
+    >>> bool(abs(model.predict_proba(X)[:, 1].mean() - y.mean()) < 0.02)
+    True
+    """
+
+    def __init__(
+        self,
+        label_frequency: Any = None,
+        *,
+        C: float = 1.0,
+        fit_intercept: bool = True,
+        tol: float = 1e-5,
+        max_iter: int = 200,
+        warm_start: bool = False,
+        n_threads: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.label_frequency = label_frequency
+        self.C = C
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.n_threads = n_threads
+        self.verbose = verbose
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Fit to rows X and labels y, whose higher value marks the known positives."""
+        threads = self._check_solver_parameters()
+        C = check_number("C", self.C, 0)
+        check_frequency(self.label_frequency)
+        problem = check_problem(self, X, y, sample_weight)
+        design = problem.design(self.fit_intercept, threads)
+        source = self.label_frequency
+        if source is None:
+            source = ElkanNoto(n_threads=self.n_threads)
+        c = known_frequency(source, None, X, problem, design.share)
+        assert c is not None
+        objective = _weighted_objective(design, C, c)
+        resume = getattr(self, "converged_", False)
+        with progress(self.verbose, "Newton") as bar:
+            result = find_minimum(
+                objective,
+                1.0,
+                tol=self.tol,
+                max_iter=self.max_iter,
+                start=self._warm_start(design, 1.0) if resume else None,
+                monitor=None if bar is None else lambda value, _: bar(value, c),
+            )
+        status = self._diagnose(objective, result, c)
+        self.risk_ = Objective(design).value(np.append(result.theta[:-1], math.log(c)))
+        self._set_frequency(c, design.share)
+        self._set_model(problem, design, result, status)
+        return self
+
+    def _diagnose(self, objective: Objective, result: Result, c: float) -> Status:
+        design = objective.design
+        unpenalised = not objective.ridge.any()
+        if design.fit_intercept and c <= design.share * (1 + 1e-9):
+            cause = (
+                f"c={c:.4g} does not exceed the share of labeled rows, "
+                f"{design.share:.4g}, so the intercept runs off. Supply a higher "
+                "label_frequency"
+            )
+        elif unpenalised and result.value < -1e-9:
+            # softplus(z) > max(z, 0), so a loss below 0 falls for ever along its ray.
+            cause = (
+                f"some rows are labeled more often than c={c:.4g} allows, so the "
+                "coefficients run off. Set a finite C, supply a higher label_frequency"
+            )
+        else:
+            ran_off = unpenalised and has_run_off(objective, result.theta)
+            status = Status.RAN_OFF if ran_off else result.status
+            warn_of_status(self, status, stacklevel=4)
+            ridge = (objective.ridge * result.theta**2).sum() / 2
+            if result.value - ridge < -1e-9:
+                warnings.warn(
+                    f"The loss of {type(self).__name__} is unbounded at c={c:.4g}: "
+                    "some rows are labeled more often than that allows. Only the "
+                    "penalty holds the coefficients, so the probabilities are "
+                    "overconfident. Supply a higher label_frequency, or use "
+                    "PULogisticRegression.",
+                    UserWarning,
+                    stacklevel=3,
+                )
+            return status
+        warnings.warn(
+            f"The objective of {type(self).__name__} is unbounded: {cause}, or use "
+            "PULogisticRegression.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
+        return Status.RAN_OFF
+
+
+def _weighted_objective(design: Design, C: float, c: float) -> Objective:
+    """Logistic regression of s, less the mean of (1/c - 1) s z."""
+    _, labeled_mean = Objective(design).gradient(
+        np.zeros(design.n_features + 2), SQUARES
+    )
+    labeled_mean[-1] = 0
+    return Objective.penalised(design, C, (1 / c - 1) * labeled_mean)

@@ -1,0 +1,1 @@
+"""The two ways in which labeled and unlabeled rows can have been drawn."""

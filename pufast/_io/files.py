@@ -1,0 +1,147 @@
+"""`save` and `load`: the envelope of a file, its version and its checksum."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+from pufast._io.atomic import write_atomically
+from pufast._io.fields import expect, expect_keys
+from pufast._io.parameters import read_estimator, write_estimator
+from pufast._io.schema import SCHEMAS, read_attributes, write_attributes
+from pufast._version import __version__
+
+_FORMAT, _VERSION = "pufast model", 1
+_KEYS = ("format", "format_version", "pufast_version", "estimator", "fitted", "sha256")
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted linear model to a JSON file, which later releases can load.
+
+    The write is atomic: if it fails, an earlier file at `path` is left as it was.
+
+    Parameters
+    ----------
+    model : estimator
+        One of pufast's fitted linear classifiers.
+    path : str or path-like
+        The file to create or replace.
+
+    Raises
+    ------
+    TypeError
+        If the model is of another class.
+    ValueError
+        If it is not fitted, or a parameter holds an object from outside pufast.
+
+    Examples
+    --------
+    >>> import pufast
+    >>> from pufast.datasets import make_pu_classification
+    >>> X, s, _ = make_pu_classification(random_state=0)
+    >>> pufast.save(pufast.PULogisticRegression(C=1.0).fit(X, s), "model.json")
+    >>> pufast.load("model.json")
+    PULogisticRegression(C=1.0)
+    """
+    if type(model) not in SCHEMAS:
+        names = ", ".join(sorted(kind.__name__ for kind in SCHEMAS))
+        raise TypeError(
+            f"save takes one of {names}, and then a path; got {type(model).__name__}. "
+            "Use pickle for other models, subclasses and pipelines."
+        )
+    check_is_fitted(model)
+    document = {
+        "format": _FORMAT,
+        "format_version": _VERSION,
+        "pufast_version": __version__,
+        "estimator": write_estimator(model),
+        "fitted": write_attributes(model),
+    }
+    document["sha256"] = _checksum(document)
+    try:
+        _read_model(document)
+    except ValueError as error:
+        raise ValueError(f"This model would not load: {error}. Fit it again.") from None
+    write_atomically(path, json.dumps(document, indent=1, allow_nan=False) + "\n")
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` wrote. No code in the file is run.
+
+    Parameters
+    ----------
+    path : str or path-like
+
+    Returns
+    -------
+    model : estimator
+        Fitted, with the predictions and intervals of the model that was saved.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is not a saved model, or has a newer format.
+    """
+    try:
+        document = json.loads(
+            Path(path).read_bytes(), object_pairs_hook=_object, parse_constant=_constant
+        )
+    except (ValueError, RecursionError) as error:
+        raise ValueError(
+            f"{path} is not valid JSON ({error}), so it is damaged or was not written "
+            "by pufast.save. Restore it, or save the model again."
+        ) from None
+    if not isinstance(document, dict) or document.get("format") != _FORMAT:
+        raise ValueError(f"{path} is not a model. Give a file that pufast.save wrote.")
+    version = document.get("format_version")
+    if type(version) is int and version > _VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, from pufast "
+            f"{document.get('pufast_version')}, and pufast {__version__} reads up to "
+            f"version {_VERSION}. Upgrade pufast."
+        )
+    try:
+        return _read_model(document)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(
+            f"{path} is damaged: {error}. Restore it, or save the model again."
+        ) from None
+
+
+def _read_model(document: dict[str, Any]) -> Any:
+    part = "the top level"
+    try:
+        expect_keys(document, _KEYS)
+        part, version = "'format_version'", document["format_version"]
+        expect(type(version) is int and version >= 1, "a positive integer", version)
+        part = "the content"
+        if document["sha256"] not in (None, _checksum(document)):
+            raise ValueError("does not match its checksum")
+        part = "'estimator'"
+        model = read_estimator(document["estimator"])
+        expect(type(model) in SCHEMAS, "a linear model", type(model).__name__)
+        part = "'fitted'"
+        read_attributes(model, document["fitted"])
+    except ValueError as error:
+        raise ValueError(f"{part} {error}") from None
+    return model
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    """Of the model's values, so that spacing and the order of keys do not count."""
+    content = [document["estimator"], document["fitted"]]
+    text = json.dumps(content, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(entries := dict(pairs)) != len(pairs):
+        raise ValueError("a key is repeated")
+    return entries
+
+
+def _constant(name: str) -> None:
+    raise ValueError(f"{name} must be in quotes")

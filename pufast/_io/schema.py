@@ -1,0 +1,133 @@
+"""The fitted attributes that each linear model keeps in a file.
+
+A change here that an earlier release could not read needs a new format version, and
+files of every earlier version must still load.
+"""
+
+import sys
+from dataclasses import asdict
+from typing import Any
+
+from pufast._estimators.linear.joint import JointClassifier
+from pufast._estimators.linear.lee_liu import LeeLiuClassifier
+from pufast._estimators.linear.logistic import PULogisticRegression
+from pufast._estimators.linear.logistic_cv import PULogisticRegressionCV
+from pufast._estimators.linear.weighted import WeightedLogisticRegression
+from pufast._inference.uncertainty import Uncertainty
+from pufast._io.fields import (
+    Count,
+    Field,
+    Labels,
+    Names,
+    Nullable,
+    Numbers,
+    Plain,
+    Sizes,
+    Table,
+    expect,
+    read_fields,
+)
+
+_TINY = sys.float_info.min * sys.float_info.epsilon
+_POSITIVE = Numbers(low=_TINY)
+_SHARE = Numbers(low=_TINY, high=1 - sys.float_info.epsilon / 2)
+_PRIOR = Numbers(low=-1e-9, high=1 + 1e-9)  # with room for rounding
+
+
+class Spread:
+    """The fields of an `Uncertainty` that its kind uses."""
+
+    def write(self, value: dict[str, Any]) -> dict[str, Any]:
+        fields = self._fields(value["kind"])
+        return {name: field.write(value[name]) for name, field in fields.items()}
+
+    def read(self, value: Any, sizes: Sizes) -> dict[str, Any]:
+        expect(isinstance(value, dict), "an object", value)
+        sizes["terms"] = sizes["features"] + 1
+        found = read_fields(self._fields(value.get("kind")), value, sizes)
+        expect(sizes.get("nodes", 2) >= 2, "on two nodes or more", value.get("nodes"))
+        return asdict(Uncertainty(**found))
+
+    def _fields(self, kind: Any) -> dict[str, Field]:
+        kinds = ("posterior", "profile", "given", "undefined")
+        fields: dict[str, Field] = {"kind": Plain(str, kinds)}
+        expect(kind in kinds, f"of a kind in {kinds}", kind)
+        if kind == "undefined":
+            return fields | {"reason": Plain(str)}
+        fields |= {"share": _SHARE, "weight": _POSITIVE}
+        if kind != "given":
+            fields["nodes"] = Numbers(("nodes",), rising=True)
+            fields["heights"] = Numbers(("nodes",))
+        shape = ("nodes" if kind == "posterior" else 1, "terms")
+        fields["mean"] = Numbers(shape)
+        fields["variance"] = Numbers(shape, low=0, finite=False)
+        return fields
+
+
+_LINEAR: dict[str, Field] = {
+    "n_features_in_": Count("features"),
+    "feature_names_in_": Nullable(Names()),
+    "classes_": Labels(),
+    "coef_": Numbers((1, "features")),
+    "intercept_": Numbers((1,)),
+    "n_iter_": Count(),
+    "converged_": Plain(bool),
+}
+_FREQUENCY: dict[str, Field] = _LINEAR | {
+    "label_frequency_": Numbers(low=_TINY, high=1),
+    "class_prior_": _PRIOR,
+    "unlabeled_prior_": _PRIOR,
+    "risk_": Numbers(finite=False),
+    "_shift": Nullable(Numbers(low=0)),
+}
+_INTERVALS: dict[str, Field] = _FREQUENCY | {
+    "_labeled_share": _SHARE,
+    "_total_weight": _POSITIVE,
+    "_known": Plain(str, ("c", "prior", "nothing")),
+    "_uncertainty": Spread(),
+}
+
+SCHEMAS: dict[type, dict[str, Field]] = {
+    PULogisticRegression: _INTERVALS,
+    PULogisticRegressionCV: _INTERVALS
+    | {
+        "C_": _POSITIVE,
+        "Cs_": Numbers(("Cs",), low=0, rising=True),
+        "scores_": Numbers(("Cs", "folds"), finite=False),
+        "coef_path_": Table(("Cs", "features")),
+        "intercept_path_": Numbers(("Cs",)),
+    },
+    WeightedLogisticRegression: _FREQUENCY,
+    JointClassifier: _FREQUENCY
+    | {
+        "risk_history_": Numbers(("steps",), finite=False),
+        "label_frequency_history_": Numbers(("steps",), low=0, high=1),
+    },
+    LeeLiuClassifier: _LINEAR
+    | {
+        "C_": Numbers(low=0, finite=False),
+        "Cs_": Numbers(("Cs",), low=0, finite=False, rising=True),
+        "scores_": Numbers(("Cs",), finite=False),
+        "weighted_errors_": Numbers(("Cs",), finite=False),
+    },
+}
+
+
+def write_attributes(model: Any) -> dict[str, Any]:
+    """A file names the attributes without their outer underscores."""
+    return {
+        name.strip("_"): field.write(getattr(model, name, None))
+        for name, field in SCHEMAS[type(model)].items()
+    }
+
+
+def read_attributes(model: Any, value: Any) -> None:
+    """Check what `write_attributes` gave, and set it on the model."""
+    schema = SCHEMAS[type(model)]
+    found = read_fields({name.strip("_"): schema[name] for name in schema}, value, {})
+    if found.get("known") == "nothing" and found["uncertainty"]["kind"] == "given":
+        raise ValueError("has intervals for a known c, but says that c was estimated")
+    for name in schema:
+        setattr(model, name, found[name.strip("_")])
+    if model.feature_names_in_ is None:
+        del model.feature_names_in_

@@ -1,0 +1,1 @@
+"""Whatever rests on held-out rows."""

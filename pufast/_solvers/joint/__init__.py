@@ -1,0 +1,1 @@
+"""The algorithms of Wawrzeńczyk and Mielniczuk (2022)."""

@@ -1,0 +1,94 @@
+"""Algorithm 1: cyclic coordinate descent over c and b."""
+
+import math
+from typing import Protocol
+
+from pufast._objective import Objective
+from pufast._solvers.joint.step_in_c import Frequency
+from pufast._solvers.result import Monitor, Result, Status
+from pufast._types import Floats
+
+_LONGEST_JUMP = 0.4  # in log c
+_ROUGHNESS = 0.01  # step 5's tolerance, over the last change in c
+
+
+class StepInB(Protocol):
+    """A minimiser over b, with c fixed."""
+
+    tol: float
+
+    def solve(self, start: Floats) -> Result: ...
+
+
+def coordinate_descent(
+    objective: Objective,
+    start: Floats,
+    in_b: StepInB,
+    *,
+    tol: float,
+    max_iter: int,
+    accelerate: bool,
+    restart: bool,
+    monitor: Monitor,
+) -> Result:
+    """Alternate steps 4 and 5 until c changes by less than `tol`."""
+    if not objective.free_c:
+        result = in_b.solve(start)
+        monitor(result.value, math.exp(start[-1]))
+        return result._replace(n_iter=1)
+
+    frequency = Frequency(objective, 1e-5, 100)  # its last step squares the error
+    profile = _Profile(objective)
+    theta, c, change = start, math.inf, math.inf
+    for iteration in range(1, max_iter + 1):
+        after_c = frequency.solve(theta)  # step 4
+        theta = after_c.theta.copy()
+        if restart:
+            theta[:-1] = 0
+        if accelerate:  # while c is still moving, b need not be exact
+            in_b.tol = max(tol, _ROUGHNESS * min(change, 0.1))
+        result = in_b.solve(theta)  # step 5
+        if accelerate and result.value > after_c.value:
+            result = after_c
+        theta, previous, c = result.theta, c, math.exp(result.theta[-1])
+        monitor(result.value, c)
+        change = abs(c - previous)
+        if change <= max(tol, 1e-13) and in_b.tol <= max(tol, 1e-13):
+            return result._replace(n_iter=iteration)
+        if accelerate:
+            theta = profile.jump(theta)
+    return result._replace(n_iter=max_iter, status=Status.MAX_ITER)
+
+
+class _Profile:
+    """Secant steps along the valley that coordinate descent zigzags down.
+
+    After step 5, the risk's slope in log c is that of its minimum over b. Two such
+    points give the valley's direction and a guess at where it levels out.
+    """
+
+    def __init__(self, objective: Objective) -> None:
+        self._objective = objective
+        self._earlier: tuple[Floats, float] | None = None
+
+    def jump(self, theta: Floats) -> Floats:
+        """A point of lower risk further along the valley, or else theta."""
+        value, gradient = self._objective.gradient(theta)
+        slope = float(gradient[-1])
+        earlier, self._earlier = self._earlier, (theta, slope)
+        if earlier is None or theta[-1] == earlier[0][-1]:
+            return theta
+        direction = (theta - earlier[0]) / (theta[-1] - earlier[0][-1])
+        curvature = (slope - earlier[1]) / float(theta[-1] - earlier[0][-1])
+        length = _LONGEST_JUMP
+        if abs(slope) < length * curvature:
+            length = abs(slope) / curvature
+        step = min(-math.copysign(length, slope), -theta[-1])
+        for _ in range(5):
+            if abs(slope * step) < 1e-14:  # a gain that rounding would hide
+                break
+            trial = theta + step * direction
+            if self._objective.value(trial) < value:
+                return trial
+            step /= 3
+        return theta

@@ -1,0 +1,81 @@
+"""The original JOINT method: a quasi-Newton search over (b, c) at once."""
+
+import math
+
+import numpy as np
+from scipy.optimize import Bounds, minimize
+
+from pufast._design.block import FISHER
+from pufast._objective import Objective
+from pufast._solvers.joint.blas import one_blas_thread
+from pufast._solvers.quadratic import inverse_root
+from pufast._solvers.result import Monitor, Result, Status
+from pufast._solvers.second_order import is_wide
+from pufast._types import Floats
+
+
+def lbfgs(
+    objective: Objective, start: Floats, *, tol: float, max_iter: int, monitor: Monitor
+) -> Result:
+    """Run SciPy's L-BFGS-B until no entry of the gradient exceeds `tol`."""
+    # A heavy ridge on some columns would otherwise stall the search.
+    scale = 1 / np.sqrt(1 + objective.ridge)
+    latest = [math.nan, math.nan]
+
+    def to_theta(x: Floats) -> Floats:
+        theta = x * scale
+        theta[-1] = math.log(x[-1]) if objective.free_c else start[-1]
+        return theta
+
+    def evaluate(x: Floats) -> tuple[float, Floats]:
+        value, gradient = objective.gradient(to_theta(x))
+        gradient[-1] /= x[-1]
+        latest[:] = value, x[-1]
+        return value, gradient * scale * objective.free
+
+    first = np.append(start[:-1] / scale[:-1], math.exp(start[-1]))
+    lower, upper = np.full(len(start), -np.inf), np.full(len(start), np.inf)
+    # At c = 1 the slope in c can be too steep for the line search.
+    lower[-1] = min(objective.design.share, first[-1])
+    upper[-1] = max(1 - 1e-9, first[-1])
+    with one_blas_thread:
+        found = minimize(
+            evaluate,
+            first,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=Bounds(lower, upper),
+            callback=lambda _: monitor(*latest),
+            options={
+                "maxiter": max_iter,
+                "maxfun": 50 * max_iter,
+                "maxls": 50,
+                "gtol": tol,
+                "ftol": max(tol**2 / 100, 1e-15),
+            },
+        )
+    theta = to_theta(found.x)
+    value, gradient = evaluate(found.x)
+    if found.nit == 0:
+        monitor(*latest)
+    if found.x[-1] == upper[-1]:
+        gradient[-1] = max(gradient[-1], 0)
+    if found.status == 1:
+        status = Status.MAX_ITER
+    elif np.abs(gradient).max() <= max(100 * tol, 1e-5) and (
+        _remaining(objective, theta, found.x[-1] < upper[-1]) <= max(tol, 1e-6)
+    ):
+        status = Status.CONVERGED
+    else:
+        status = Status.STALLED
+    return Result(theta, value, max(found.nit, 1), status)
+
+
+def _remaining(objective: Objective, theta: Floats, inside: bool) -> float:
+    """A Fisher step's gain, which the gradient understates on collinear columns."""
+    if is_wide(objective.design.n_features):
+        return 0.0
+    _, gradient, fisher = objective.hessian(theta, FISHER)
+    free = np.append(objective.free[:-1], objective.free[-1] * inside)
+    root = inverse_root(fisher, free)
+    return 0.0 if root is None else float(((gradient @ root) ** 2).sum() / 2)

@@ -1,0 +1,3 @@
+from pufast._solvers.joint.majorization import Majorization
+
+class MM(Majorization): ...

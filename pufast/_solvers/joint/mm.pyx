@@ -1,0 +1,38 @@
+"""Majorization-minimization: the risk's Hessian in b never exceeds X'WX / 4."""
+
+import numpy as np
+
+cimport numpy as cnp
+
+from pufast._kernels.arrays cimport doubles
+from pufast._kernels.types cimport SQUARES
+from pufast._objective cimport Objective
+from pufast._solvers.joint.majorization cimport Majorization
+from pufast._solvers.quadratic cimport Quadratic, factorize, newton_step
+
+cnp.import_array()
+
+
+cdef class MM(Majorization):
+    cdef Quadratic bound
+
+    def __init__(self, Objective objective, double tol, max_iter, bint accelerate):
+        super().__init__(objective, tol, max_iter, accelerate)
+        cdef Py_ssize_t m = self.m
+        cdef double shift = 0
+        squares = objective.hessian(np.zeros(m), SQUARES)[2]
+        matrix = squares / 4 + np.diag(objective.ridge)
+        self.owned.append(matrix)
+        self.bound = Quadratic(
+            m, NULL, doubles(matrix, m * m), objective.free_at,
+            self.allocate(m * (m + 1)),
+        )
+        while not factorize(&self.bound, shift) and shift < 1:
+            shift = max(1e-10, 100 * shift)  # a higher bound is still a bound
+
+    cdef int bound_step(
+        self, const double* theta, const double* gradient, double* step
+    ) except -1 nogil:
+        self.bound.gradient = gradient
+        newton_step(&self.bound, step)
+        return 0

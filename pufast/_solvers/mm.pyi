@@ -1,3 +1,0 @@
-from pufast._solvers.majorization import Majorization
-
-class MM(Majorization): ...

@@ -1,0 +1,75 @@
+"""Models stored by this and earlier releases open, and answer as they did."""
+
+import io
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from fixtures.make import MODELS, answers, fit
+from numpy.testing import assert_allclose
+from sklearn.base import BaseEstimator, clone
+
+import pufast
+
+FOLDER = Path(__file__).parents[1] / "fixtures"
+STORED = sorted(
+    path
+    for suffix in ("json", "pickle")
+    for path in FOLDER.glob(f"*/*.{suffix}")
+    if path.name != "expected.json"
+)
+
+
+class PublicUnpickler(pickle.Unpickler):
+    """Fails on any class but pufast's public ones and NumPy's arrays."""
+
+    def find_class(self, module, name):
+        ours = module == "pufast" and name in pufast.__all__
+        assert ours or module.partition(".")[0] == "numpy", f"{module}.{name}"
+        return super().find_class(module, name)
+
+
+def unpickle(content):
+    return PublicUnpickler(io.BytesIO(content)).load()
+
+
+def restore(path):
+    return pufast.load(path) if path.suffix == ".json" else unpickle(path.read_bytes())
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda p: f"{p.parent.name}/{p.name}")
+def test_a_stored_model_answers_as_it_did(path):
+    model = restore(path)
+    found = answers(model)
+    expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
+    for name, value in expected.items():
+        if np.asarray(value).dtype.kind == "U":
+            assert found[name] == value
+        else:
+            assert_allclose(found[name], value, rtol=1e-6, atol=1e-9, err_msg=name)
+    fit(clone(model))  # no parameter is missing
+
+
+def test_every_public_estimator_has_fixtures():
+    public = [getattr(pufast, name) for name in pufast.__all__]
+    classes = {
+        k for k in public if isinstance(k, type) and issubclass(k, BaseEstimator)
+    }
+    pickled = [restore(path) for path in STORED if path.suffix == ".pickle"]
+    assert {type(model) for model in pickled} == classes
+    linear = {type(model) for model in pickled if hasattr(model, "coef_")}
+    assert {type(restore(path)) for path in STORED if path.suffix == ".json"} == linear
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_new_pickle_names_no_private_path(name):
+    model = fit(clone(MODELS[name]))
+    assert answers(unpickle(pickle.dumps(model))) == answers(model)
+
+
+def test_a_pickled_scorer_names_no_private_path():
+    scorer = pufast.metrics.make_pu_scorer("f1")
+    assert b"_Own" not in pickle.dumps(scorer)
+    assert pickle.loads(pickle.dumps(scorer)) == scorer
