@@ -1,9 +1,10 @@
-"""The code in the documentation runs."""
+"""The code in the documentation runs, and its links lead somewhere."""
 
 import doctest
 import pkgutil
 import re
 import sys
+from collections import Counter
 from importlib import import_module
 from pathlib import Path
 
@@ -13,11 +14,32 @@ import pufast
 
 ROOT = Path(__file__).parents[2]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+FENCED_BLOCK = re.compile(r"^```.*?^```", re.DOTALL | re.MULTILINE)
+HEADING = re.compile(r"^#+ (.+)", re.MULTILINE)
+LOCAL_LINK = re.compile(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)")
 PAGES = [
     page
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
     if PYTHON_BLOCK.search(page.read_text(encoding="utf-8"))
 ]
+
+
+def page_id(page):
+    """Pages in different parts of the manual share file names."""
+    return page.relative_to(ROOT).as_posix()
+
+
+def prose(page):
+    return FENCED_BLOCK.sub("", page.read_text(encoding="utf-8"))
+
+
+def anchors(page):
+    """Those that GitHub gives to the headings. It numbers any repeats."""
+    seen = Counter()
+    for heading in HEADING.findall(prose(page)):
+        slug = re.sub(r"[^\w -]", "", heading.strip().lower()).replace(" ", "-")
+        yield f"{slug}-{seen[slug]}" if seen[slug] else slug
+        seen[slug] += 1
 
 
 def docstring_examples():
@@ -41,7 +63,7 @@ def _away_from_the_checkout(tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "Agg")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=page_id)
 def test_page(page):
     """The blocks of a page run in order, sharing their variables."""
     text = page.read_text(encoding="utf-8")
@@ -64,8 +86,17 @@ def test_the_reference_lists_every_public_name(module):
         assert re.search(rf"`(pufast\.)?{name}[`(]", reference), name
 
 
-def test_links_between_pages_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
-        text = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.S)
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+@pytest.mark.parametrize(
+    "page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]), ids=page_id
+)
+def test_links_lead_somewhere(page):
+    for path, anchor in LOCAL_LINK.findall(prose(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), f"there is no {path}"
+        assert not anchor or anchor in anchors(target), f"there is no {path}#{anchor}"
+
+
+def test_the_index_lists_every_page():
+    docs = ROOT / "docs"
+    listed = {docs / path for path, _ in LOCAL_LINK.findall(prose(docs / "README.md"))}
+    assert set(docs.glob("*/*.md")) - listed == set()
