@@ -3,7 +3,6 @@
 from pufast import kernels, metrics
 from pufast._config import show_config
 from pufast._estimators.calibrated import PUCalibratedClassifier
-from pufast._estimators.intervals import UncertainFrequencyWarning
 from pufast._estimators.label_frequency.elkan_noto import ElkanNoto
 from pufast._estimators.label_frequency.tice import TIcE
 from pufast._estimators.label_frequency.top_bin import TopBin
@@ -14,6 +13,7 @@ from pufast._estimators.linear.logistic_cv import PULogisticRegressionCV
 from pufast._estimators.linear.weighted import WeightedLogisticRegression
 from pufast._io.files import load, save
 from pufast._version import __version__
+from pufast._warnings import UncertainFrequencyWarning
 
 __all__ = [
     "ElkanNoto",
@@ -35,16 +35,6 @@ __all__ = [
 ]
 
 # Pickles then name the public path, which outlives any private one.
-for _public in (
-    ElkanNoto,
-    JointClassifier,
-    LeeLiuClassifier,
-    PUCalibratedClassifier,
-    PULogisticRegression,
-    PULogisticRegressionCV,
-    TIcE,
-    TopBin,
-    UncertainFrequencyWarning,
-    WeightedLogisticRegression,
-):
-    _public.__module__ = __name__
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

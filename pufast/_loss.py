@@ -1,32 +1,41 @@
-"""The loss's second derivatives row by row, for kernels that work on columns."""
+"""The likelihood of one row: P(s=1|x) = c sigmoid(z), z being the linear predictor.
+
+A row's loss is minus its log-likelihood. The formulas are in `_kernels/loss.pxi`.
+"""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from pufast._design.block import GRADIENT_AT, PRODUCT, RISK, Block
-from pufast._design.design import Design
-from pufast._types import Floats
+from pufast._kernels.per_row import loss_terms
+from pufast._types import Flags, Floats
 
 
-class RowTerms:
-    """The design's labels and weights on an identity matrix.
+class RowLoss(NamedTuple):
+    """Each row's loss and its derivatives in z and u = log c, times its weight."""
 
-    Each row then has a coefficient of its own, its linear predictor z, and the usual
-    kernels give the derivatives in it.
-    """
+    value: Floats
+    dz: Floats
+    du: Floats
+    dz2: Floats
+    dzdu: Floats
+    du2: Floats
 
-    def __init__(self, design: Design) -> None:
-        source = design.source
-        identity = sparse.csr_array(sparse.identity(source.n_rows, np.float32, "csr"))
-        self._block = Block(identity, source.labeled, source.weight)
-        self._weight = design.weight
 
-    def borders(self, z: Floats, log_c: float) -> Floats:
-        """The Hessian's rows for the intercept and log c: shape (2, n_rows + 2).
+def row_loss(
+    z: Floats, labeled: Flags, log_c: float = 0.0, weight: Floats | None = None
+) -> RowLoss:
+    """At c = 1 this is the logistic loss."""
+    z, labeled = np.require(z, np.float64, ["C", "A"]), np.ascontiguousarray(labeled)
+    return RowLoss(*loss_terms(z, labeled, log_c, weight))
 
-        They begin with each row's d2/dz2 and d2/dzdu, times its share of the weight.
-        """
-        theta = np.append(z, [0.0, log_c])
-        directions = np.eye(2, len(theta), len(z))
-        rows = [self._block.sums(PRODUCT, RISK, theta, unit) for unit in directions]
-        return np.array([row[GRADIENT_AT:] for row in rows]) / self._weight
+
+def unlabeled_log_odds(c: float, z: Floats) -> Floats:
+    """Of P(y=1 | x, s=0)."""
+    return z + (math.log1p(-c) if c < 1 else -math.inf)
+
+
+def label_log_odds(c: float, z: Floats) -> Floats:
+    """Of P(s=1 | x)."""
+    return math.log(c) - np.logaddexp(-z, math.log1p(-c) if c < 1 else -math.inf)

@@ -5,7 +5,8 @@ from pufast._kernels.types cimport Loss, Output
 cdef class Objective:
     cdef readonly Design design
     cdef readonly Py_ssize_t size
-    cdef readonly object ridge, linear, free
+    cdef readonly bint free_c
+    cdef readonly object penalty, linear, free
     cdef double* ridge_at
     cdef double* linear_at
     cdef double* free_at

@@ -1,25 +1,22 @@
 from pufast._design.design import Design
+from pufast._penalties import Penalty
 from pufast._types import Floats
 
 class Objective:
     design: Design
     size: int
-    ridge: Floats
+    penalty: Penalty
     linear: Floats
     free: Floats
     free_c: bool
     def __init__(
         self,
         design: Design,
-        ridge: float | Floats = 0.0,
+        penalty: Penalty | None = None,
         linear: Floats | None = None,
         free_c: bool = False,
     ) -> None: ...
-    @staticmethod
-    def penalised(
-        design: Design, C: float, linear: Floats | None = None, free_c: bool = False
-    ) -> Objective: ...
-    def penalty(self, theta: Floats) -> float: ...
+    def given_c(self) -> Objective: ...
     def value(self, theta: Floats) -> float: ...
     def gradient(self, theta: Floats, loss: int = ...) -> tuple[float, Floats]: ...
     def hessian(

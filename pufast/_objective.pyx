@@ -2,62 +2,43 @@
 
 import numpy as np
 
+from pufast._penalties import Penalty
+from pufast._theta import make_theta
+
 cimport numpy as cnp
 
 from pufast._design.design cimport Design
 from pufast._kernels.arrays cimport doubles
 from pufast._kernels.types cimport (
-    CONCAVE,
-    GRADIENT,
-    GRADIENT_AT,
-    HESSIAN,
-    PRODUCT,
-    RISK,
-    SQUARES,
-    VALUE,
-    VALUE_AT,
-    Loss,
-    Output,
-    Query,
-    sums_size,
+    CONCAVE, GRADIENT, GRADIENT_AT, HESSIAN, PRODUCT, RISK, SQUARES, VALUE, VALUE_AT,
+    Loss, Output, Query, sums_size,
 )
+from pufast._theta cimport theta_size
 
 cnp.import_array()
 
 
 cdef class Objective:
-    """mean risk(theta) + sum(ridge * theta^2) / 2 - linear . theta.
+    """mean risk(theta) + the penalty's ridge - linear . theta.
 
-    theta is (standardised coefficients, intercept, log c), and `free` is 1 for the
-    entries that a solver may move. `ridge` covers the first p or more entries. With
-    log c fixed at 0 this is logistic regression, and `linear` turns its 0/1 targets
-    into any real ones.
+    `free` is 1 for the entries of theta that a solver may move. With c fixed at 1 this
+    is logistic regression, and `linear` turns its 0/1 targets into any real ones.
     """
 
-    def __init__(self, Design design, ridge=0., linear=None, bint free_c=False):
-        cdef Py_ssize_t p = design.n_features
-        self.design = design
-        self.size = p + 2
-        self.ridge, self.linear, self.free = np.zeros((3, p + 2))
-        self.ridge[: len(ridge) if np.ndim(ridge) else p] = ridge
-        if linear is not None:
-            self.linear[:] = linear
-        self.free[:p] = design.inverse_scale > 0
-        self.ridge_at = doubles(self.ridge, p + 2)
-        self.linear_at = doubles(self.linear, p + 2)
-        self.free_at = doubles(self.free, p + 2)
-        self.free_at[p] = design.fit_intercept
-        self.free_at[p + 1] = free_c
+    def __init__(self, Design design, penalty=None, linear=None, bint free_c=False):
+        cdef Py_ssize_t p = design.n_features, m = theta_size(p)
+        self.design, self.size, self.free_c = design, m, free_c
+        self.penalty = Penalty(np.zeros(m)) if penalty is None else penalty
+        self.linear = np.zeros(m) if linear is None else linear
+        self.free = make_theta(
+            p, design.inverse_scale > 0, design.fit_intercept, free_c
+        )
+        self.ridge_at = doubles(self.penalty.ridge, m)
+        self.linear_at, self.free_at = doubles(self.linear, m), doubles(self.free, m)
 
-    @staticmethod
-    def penalised(Design design, double C, linear=None, bint free_c=False):
-        """With scikit-learn's ridge: C * summed loss + |raw coefficients|^2 / 2."""
-        ridge = np.minimum(design.inverse_scale**2 / (C * design.weight), 1e200)
-        return Objective(design, ridge, linear, free_c)
-
-    @property
-    def free_c(self):
-        return self.free_at[self.size - 1] != 0
+    def given_c(self):
+        """The same objective, with c held where a solver's start has it."""
+        return Objective(self.design, self.penalty, self.linear)
 
     cdef double extra(self, const double* theta) noexcept nogil:
         cdef double total = 0
@@ -94,16 +75,12 @@ cdef class Objective:
         return 0
 
     def _sums(self, theta, int output, int loss):
-        result = np.empty(sums_size(<Output> output, self.size - 2))
+        result = np.empty(sums_size(<Output> output, self.design.n_features))
         cdef const double* at = doubles(theta, self.size)
         cdef double* sums = doubles(result, result.size)
         with nogil:
             self.evaluate(at, <Output> output, <Loss> loss, sums)
         return result
-
-    def penalty(self, theta):
-        """The objective less the risk."""
-        return self.extra(doubles(theta, self.size))
 
     def value(self, theta):
         return float(self._sums(theta, VALUE, RISK)[VALUE_AT])

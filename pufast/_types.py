@@ -7,5 +7,7 @@ from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]
+Indices: TypeAlias = NDArray[np.intp]
+Interval: TypeAlias = tuple[float, float]
 Matrix: TypeAlias = Any  # validated rows: a float array, or canonical CSR
 Data: TypeAlias = Any  # what a caller passes: an array, a DataFrame, a list, ...

@@ -7,6 +7,7 @@ from libc.string cimport memcpy, memset
 from pufast._kernels cimport types
 from pufast._kernels.runtime cimport kernels
 from pufast._kernels.types cimport GRADIENT_AT, sums_size, tile_size
+from pufast._theta cimport intercept_at, log_c_at, theta_size
 
 
 cdef struct View:  # what `Rows` hides
@@ -119,15 +120,15 @@ cdef int run_pass(
         return NO_MEMORY  # the sizes below would overflow
     cdef Py_ssize_t size = sums_size(output, p)
     cdef Py_ssize_t tile = tile_size(p) if view.rows.storage == types.DENSE else 0
-    result.memory = calloc(8 + tile + size + 2 * p + 2, sizeof(double))
+    result.memory = calloc(8 + tile + size + theta_size(p) + p, sizeof(double))
     if result.memory == NULL:
         return NO_MEMORY
     cdef double* scratch = <double*> ((<size_t> result.memory + 63) // 64 * 64)
     cdef double* sums = scratch + tile
     cdef double* theta = sums + size
-    view.rows.offset = theta + p + 2
+    view.rows.origin = theta + theta_size(p)
     memcpy(theta, coef, p * sizeof(double))
-    theta[p], theta[p + 1] = intercept, log(c)
+    theta[intercept_at(p)], theta[log_c_at(p)] = intercept, log(c)
     for k in range(p + 1):
         if not isfinite(theta[k]):
             return NOT_FINITE
@@ -144,7 +145,7 @@ cdef int run_pass(
 
 cdef void write_hessian(const Pass* done, double c, double* hessian) noexcept nogil:
     """Fill in both triangles, and pass from log c to c."""
-    cdef Py_ssize_t i, j, m = done.p + 2
+    cdef Py_ssize_t i, j, m = theta_size(done.p)
     cdef const double* gradient = done.means + GRADIENT_AT
     cdef const double* lower = gradient + m
     for i in range(m):
@@ -162,13 +163,15 @@ cdef int risk(
     # The value alone could hide an infinity in X; the gradient cannot.
     cdef types.Output output = types.GRADIENT if hessian == NULL else types.HESSIAN
     cdef Pass done
+    cdef size_t size
     cdef int status = run_pass(rows, output, types.RISK, coef, intercept, c, &done)
     if status == OK:
         if value != NULL:
             value[0] = done.means[types.VALUE_AT]
         if gradient != NULL:
-            memcpy(gradient, done.means + GRADIENT_AT, (done.p + 2) * sizeof(double))
-            gradient[done.p + 1] /= c
+            size = theta_size(done.p) * sizeof(double)
+            memcpy(gradient, done.means + GRADIENT_AT, size)
+            gradient[log_c_at(done.p)] /= c
         if hessian != NULL:
             write_hessian(&done, c, hessian)
     free(done.memory)

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 
-from pufast._selection.folds import check_random_state
+from pufast._validation.arguments import check_vector
 from pufast._validation.capacity import require_memory
 from pufast._validation.lazy import refuse_dask
+from pufast._validation.parameters import check_count, check_number, check_random_state
 
 __all__ = ["hide_labels", "make_pu_classification"]
 
@@ -73,12 +74,10 @@ def make_pu_classification(
     >>> print(f"{s.sum() / y.sum():.1f} of the positives are labeled")
     0.3 of the positives are labeled
     """
-    for name, count in ("n_samples", n_samples), ("n_features", n_features):
-        if not isinstance(count, Integral) or isinstance(count, bool) or count < 1:
-            raise ValueError(f"{name} must be a positive integer; got {count!r}.")
-    size = 8 * int(n_samples) * (int(n_features) + 2)
+    size = 8 * check_count("n_samples", n_samples)
+    size *= check_count("n_features", n_features) + 2
     require_memory(size, f"Simulating {n_samples:,} rows", "Ask for fewer")
-    _check_label_frequency(label_frequency)
+    check_number("label_frequency", label_frequency, 0, 1)
     if not (isinstance(correlation, Real) and -1 < correlation < 1):
         raise ValueError(f"correlation must be in (-1, 1); got {correlation!r}.")
     if not (isinstance(intercept, Real) and np.isfinite(intercept)):
@@ -86,7 +85,7 @@ def make_pu_classification(
     if coef is None:
         slopes = _default_coef(n_features, correlation)
     else:
-        slopes = _check_coef(coef, n_features)
+        slopes = check_vector("coef", coef, n_features)
 
     rng = _generator(random_state)
     X = np.empty((n_samples, n_features))
@@ -132,7 +131,7 @@ def hide_labels(
     >>> hide_labels([1, 1, 1, 1, 0, 0], 0.5, random_state=0).tolist()
     [1, 0, 1, 0, 0, 0]
     """
-    _check_label_frequency(label_frequency)
+    check_number("label_frequency", label_frequency, 0, 1)
     rng = _generator(random_state)
     if isinstance(random_state, Integral):  # y may have been drawn from the same seed
         rng = np.random.default_rng(rng.integers(2**63))
@@ -157,26 +156,6 @@ def _generator(random_state: _Seed) -> np.random.Generator:
     if random_state is None:
         return np.random.default_rng()
     return check_random_state(random_state)
-
-
-def _check_label_frequency(label_frequency: float) -> None:
-    if not (isinstance(label_frequency, Real) and 0 < label_frequency <= 1):
-        raise ValueError(f"label_frequency must be in (0, 1]; got {label_frequency!r}.")
-
-
-def _check_coef(coef: ArrayLike, n_features: int) -> NDArray[np.float64]:
-    try:
-        slopes = np.asarray(coef, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"coef must be an array of numbers: {error}") from error
-    if slopes.shape != (n_features,):
-        raise ValueError(
-            f"coef has shape {slopes.shape}, but n_features={n_features}. "
-            "Give one coefficient for each feature."
-        )
-    if not np.isfinite(slopes).all():
-        raise ValueError("coef must be finite; it contains NaN or infinity.")
-    return slopes
 
 
 def _positives(y: ArrayLike) -> NDArray[np.bool_]:

@@ -24,10 +24,12 @@ from pufast._design.design import Design
 from pufast._design.memory import memory_design
 from pufast._design.moments import measure
 from pufast._objective import Objective
-from pufast._solvers.joint.step_in_c import Frequency
+from pufast._penalties import elastic_net
+from pufast._solvers.joint.step_in_c import StepInC
 from pufast._solvers.result import Status
-from pufast._solvers.runoff import has_run_off
+from pufast._solvers.runoff import conclude
 from pufast._solvers.second_order import newton_solver
+from pufast._theta import COEF, INTERCEPT, LINEAR, LOG_C, frequency, make_theta
 from pufast._types import Data, Floats
 from pufast._validation.arguments import check_rows, check_theta, check_vector
 from pufast._validation.capacity import check_hessian
@@ -54,7 +56,7 @@ def _means(rows: Block, output: int, loss: int, theta: Floats) -> tuple[float, F
     total = len(rows.labeled) if rows.weight is None else rows.weight.sum()
     sums = rows.sums(output, loss, theta)
     if not np.isfinite(sums).all():
-        measure(rows)  # names the column, if one is to blame
+        measure(rows).finish()  # names the column, if one is to blame
         raise ValueError("The sums overflow. Rescale X or the coefficients.")
     sums /= total
     return float(sums[0]), sums[GRADIENT_AT:]
@@ -63,7 +65,7 @@ def _means(rows: Block, output: int, loss: int, theta: Floats) -> tuple[float, F
 def _start(design: Design, theta: Floats) -> Floats:
     """The parameters in the design's standardised coordinates."""
     with np.errstate(over="ignore", invalid="ignore"):
-        start = design.from_model(theta[:-2], theta[-2], theta[-1])
+        start = design.from_model(theta[COEF], theta[INTERCEPT], theta[LOG_C])
     if not np.isfinite(start).all():
         raise ValueError("The sums overflow. Rescale X or the coefficients.")
     return start
@@ -104,7 +106,7 @@ def risk_gradient(
     value, gradient = _means(
         rows, GRADIENT, RISK, check_theta(rows, coef, intercept, c)
     )
-    gradient[-1] /= c
+    gradient[LOG_C] /= c
     return value, gradient
 
 
@@ -133,9 +135,9 @@ def risk_gradient_hessian(
     value, derivatives = _means(rows, HESSIAN, RISK, theta)
     table = derivatives.reshape(-1, len(theta))
     gradient, hessian = table[0], table[1:]
-    hessian[-1, -1] -= gradient[-1]  # the kernels differentiate in log c
-    hessian[-1] /= c
-    table[:, -1] /= c
+    hessian[LOG_C, LOG_C] -= gradient[LOG_C]  # the kernels differentiate in log c
+    hessian[LOG_C] /= c
+    table[:, LOG_C] /= c
     return value, gradient, hessian
 
 
@@ -155,9 +157,8 @@ def cccp_linear_term(
     `irls` makes one step of the concave-convex procedure.
     """
     rows = check_rows(X, s, sample_weight, n_threads)
-    return _means(rows, GRADIENT, CONCAVE, check_theta(rows, coef, intercept, c))[1][
-        :-1
-    ]
+    theta = check_theta(rows, coef, intercept, c)
+    return _means(rows, GRADIENT, CONCAVE, theta)[1][LINEAR]
 
 
 def optimal_label_frequency(
@@ -182,8 +183,8 @@ def optimal_label_frequency(
     design = memory_design(rows.X, rows.labeled, rows.weight, threads=rows.threads)
     if design.share == 0:
         raise ValueError("s has no labeled row, so the risk has no minimum in c > 0.")
-    solver = Frequency(Objective(design), 1e-9, check_count("max_iter", max_iter))
-    return float(np.exp(solver.solve(_start(design, theta)).theta[-1]))
+    solver = StepInC(Objective(design), 1e-9, check_count("max_iter", max_iter))
+    return frequency(solver.solve(_start(design, theta)).theta)
 
 
 def irls(
@@ -217,18 +218,14 @@ def irls(
     p = rows.X.shape[1]
     theta = check_theta(rows, np.zeros(p) if coef is None else coef, intercept, 1.0)
     design = memory_design(rows.X, rows.labeled, rows.weight, threads=rows.threads)
-    linear = np.zeros(p + 2)
+    linear = make_theta(p)
     if linear_term is not None:
-        linear[:-1] = check_vector("linear_term", linear_term, p + 1)
-        linear[:p] = (linear[:p] - design.center * linear[p]) * design.inverse_scale
-    objective = Objective.penalised(design, check_number("C", C, 0), linear)
-    solver = newton_solver(
-        objective,
-        check_number("tol", tol, 0, closed="[)"),
-        check_count("max_iter", max_iter),
-    )
+        linear[LINEAR] = check_vector("linear_term", linear_term, p + 1)
+        linear[COEF] -= design.center * linear[INTERCEPT]
+        linear[COEF] *= design.inverse_scale
+    objective = Objective(design, elastic_net(design, check_number("C", C, 0)), linear)
+    tol = check_number("tol", tol, 0, closed="[)")
+    solver = newton_solver(objective, tol, check_count("max_iter", max_iter))
     result = solver.solve(_start(design, theta))
-    converged = result.status == Status.CONVERGED and not (
-        np.isinf(C) and has_run_off(objective, result.theta)
-    )
+    converged = conclude(objective, result).status == Status.CONVERGED
     return *design.to_model(result.theta), converged

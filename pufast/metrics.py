@@ -1,8 +1,16 @@
 """Scores that need only positive and unlabeled rows, and errors against an oracle.
 
-Throughout, `s` holds the observed labels in any two values, the higher of which
-marks the labeled rows. The estimates assume that the rows are one sample of the
-population, in which each positive is labeled with the same probability c.
+The estimates assume that the rows are one sample of the population, in which each
+positive is labeled with the same probability c. The functions share these parameters:
+
+s : array-like of shape (n_samples,)
+    The observed labels in any two values, the higher of which marks the labeled rows.
+y_pred : array-like of shape (n_samples,)
+    The predicted classes, coded as `s` is or as booleans.
+label_frequency : float in (0, 1]
+    c, the share of positives that are labeled.
+sample_weight : array-like of shape (n_samples,), default=None
+    Weights of the rows.
 """
 
 from collections.abc import Callable
@@ -14,15 +22,11 @@ from sklearn.metrics import make_scorer, roc_auc_score
 from sklearn.pipeline import Pipeline
 
 from pufast._reports.confusion import Rates, count_outcomes
-from pufast._types import Data, Flags, Floats
-from pufast._validation.labels import (
-    check_both_weighted,
-    check_weights,
-    encode_labels,
-    match_labels,
-)
+from pufast._types import Data, Floats
+from pufast._validation.arguments import as_floats
+from pufast._validation.labels import check_mean_weights, check_targets, match_labels
 from pufast._validation.lazy import refuse_dask
-from pufast._validation.parameters import check_choice, check_number
+from pufast._validation.parameters import check_choice, check_frequency
 
 __all__ = [
     "approximation_error",
@@ -42,6 +46,8 @@ def approximation_error(
 ) -> float:
     """The mean absolute difference between two estimates of P(y=1|x) (AE).
 
+    It lies in [0, 1]; lower is better.
+
     Parameters
     ----------
     p_oracle : array-like of shape (n_samples,) or (n_samples, 2)
@@ -49,13 +55,6 @@ def approximation_error(
         from `predict_proba`, the second is used.
     p : array-like of shape (n_samples,) or (n_samples, 2)
         Probabilities from the model to be judged.
-    sample_weight : array-like of shape (n_samples,), default=None
-        Weights of the rows.
-
-    Returns
-    -------
-    float
-        In [0, 1]; lower is better.
 
     Examples
     --------
@@ -65,14 +64,14 @@ def approximation_error(
     """
     oracle = _check_probabilities("p_oracle", _per_row("p_oracle", p_oracle))
     model = _check_probabilities("p", _per_row("p", p, len(oracle)))
-    weight = check_weights(sample_weight, len(oracle))
-    if weight is not None and not weight.any():
-        raise ValueError("Every sample_weight is zero, so there is no mean.")
+    weight = check_mean_weights(sample_weight, len(oracle))
     return float(np.average(np.abs(oracle - model), weights=weight))
 
 
 def label_frequency_error(c_true: Data, c_estimate: Data) -> float:
     """The mean absolute error of estimates of the label frequency c (LFE).
+
+    It lies in [0, 1]; lower is better.
 
     Parameters
     ----------
@@ -80,11 +79,6 @@ def label_frequency_error(c_true: Data, c_estimate: Data) -> float:
         The true c: one value, or one for each estimate.
     c_estimate : float or array-like
         One estimate, or those of several runs.
-
-    Returns
-    -------
-    float
-        In [0, 1]; lower is better.
 
     Examples
     --------
@@ -106,21 +100,8 @@ def lee_liu_score(s: Data, y_pred: Data, *, sample_weight: Data = None) -> float
     """Lee and Liu's criterion, recall² / P(predicted positive), which needs no c.
 
     It estimates precision × recall / P(y=1), and so ranks models much as F1 does.
-
-    Parameters
-    ----------
-    s : array-like of shape (n_samples,)
-        The observed labels.
-    y_pred : array-like of shape (n_samples,)
-        The predicted classes, coded as `s` is or as booleans.
-    sample_weight : array-like of shape (n_samples,), default=None
-        Weights of the rows.
-
-    Returns
-    -------
-    float
-        Higher is better. Calling no row positive scores 0, calling every row
-        positive scores 1, and a perfect classifier about 1 / P(y=1).
+    Higher is better. Calling no row positive scores 0, calling every row positive
+    scores 1, and a perfect classifier about 1 / P(y=1).
 
     Examples
     --------
@@ -135,41 +116,13 @@ def weighted_error(s: Data, y_pred: Data, *, sample_weight: Data = None) -> floa
     """The error against `s`, with labeled and unlabeled rows given equal weight.
 
     It needs no c, and rises linearly with the balanced error on the true classes.
-
-    Parameters
-    ----------
-    s : array-like of shape (n_samples,)
-        The observed labels.
-    y_pred : array-like of shape (n_samples,)
-        The predicted classes, coded as `s` is or as booleans.
-    sample_weight : array-like of shape (n_samples,), default=None
-        Weights of the rows.
-
-    Returns
-    -------
-    float
-        In [0, 1]; lower is better, and a constant prediction scores 0.5.
+    It lies in [0, 1]; lower is better, and a constant prediction scores 0.5.
     """
     return _rates(s, y_pred, sample_weight).weighted_error
 
 
 def estimated_recall(s: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
-    """Recall on the true classes, estimated by that on the labeled rows.
-
-    Parameters
-    ----------
-    s : array-like of shape (n_samples,)
-        The observed labels.
-    y_pred : array-like of shape (n_samples,)
-        The predicted classes, coded as `s` is or as booleans.
-    sample_weight : array-like of shape (n_samples,), default=None
-        Weights of the rows.
-
-    Returns
-    -------
-    float
-        In [0, 1].
-    """
+    """Recall on the true classes, estimated by that on the labeled rows."""
     return _rates(s, y_pred, sample_weight).recall
 
 
@@ -178,21 +131,7 @@ def estimated_precision(
 ) -> float:
     """Precision on the true classes: the predicted positives' labeled share, over c.
 
-    Parameters
-    ----------
-    s : array-like of shape (n_samples,)
-        The observed labels.
-    y_pred : array-like of shape (n_samples,)
-        The predicted classes, coded as `s` is or as booleans.
-    label_frequency : float in (0, 1]
-        c, the share of positives that are labeled.
-    sample_weight : array-like of shape (n_samples,), default=None
-        Weights of the rows.
-
-    Returns
-    -------
-    float
-        Capped at 1; 0 if no row is predicted positive.
+    It is capped at 1; 0 if no row is predicted positive.
 
     Examples
     --------
@@ -200,7 +139,7 @@ def estimated_precision(
     >>> estimated_precision([1, 0, 0, 0, 0], [1, 1, 1, 1, 0], label_frequency=0.5)
     0.5
     """
-    c = _check_frequency(label_frequency)
+    c = check_frequency(label_frequency)
     return _rates(s, y_pred, sample_weight).precision(c)
 
 
@@ -209,23 +148,9 @@ def estimated_f1(
 ) -> float:
     """F1 on the true classes, from the estimates of precision and recall.
 
-    Parameters
-    ----------
-    s : array-like of shape (n_samples,)
-        The observed labels.
-    y_pred : array-like of shape (n_samples,)
-        The predicted classes, coded as `s` is or as booleans.
-    label_frequency : float in (0, 1]
-        c, the share of positives that are labeled.
-    sample_weight : array-like of shape (n_samples,), default=None
-        Weights of the rows.
-
-    Returns
-    -------
-    float
-        In [0, 1]; 0 if no labeled row is predicted positive.
+    It lies in [0, 1]; 0 if no labeled row is predicted positive.
     """
-    c = _check_frequency(label_frequency)
+    c = check_frequency(label_frequency)
     rates = _rates(s, y_pred, sample_weight)
     precision, recall = rates.precision(c), rates.recall
     return 2 * precision * recall / (precision + recall) if recall else 0.0
@@ -237,27 +162,18 @@ def estimated_roc_auc(
     """The area under the ROC curve on the true classes.
 
     If a share α of the unlabeled rows is positive, the area against `s` is
-    α / 2 + (1 - α) × the true area. This solves for the true area.
+    α / 2 + (1 - α) × the true area. This solves for the true area, clipped to [0, 1].
 
     Parameters
     ----------
-    s : array-like of shape (n_samples,)
-        The observed labels.
     y_score : array-like of shape (n_samples,) or (n_samples, 2)
         Scores that are higher for positives. Of two columns, the second is used.
     label_frequency : float in (0, 1]
         c, the share of positives that are labeled. It must exceed the share of rows
         that are labeled, or there would be no negatives.
-    sample_weight : array-like of shape (n_samples,), default=None
-        Weights of the rows.
-
-    Returns
-    -------
-    float
-        Clipped to [0, 1].
     """
-    c = _check_frequency(label_frequency)
-    _, labeled, weight = _check_labels(s, sample_weight)
+    c = check_frequency(label_frequency)
+    labeled, weight, _ = check_targets(s, sample_weight, None)
     score = _per_row("y_score", y_score, len(labeled))
     share = np.average(labeled, weights=weight)
     if c <= share:
@@ -316,7 +232,7 @@ def make_pu_scorer(
     0.9
     """
     function = _METRICS[check_choice("metric", metric, _METRICS)]
-    c = None if label_frequency is None else _check_frequency(label_frequency)
+    c = None if label_frequency is None else check_frequency(label_frequency)
     if metric not in _NEED_C:
         return make_scorer(function, greater_is_better=function is not weighted_error)
     if c is None:
@@ -356,22 +272,8 @@ class _OwnFrequencyScorer:
         return True
 
 
-def _check_frequency(label_frequency: Any) -> float:
-    return check_number("label_frequency", label_frequency, 0, 1)
-
-
-def _check_labels(
-    s: Data, sample_weight: Data
-) -> tuple[np.ndarray, Flags, Floats | None]:
-    classes, labeled = encode_labels(s, None)
-    weight = check_weights(sample_weight, len(labeled))
-    if weight is not None:
-        check_both_weighted(weight.sum(where=labeled), weight.sum())
-    return classes, labeled, weight
-
-
 def _rates(s: Data, y_pred: Data, sample_weight: Data) -> Rates:
-    classes, labeled, weight = _check_labels(s, sample_weight)
+    labeled, weight, classes = check_targets(s, sample_weight, None)
     refuse_dask("y_pred", y_pred)
     if np.asarray(y_pred).dtype == np.bool_:
         classes = np.array([False, True])
@@ -388,10 +290,7 @@ def _rates(s: Data, y_pred: Data, sample_weight: Data) -> Rates:
 
 def _numbers(name: str, values: Data) -> Floats:
     refuse_dask(name, values)
-    try:
-        numbers = np.asarray(values, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must hold numbers: {error}.") from error
+    numbers = as_floats(name, values)
     if not numbers.size:
         raise ValueError(f"{name} is empty. Give at least one value.")
     if np.isnan(numbers).any() or np.ma.is_masked(values):

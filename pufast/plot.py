@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from pufast._inference.sampling.single import share_interval
+from pufast._inference.sampling.base import share_interval
 from pufast._types import Data
 from pufast._validation.labels import match_labels
 from pufast._validation.lazy import refuse_dask
@@ -58,11 +58,11 @@ def evidence(model: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "A
     likelihood. `model` is a `PULogisticRegression` that estimated c.
     """
     _require(model, "label_frequency_interval", "PULogisticRegression")
-    spread = model._spread(level)
-    if spread.kind == "given":
+    uncertainty = model._defined_uncertainty(level)
+    if uncertainty.kind == "given":
         raise ValueError("c or the prior was given, so there is no evidence to draw.")
     low, high = model.label_frequency_interval(level)
-    c, height = spread.evidence()
+    c, height = uncertainty.evidence()
     ax = _axes(ax)
     (line,) = ax.plot(c, height)
     inside = np.linspace(low, high, 200)
@@ -76,7 +76,11 @@ def evidence(model: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "A
     )
     estimate = model.label_frequency_
     ax.axvline(estimate, color="black", linewidth=1, label=f"estimate, {estimate:.3g}")
-    name = "posterior density" if spread.kind == "posterior" else "relative likelihood"
+    name = (
+        "posterior density"
+        if uncertainty.kind == "posterior"
+        else "relative likelihood"
+    )
     ax.set(xlabel="label frequency c", ylabel=name)
     ax.set_ylim(0, 1.3 * height.max())
     ax.legend(loc="upper right")

@@ -1,6 +1,6 @@
 """Fit more rows than the workers' memory holds, and time Dask against plain arrays.
 
-Run `python -m bench.speed.large_data` on an idle Linux machine. The rows are written to a
+Run it on an idle Linux machine. The rows are written to a
 temporary folder, which is removed afterwards.
 """
 

@@ -20,7 +20,7 @@ from bench.data.newsgroups import load_corpus
 from bench.data.tasks import DEFAULT_DATA, load_table
 from pufast import PULogisticRegression, PULogisticRegressionCV
 from pufast._design.columns import Columns
-from pufast._inference.sampling.case_control import pooled_frequency
+from pufast._inference.sampling.case_control import CaseControl
 from pufast._solvers.paths import penalty_grid, penalty_path
 from pufast._solvers.result import Status
 from pufast._validation.problem import check_problem
@@ -82,7 +82,7 @@ def spambase(data: Path, repeats: int) -> Iterator[str]:
     positives = np.random.default_rng(0).choice(np.flatnonzero(y), 1000, replace=False)
     X = scale(np.log1p(np.vstack([X[positives], X])))
     s = 1 * (np.arange(len(X)) < len(positives))
-    c = pooled_frequency(y.mean(), s.mean())
+    c = CaseControl.frequency(y.mean(), s.mean())
     yield from compare_paths(X, s, c, 0.005, repeats, glum=True)
     model = PULogisticRegressionCV(
         POINTS, eps=0.005, class_prior=y.mean(), sampling="case-control"

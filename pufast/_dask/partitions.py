@@ -19,8 +19,8 @@ _BULKY = 2000  # bytes of data in a graph that are not worth sending twice
 Function = Callable[..., Any]
 
 
-class Pieces:
-    """A Dask graph, and for each piece a key of it or a task on its keys.
+class Partitions:
+    """A Dask graph, and for each partition a key of it or a task on its keys.
 
     Mapped functions nest within one task, so only `persist` stores anything. Work goes
     to the scheduler that `dask.compute` chooses.
@@ -56,31 +56,33 @@ class Pieces:
         return cls({}, [(function,) for function in functions])
 
     @classmethod
-    def of_arrays(cls, arrays: Iterable[np.ndarray]) -> "Pieces":
+    def of_arrays(cls, arrays: Iterable[np.ndarray]) -> "Partitions":
         """Sent once. Unlike scattered data, they outlive the loss of a worker."""
         return cls.of_calls(partial(np.asarray, array) for array in arrays).persist()
 
-    def take(self, indices: Iterable[int]) -> "Pieces":
-        return Pieces(self._graph, [self._tasks[k] for k in indices])
+    def take(self, indices: Iterable[int]) -> "Partitions":
+        return Partitions(self._graph, [self._tasks[k] for k in indices])
 
     def map(
-        self, function: Function | Sequence[Function], *others: "Pieces"
-    ) -> "Pieces":
-        """function(piece, *the others' pieces); or each piece has its own function."""
+        self, function: Function | Sequence[Function], *others: "Partitions"
+    ) -> "Partitions":
+        """function(partition, *the others'); or each partition has its own function."""
         functions = [function] * len(self) if callable(function) else function
         graph = self._graph
         for other in others:
             graph = {**graph, **other._graph}
-        arguments = (pieces._tasks for pieces in (self, *others))
-        return Pieces(graph, zip(functions, *arguments, strict=True))
+        arguments = (parts._tasks for parts in (self, *others))
+        return Partitions(graph, zip(functions, *arguments, strict=True))
 
-    def combine(self, function: Function, groups: Iterable[Iterable[int]]) -> "Pieces":
-        """For each group, function(a list of its pieces), each computed on its own."""
+    def combine(
+        self, function: Function, groups: Iterable[Iterable[int]]
+    ) -> "Partitions":
+        """For each group, function(a list of its parts), each computed on its own."""
         named = self._named("part")
         tasks = [(function, [named.keys[k] for k in group]) for group in groups]
-        return Pieces(named.graph, tasks)
+        return Partitions(named.graph, tasks)
 
-    def realign(self, sizes: Sequence[int], wanted: Sequence[int]) -> "Pieces":
+    def realign(self, sizes: Sequence[int], wanted: Sequence[int]) -> "Partitions":
         """Cut and join arrays of `sizes` rows into arrays of `wanted` rows.
 
         The totals are equal, and no wanted size is 0.
@@ -93,35 +95,35 @@ class Pieces:
         starts, stops = cuts[:-1] - edges[origins], cuts[1:] - edges[origins]
         slices = [partial(_cut, *ends) for ends in zip(starts, stops, strict=True)]
         named = self._named("whole")
-        parts = Pieces(named.graph, named.keys).take(origins).map(slices)
+        parts = Partitions(named.graph, named.keys).take(origins).map(slices)
         firsts = np.searchsorted(cuts, targets)
         return parts.combine(np.concatenate, map(range, firsts[:-1], firsts[1:]))
 
-    def persist(self) -> "Pieces":
-        """Start computing the pieces, and keep them where they are computed."""
+    def persist(self) -> "Partitions":
+        """Start computing the parts, and keep them where they are computed."""
         (kept,) = dask.persist(self._named("kept"))
-        return Pieces(kept.graph, kept.keys)
+        return Partitions(kept.graph, kept.keys)
 
     def compute(self) -> list[Any]:
         return dask.compute(self._named("round"))[0]
 
     def compute_together(self, places: Sequence[Hashable]) -> list[Any]:
-        """`compute` for light work, with one task for all the pieces in one place."""
+        """`compute` for light work, with one task for all the parts in one place."""
         groups: dict[Hashable, list[int]] = {}
         for k, place in enumerate(places):
             groups.setdefault(place, []).append(k)
         tasks = [(list, [self._tasks[k] for k in group]) for group in groups.values()]
-        results = Pieces(self._graph, tasks).compute()
+        results = Partitions(self._graph, tasks).compute()
         found = dict(zip(chain(*groups.values()), chain(*results), strict=True))
         return [found[k] for k in range(len(self))]
 
     def reduce(self, function: Function) -> Any:
         """Fold with function(a list of results), in an order that never varies."""
-        pieces = self
-        while (n := len(pieces)) > _FAN_IN:
+        parts = self
+        while (n := len(parts)) > _FAN_IN:
             groups = (range(k, min(k + _FAN_IN, n)) for k in range(0, n, _FAN_IN))
-            pieces = pieces.combine(function, groups)
-        return function(pieces.compute())
+            parts = parts.combine(function, groups)
+        return function(parts.compute())
 
     def _named(self, label: str) -> "_Collection":
         name = f"pufast-{label}-{uuid4().hex}"
@@ -129,10 +131,10 @@ class Pieces:
         return _Collection({**self._graph, **tasks}, list(tasks))
 
 
-def compute_all(*lists: Pieces | None) -> list[list[Any]]:
+def compute_all(*lists: Partitions | None) -> list[list[Any]]:
     """Several lists in one round, so that they share the work they have in common."""
     named: list[Any] = [
-        [] if pieces is None else pieces._named("round") for pieces in lists
+        [] if parts is None else parts._named("round") for parts in lists
     ]
     return list(dask.compute(*named))
 

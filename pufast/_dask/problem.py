@@ -11,8 +11,8 @@ from dask.array import Array
 from dask.array.utils import meta_from_array
 from scipy import sparse
 
-from pufast._dask.partitions import Pieces, compute_all
-from pufast._dask.source import CHANGED, Rows, partitioned_design, survey
+from pufast._dask.partitions import Partitions, compute_all
+from pufast._dask.source import CHANGED, Rows, partitioned_design, scan
 from pufast._design.design import Design
 from pufast._types import Data, Flags, Floats
 from pufast._validation.features import (
@@ -35,13 +35,13 @@ from pufast._validation.problem import Problem
 
 @dataclass(frozen=True)
 class PartitionedProblem(Problem):
-    """X, labeled (packed into bits) and weight are `Pieces` that hold the same rows."""
+    """X, labeled (packed into bits) and weight are `Partitions` of the same rows."""
 
     labeled: Any
     weight: Any
     sizes: Sequence[int] = ()
 
-    def rows(self) -> Pieces:
+    def rows(self) -> Partitions:
         """Each partition's checked rows, labels and weights."""
         weights = () if self.weight is None else (self.weight,)
         tasks = [partial(_rows, size) for size in self.sizes]
@@ -56,9 +56,9 @@ class PartitionedProblem(Problem):
 
     def _measure(self, fit_intercept: bool, threads: int) -> Design:
         rows = self.rows()
-        found = survey(rows)
+        found = scan(rows)
         if self.weight is not None:
-            check_both_weighted(found.tally.labeled, found.tally.weight)
+            check_both_weighted(found.moments.labeled, found.moments.weight)
         return partitioned_design(rows, found, fit_intercept)
 
 
@@ -96,6 +96,14 @@ def map_rows(X: Data, function: Callable[[Floats], Floats]) -> Data:
     return X.map_partitions(task, meta=np.empty(0))
 
 
+def map_values(z: Data, function: Callable[[Floats], np.ndarray]) -> Data:
+    """A lazy array, from a function of each row's number."""
+    empty = function(np.empty(0))
+    chunks = (*z.chunks, *((width,) for width in empty.shape[1:]))
+    new_axis = range(1, empty.ndim)
+    return z.map_blocks(function, chunks=chunks, new_axis=new_axis, meta=empty)
+
+
 def check_partitions(
     X: Data,
     y: Data,
@@ -108,13 +116,13 @@ def check_partitions(
 
     One round finds the labels' values and any sizes that Dask does not know.
     """
-    rows = Pieces.of_collection(X)
+    rows = Partitions.of_collection(X)
     labels, weight = _pieces("y", y), _pieces("sample_weight", sample_weight)
     known = isinstance(X, Array) and not math.isnan(X.shape[0])
     counted, labels_seen, weights_seen = compute_all(
         None if known else rows.map(_length),
-        None if labels is None else labels.map(_survey_labels),
-        None if weight is None else weight.map(_survey_weights),
+        None if labels is None else labels.map(_scan_labels),
+        None if weight is None else weight.map(_scan_weights),
     )
     all_sizes = X.chunks[0] if known else counted
     sizes = [int(size) for size in all_sizes if size]
@@ -148,13 +156,13 @@ def _check_dense(part: Data) -> None:
         )
 
 
-def _pieces(name: str, value: Data) -> Pieces | None:
+def _pieces(name: str, value: Data) -> Partitions | None:
     if not is_dask(value):
         return None
     _check_kind(name, value)
     if not value.ndim:
         raise ValueError(f"{name} is a Dask scalar. Give one value a row.")
-    return Pieces.of_collection(value)
+    return Partitions.of_collection(value)
 
 
 def _split(values: np.ndarray, sizes: Sequence[int]) -> list[np.ndarray]:
@@ -163,20 +171,20 @@ def _split(values: np.ndarray, sizes: Sequence[int]) -> list[np.ndarray]:
 
 def _split_labels(
     y: Data, sizes: Sequence[int], classes: np.ndarray | None
-) -> tuple[np.ndarray, Pieces]:
+) -> tuple[np.ndarray, Partitions]:
     if classes is None:
         classes, labeled = encode_labels(y, sum(sizes))
     else:
         labeled = match_labels(y, sum(sizes), classes)
-    return classes, Pieces.of_arrays(map(np.packbits, _split(labeled, sizes)))
+    return classes, Partitions.of_arrays(map(np.packbits, _split(labeled, sizes)))
 
 
 def _align_labels(
-    labels: Pieces,
+    labels: Partitions,
     seen: list[tuple[int, np.ndarray]],
     sizes: Sequence[int],
     classes: np.ndarray | None,
-) -> tuple[np.ndarray, Pieces]:
+) -> tuple[np.ndarray, Partitions]:
     lengths = [length for length, _ in seen]
     _check_total("y", lengths, sizes)
     values = np.concatenate([values for length, values in seen if length])
@@ -188,19 +196,19 @@ def _align_labels(
     return classes, flags.realign(lengths, sizes).map(np.packbits).persist()
 
 
-def _split_weights(sample_weight: Data, sizes: Sequence[int]) -> Pieces | None:
+def _split_weights(sample_weight: Data, sizes: Sequence[int]) -> Partitions | None:
     scalar = np.isscalar(sample_weight)
     weight = check_weights(sample_weight, 1 if scalar else sum(sizes))
     if weight is None:
         return None
     if scalar:
-        return Pieces.of_calls(partial(np.full, size, weight[0]) for size in sizes)
-    return Pieces.of_arrays(_split(weight, sizes))
+        return Partitions.of_calls(partial(np.full, size, weight[0]) for size in sizes)
+    return Partitions.of_arrays(_split(weight, sizes))
 
 
 def _align_weights(
-    weight: Pieces, seen: list[tuple[int, float, float]], sizes: Sequence[int]
-) -> Pieces:
+    weight: Partitions, seen: list[tuple[int, float, float]], sizes: Sequence[int]
+) -> Partitions:
     lengths = [length for length, _, _ in seen]
     _check_total("sample_weight", lengths, sizes)
     check_weights(np.ravel([ends for _, *ends in seen]), 2 * len(seen))
@@ -233,7 +241,7 @@ def _apply(function: Callable[[Floats], Floats], part: Data) -> Floats:
     return function(_matrix(part)) if _length(part) else np.empty(0)
 
 
-def _survey_labels(part: Data) -> tuple[int, np.ndarray]:
+def _scan_labels(part: Data) -> tuple[int, np.ndarray]:
     values = distinct_labels(as_labels(part, None))
     return len(part), check_classes(values) if len(values) > 2 else values
 
@@ -253,7 +261,7 @@ def _weights(part: Data) -> Floats:
     return weight
 
 
-def _survey_weights(part: Data) -> tuple[int, float, float]:
+def _scan_weights(part: Data) -> tuple[int, float, float]:
     weight = _weights(part)
     return len(weight), weight.min(initial=0), weight.max(initial=0)
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pufast._dask.partitions import Pieces
+from pufast._dask.partitions import Partitions
 from pufast._design.block import GRADIENT, GRADIENT_AT, HESSIAN, RISK, VALUE, Block
 from pufast._design.design import Design
-from pufast._design.partial_moments import Tally, merge, tally
+from pufast._design.moments import PartialMoments, measure_dense, merge
 from pufast._design.subsample import Count, reweight, sample_rows, stratum_weights
 from pufast._types import Flags, Floats
 
@@ -33,29 +33,31 @@ CHANGED = (
 Rows = tuple[Floats, Flags, Floats | None]
 
 
-class Survey(NamedTuple):
+class Scan(NamedTuple):
     """What the first pass finds: the moments, and a little about each partition."""
 
-    tally: Tally
+    moments: PartialMoments
     counts: list[Count]
-    marks: list[float]
+    fingerprints: list[float]
 
 
-def survey(rows: Pieces) -> Survey:
-    """The first pass over pieces that are `Rows`, none of them empty."""
-    return rows.map(_survey).reduce(_merge_surveys)
+def scan(rows: Partitions) -> Scan:
+    """The first pass over parts that are `Rows`, none of them empty."""
+    return rows.map(_scan).reduce(_merge_scans)
 
 
-def partitioned_design(rows: Pieces, found: Survey, fit_intercept: bool) -> Design:
+def partitioned_design(rows: Partitions, found: Scan, fit_intercept: bool) -> Design:
     """Like `memory_design`; raises `ColumnError` for NaN and the like."""
-    moments = found.tally.moments()
-    rows = rows.map([partial(_unchanged, mark) for mark in found.marks])
-    source = Partitioned(rows, found.counts, moments.center(fit_intercept))
+    moments = found.moments.finish()
+    rows = rows.map(
+        [partial(_unchanged, fingerprint) for fingerprint in found.fingerprints]
+    )
+    source = DaskSource(rows, found.counts, moments.center(fit_intercept))
     return Design(source, moments, fit_intercept)
 
 
-class Partitioned:
-    """Answers as a `Block` does, with one round of tasks for each pass.
+class DaskSource:
+    """A `RowSource` with one round of tasks for each pass.
 
     `places` says which process holds each partition of a subsample. Those are so small
     that a task for each would cost more than its work.
@@ -65,19 +67,19 @@ class Partitioned:
 
     def __init__(
         self,
-        rows: Pieces,
+        rows: Partitions,
         counts: Sequence[Count],
-        offset: Floats,
+        origin: Floats,
         places: Sequence[Hashable] = (),
     ) -> None:
         self._places = places
-        self._rows, self._counts, self.offset = rows, counts, offset
+        self._rows, self._counts, self.origin = rows, counts, origin
         self.n_rows = sum(n for n, _ in counts)
         self._recent: deque[tuple[tuple[int, int, bytes], Floats]] = deque(maxlen=4)
 
     def cost(self, output: int) -> float:
-        p = len(self.offset)
-        row = Block(self.offset[None], np.zeros(1, bool)).cost(output) + _READ_COST * p
+        p = len(self.origin)
+        row = Block(self.origin[None], np.zeros(1, bool)).cost(output) + _READ_COST * p
         task = _TASK_COST + _SEND_COST * (p * p if output == HESSIAN else p)
         return self.n_rows * row + len(self._rows) * task
 
@@ -96,9 +98,9 @@ class Partitioned:
             if query == (output, loss, point):
                 return sums
             if output == GRADIENT and query == (HESSIAN, loss, point):
-                return sums[: GRADIENT_AT + len(self.offset) + 2]
-        task = partial(_sums, self.offset, output, loss, theta, direction)
-        size = (len(self.offset) + 2) ** (2 if output == HESSIAN else 1)
+                return sums[: GRADIENT_AT + len(self.origin) + 2]
+        task = partial(_sums, self.origin, output, loss, theta, direction)
+        size = (len(self.origin) + 2) ** (2 if output == HESSIAN else 1)
         if self._places and len(self._rows) * size <= _FEW_SUMS:
             sums = _add(self._rows.map(task).compute_together(self._places))
         else:
@@ -106,7 +108,7 @@ class Partitioned:
         self._recent.appendleft(((output, loss, point), sums))
         return sums
 
-    def subsample(self, size: int, share: float) -> "Partitioned":
+    def subsample(self, size: int, share: float) -> "DaskSource":
         """The rows that a `Block` would sample, kept on the workers that read them."""
         edges = [(n, k) for n, k in np.cumsum([(0, 0), *self._counts], axis=0).tolist()]
         tasks = [partial(_sample, size, before, edges[-1]) for before in edges[:-1]]
@@ -114,8 +116,8 @@ class Partitioned:
         counts, strata, places = zip(*rows.map(_weigh).compute(), strict=True)
         held = [k for k, (n, _) in enumerate(counts) if n]
         rows = rows.take(held).map(partial(_reweight, _add(strata), share))
-        return Partitioned(
-            rows, [counts[k] for k in held], self.offset, [places[k] for k in held]
+        return DaskSource(
+            rows, [counts[k] for k in held], self.origin, [places[k] for k in held]
         )
 
 
@@ -132,34 +134,34 @@ def _count(labeled: Flags) -> Count:
     return len(labeled), int(np.count_nonzero(labeled))
 
 
-def _survey(rows: Rows) -> Survey:
-    return Survey(tally(*rows), [_count(rows[1])], [_mark(rows[0])])
+def _scan(rows: Rows) -> Scan:
+    return Scan(measure_dense(*rows), [_count(rows[1])], [_fingerprint(rows[0])])
 
 
-def _merge_surveys(parts: Sequence[Survey]) -> Survey:
-    return Survey(
-        merge([part.tally for part in parts]),
+def _merge_scans(parts: Sequence[Scan]) -> Scan:
+    return Scan(
+        merge([part.moments for part in parts]),
         [count for part in parts for count in part.counts],
-        [mark for part in parts for mark in part.marks],
+        [fingerprint for part in parts for fingerprint in part.fingerprints],
     )
 
 
-def _mark(X: Floats) -> float:
+def _fingerprint(X: Floats) -> float:
     """A number that other rows, or another order, change far more than rounding."""
     some = np.abs(X[:: max(len(X) // 16, 1)], dtype=np.float64)
     shares = np.linspace(1, 2, len(some))[:, None]
     return float((shares * np.log1p(some)).sum())
 
 
-def _unchanged(mark: float, rows: Rows) -> Rows:
+def _unchanged(fingerprint: float, rows: Rows) -> Rows:
     """Labels are read once, so rows that move would silently get the wrong ones."""
-    if not math.isclose(_mark(rows[0]), mark, rel_tol=1e-6):
+    if not math.isclose(_fingerprint(rows[0]), fingerprint, rel_tol=1e-6):
         raise ValueError(CHANGED)
     return rows
 
 
 def _sums(
-    offset: Floats,
+    origin: Floats,
     output: int,
     loss: int,
     theta: Floats | None,
@@ -167,7 +169,7 @@ def _sums(
     rows: Rows,
 ) -> Floats:
     X, labeled, weight = rows
-    block = Block(_aligned(X), labeled, _aligned(weight), _aligned(offset))
+    block = Block(_aligned(X), labeled, _aligned(weight), _aligned(origin))
     return block.sums(output, loss, _aligned(theta), _aligned(direction))
 
 

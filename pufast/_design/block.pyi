@@ -15,7 +15,7 @@ class Block:
     X: Matrix
     labeled: Flags
     weight: Floats | None
-    offset: Floats
+    origin: Floats
     threads: int
     n_rows: int
     def __init__(
@@ -23,11 +23,11 @@ class Block:
         X: Matrix,
         labeled: Flags,
         weight: Floats | None = None,
-        offset: Floats | None = None,
+        origin: Floats | None = None,
         threads: int = 1,
     ) -> None: ...
     def pack(self) -> None: ...
-    def sample(self, size: int) -> tuple[Matrix, Flags, Floats]: ...
+    def subsample(self, size: int, share: float) -> Block: ...
     def cost(self, output: int) -> float: ...
     def sums(
         self,

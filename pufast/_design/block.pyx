@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pufast._design.subsample import sample_rows
+from pufast._design.subsample import take_sample
 
 cimport numpy as cnp
 
@@ -11,6 +11,7 @@ from pufast._kernels.arrays cimport doubles
 from pufast._kernels.reduction cimport pass_cost, sum_rows
 from pufast._kernels.runtime cimport kernels
 from pufast._kernels.types cimport Loss, Output, Query, sums_size, tile_size
+from pufast._theta cimport theta_size
 
 cnp.import_array()
 
@@ -28,23 +29,23 @@ cdef const void* address(cnp.ndarray array, Py_ssize_t size, tuple dtypes) excep
 
 
 cdef class Block:
-    """Validated rows: an aligned float array, or canonical CSR.
+    """A `RowSource` of validated rows: an aligned float array, or canonical CSR.
 
-    The sums are those of the caller's rows less `offset`. The kernels subtract it
+    The sums are those of the caller's rows less `origin`. The kernels subtract it
     from dense rows; sparse rows come with it subtracted.
     """
 
-    def __init__(self, X, labeled, weight=None, offset=None, int threads=1):
+    def __init__(self, X, labeled, weight=None, origin=None, int threads=1):
         n, p = X.shape
         floats = (np.float64, np.float32)
         self.X, self.labeled, self.weight = X, labeled, weight
-        self.offset = np.zeros(p) if offset is None else offset
+        self.origin = np.zeros(p) if origin is None else origin
         self.threads = threads
         self.rows.n, self.rows.p = n, p
         self.rows.single = X.dtype == np.float32
         self.rows.labeled = <const unsigned char*> address(labeled, n, (np.bool_,))
         self.rows.weight = NULL if weight is None else doubles(weight, n)
-        self.rows.offset = doubles(self.offset, p)
+        self.rows.origin = doubles(self.origin, p)
         if isinstance(X, np.ndarray):
             if X.dtype not in floats or not X.flags.aligned:
                 raise ValueError("Expected an aligned float64 or float32 array.")
@@ -74,28 +75,22 @@ cdef class Block:
     def n_rows(self):
         return self.rows.n
 
-    def sample(self, size):
-        """Copies of about `size` rows, their labels and their weights."""
-        at = sample_rows(self.labeled, size)
-        weight = np.ones(len(at)) if self.weight is None else self.weight[at]
-        # take is the quicker, but would first copy an X in any other layout.
-        whole = isinstance(self.X, np.ndarray) and self.X.flags.c_contiguous
-        return self.X.take(at, 0) if whole else self.X[at], self.labeled[at], weight
+    def subsample(self, size, share):
+        rows = take_sample(self.X, self.labeled, self.weight, size, share)
+        return Block(*rows, self.origin, self.threads)
 
     def cost(self, int output):
-        """Roughly how many nanoseconds a pass takes on one thread."""
         return pass_cost(&self.rows, <Output> output)
 
     cdef int add_up(self, const Query* query, double* sums) except -1 nogil:
-        return sum_rows(&self.rows, query, self.threads, sums, &self.pace)
+        return sum_rows(&self.rows, query, self.threads, sums, &self.schedule)
 
     def sums(self, int output, int loss=types.RISK, theta=None, direction=None):
-        """One pass, laid out as `types.pxd` describes."""
         cdef Query query = Query(<Output> output, <Loss> loss, NULL, NULL)
         if output != types.MOMENTS:
-            query.theta = doubles(theta, self.rows.p + 2)
+            query.theta = doubles(theta, theta_size(self.rows.p))
         if output == types.PRODUCT:
-            query.direction = doubles(direction, self.rows.p + 2)
+            query.direction = doubles(direction, theta_size(self.rows.p))
         result = np.empty(sums_size(query.output, self.rows.p))
         cdef double* out = doubles(result, result.size)
         with nogil:

@@ -13,7 +13,7 @@ from pufast._design.curvature import (
     mean_hessian,
 )
 from pufast._design.design import Design
-from pufast._loss import RowTerms
+from pufast._theta import COEF
 from pufast._types import Floats, Matrix
 
 _FEW = 40  # columns whose matrix costs little more than a gradient
@@ -24,13 +24,14 @@ class Columns:
     """A design in memory, by column. Sparse rows are transposed once, when needed."""
 
     def __init__(self, design: Design) -> None:
-        self.design = design
-        self._dense = isinstance(design.source.X, np.ndarray)
+        assert design.block is not None
+        self.design, self._block = design, design.block
+        self._dense = isinstance(self._block.X, np.ndarray)
 
     def reweighted(self, design: Design) -> "Columns":
         """Those of another design, sharing the transpose if it has the same rows."""
         other = Columns(design)
-        if not self._dense and design.source.X is self.design.source.X:
+        if not self._dense and other._block.X is self._block.X:
             other._transposed = self._transposed
         return other
 
@@ -39,7 +40,7 @@ class Columns:
 
         They end with the intercept and log c.
         """
-        design, chosen = self.design, active[:-2]
+        design, chosen = self.design, active[COEF]
         p, k = design.n_features, len(chosen)
         in_matrix = k <= _FEW or (
             k <= _MOST_IN_MATRIX and k * k <= self._entries(chosen)
@@ -48,28 +49,24 @@ class Columns:
             return MatrixCurvature(
                 mean_hessian(design, theta)[active][:, active].copy()
             )
-        X = design.source.X if self._dense else self._transposed
-        columns, offset = X[:, chosen], design.source.offset[chosen]
+        X = self._block.X if self._dense else self._transposed
+        columns, origin = X[:, chosen], self._block.origin[chosen]
         if in_matrix:
-            narrow = self._narrow(chosen, columns, offset)
+            narrow = self._narrow(chosen, columns, origin)
             return MatrixCurvature(mean_hessian(narrow, theta[active]))
         if self._dense:
-            columns = np.subtract(columns, offset, order="F")
+            columns = np.subtract(columns, origin, order="F")
         return ColumnCurvature(
-            self._terms,
+            design,
             columns,
             design.inverse_scale[chosen],
-            design.center[chosen] - offset,
+            design.center[chosen] - origin,
             theta[active],
         )
 
     @cached_property
-    def _terms(self) -> RowTerms:
-        return RowTerms(self.design)
-
-    @cached_property
     def _transposed(self) -> Matrix:
-        return self.design.source.X.tocsc().astype(np.float64, copy=False)
+        return self._block.X.tocsc().astype(np.float64, copy=False)
 
     def _entries(self, chosen: np.ndarray) -> int:
         if self._dense:
@@ -77,12 +74,12 @@ class Columns:
         starts = self._transposed.indptr
         return int((starts[chosen + 1] - starts[chosen]).sum())
 
-    def _narrow(self, chosen: np.ndarray, columns: Matrix, offset: Floats) -> Design:
+    def _narrow(self, chosen: np.ndarray, columns: Matrix, origin: Floats) -> Design:
         """The same rows and coordinates, with only these columns."""
         design = self.design
-        source, moments = design.source, design.moments
+        source, moments = self._block, design.moments
         rows = columns if self._dense else columns.tocsr()
-        block = Block(rows, source.labeled, source.weight, offset, source.threads)
+        block = Block(rows, source.labeled, source.weight, origin, source.threads)
         moments = replace(
             moments, mean=moments.mean[chosen], variance=moments.variance[chosen]
         )

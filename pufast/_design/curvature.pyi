@@ -1,5 +1,4 @@
 from pufast._design.design import Design
-from pufast._loss import RowTerms
 from pufast._types import Floats, Matrix
 
 class Curvature:
@@ -13,7 +12,7 @@ class MatrixCurvature(Curvature):
 class ColumnCurvature(Curvature):
     def __init__(
         self,
-        terms: RowTerms,
+        design: Design,
         columns: Matrix,
         inverse_scale: Floats,
         shift: Floats,

@@ -2,20 +2,24 @@
 
 import numpy as np
 
+from pufast._loss import row_loss
+from pufast._theta import LOG_C
+
 cimport numpy as cnp
 
 from pufast._design.design cimport Design
 from pufast._kernels.arrays cimport doubles
 from pufast._kernels.runtime cimport kernels
 from pufast._kernels.types cimport GRADIENT_AT, HESSIAN, RISK, Query, sums_size
+from pufast._theta cimport theta_size
 
 cnp.import_array()
 
 
 def mean_hessian(Design design, theta):
     """The whole matrix, in standardised coordinates."""
-    cdef Py_ssize_t m = design.n_features + 2
-    result = np.empty(sums_size(HESSIAN, m - 2))
+    cdef Py_ssize_t m = theta_size(design.n_features)
+    result = np.empty(sums_size(HESSIAN, design.n_features))
     cdef double* sums = doubles(result, result.size)
     cdef Query query = Query(HESSIAN, RISK, doubles(theta, m), NULL)
     with nogil:
@@ -84,7 +88,7 @@ cdef class ColumnCurvature(Curvature):
     cdef double* with_intercept  # H's last two rows, for the uncentred columns
     cdef double* with_log_c
 
-    def __init__(self, terms, columns, inverse_scale, shift, theta):
+    def __init__(self, design, columns, inverse_scale, shift, theta):
         cdef Py_ssize_t j, n = columns.shape[0], k = columns.shape[1]
         cdef const Py_ssize_t[::1] starts, rows = None
         if isinstance(columns, np.ndarray):
@@ -98,10 +102,13 @@ cdef class ColumnCurvature(Curvature):
         self.inverse, self.shift = doubles(inverse_scale, k), doubles(shift, k)
         self.cost = 2. * starts[k] + 10 * k
 
-        by_row = terms.borders(self.predictor(theta), theta[k + 1])
-        curve, cross = by_row[:, :n]
+        z, block = self.predictor(theta), design.block
+        loss = row_loss(z, block.labeled, theta[LOG_C], block.weight)
+        curve, cross = loss.dz2 / design.weight, loss.dzdu / design.weight
         borders, self.diagonal = np.empty((2, k + 2)), np.empty(k + 2)
-        borders[:, k:] = by_row[:, n:]
+        borders[:, k:] = [
+            [curve.sum(), cross.sum()], [cross.sum(), loss.du2.sum() / design.weight]
+        ]
         self.owned = data, starts, rows, inverse_scale, shift, curve, borders
         self.curve = doubles(curve, n)
         self.with_intercept = doubles(borders, 2 * (k + 2))

@@ -7,7 +7,7 @@ cdef class Design:
     cdef readonly Py_ssize_t n_features
     cdef readonly bint fit_intercept
     cdef readonly double weight, share
-    cdef Block block
+    cdef readonly Block block
     cdef object arrays
     cdef bint shifted
     cdef double* inverse

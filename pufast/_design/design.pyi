@@ -1,10 +1,11 @@
-from typing import Any
-
+from pufast._design.block import Block
 from pufast._design.moments import Moments
+from pufast._design.source import RowSource
 from pufast._types import Floats
 
 class Design:
-    source: Any
+    source: RowSource
+    block: Block | None  # the source, if it is in memory
     moments: Moments
     center: Floats
     inverse_scale: Floats
@@ -15,10 +16,11 @@ class Design:
     work: float
     def __init__(
         self,
-        source: Any,
+        source: RowSource,
         moments: Moments,
         fit_intercept: bool,
         weight: float | None = None,
     ) -> None: ...
+    def subsample(self, size: int) -> Design: ...
     def to_model(self, theta: Floats) -> tuple[Floats, float]: ...
     def from_model(self, coef: Floats, intercept: float, log_c: float) -> Floats: ...

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from pufast._theta import COEF, INTERCEPT, make_theta
+
 cimport numpy as cnp
 from libc.string cimport memcpy
 
@@ -9,23 +11,21 @@ from pufast._design.block cimport Block
 from pufast._kernels.arrays cimport doubles
 from pufast._kernels.runtime cimport kernels
 from pufast._kernels.types cimport (
-    GRADIENT_AT,
-    HESSIAN,
-    PRODUCT,
-    Query,
-    sums_size,
+    GRADIENT_AT, HESSIAN, PRODUCT, Query, sums_size,
 )
+from pufast._theta cimport log_c_at, theta_size
 
 cnp.import_array()
+
+_SAMPLE_ENTRIES = 1 << 25  # a sample stays in memory, however large the data
 
 
 cdef class Design:
     """Rows as the layers above see them: columns of mean 0 and variance 1.
 
-    `source` is a `Block`, or anything else with its `offset`, `cost` and `sums`.
     Without an intercept, columns are scaled to a mean square of 1 and not centred.
-    A column that carries nothing has an inverse scale of 0. `weight` is the
-    source's total, if `moments` describe other rows than the source's.
+    A column that carries nothing has an inverse scale of 0. `weight` is the total of
+    the `RowSource`, if `moments` describe other rows than its own.
     """
 
     def __init__(self, source, moments, bint fit_intercept, weight=None):
@@ -38,12 +38,12 @@ cdef class Design:
         self.share = moments.labeled / moments.weight
         self.center = moments.center(fit_intercept)
         self.inverse_scale = moments.inverse_scale(fit_intercept)
-        shift, raw = self.center - source.offset, np.empty(2 * (p + 2))
+        shift, raw = self.center - source.origin, np.empty(2 * theta_size(p))
         self.arrays = shift, raw
         self.shifted = shift.any()
         self.inverse = doubles(self.inverse_scale, p)
         self.shift = doubles(shift, p)
-        self.raw = doubles(raw, 2 * (p + 2))
+        self.raw = doubles(raw, 2 * theta_size(p))
 
     @property
     def work(self):
@@ -54,20 +54,22 @@ cdef class Design:
         """
         return self.source.n_rows * (self.n_features + 10.)**2 / 2
 
+    def subsample(self, size):
+        """About `size` rows, in the same coordinates, with the same share labeled."""
+        size = min(size, max(_SAMPLE_ENTRIES // self.n_features, 50 * self.n_features))
+        source = self.source.subsample(size, self.share)
+        return Design(source, self.moments, self.fit_intercept, weight=1.0)
+
     def to_model(self, theta):
         """The coefficients and intercept on the caller's columns."""
-        coef = theta[: self.n_features] * self.inverse_scale
-        return coef, float(theta[self.n_features] - (coef * self.center).sum())
+        coef = theta[COEF] * self.inverse_scale
+        return coef, float(theta[INTERCEPT] - (coef * self.center).sum())
 
     def from_model(self, coef, double intercept, double log_c):
         """The inverse of `to_model`."""
-        theta = np.zeros(self.n_features + 2)
-        np.divide(
-            coef, self.inverse_scale, out=theta[: self.n_features],
-            where=self.inverse_scale > 0,
-        )
-        theta[self.n_features] = intercept + (coef * self.center).sum()
-        theta[self.n_features + 1] = log_c
+        p, used = self.n_features, self.inverse_scale > 0
+        theta = make_theta(p, 0., intercept + (coef * self.center).sum(), log_c)
+        np.divide(coef, self.inverse_scale, out=theta[COEF], where=used)
         return theta
 
     cdef void to_source(self, const double* theta, double* raw) noexcept nogil:
@@ -75,7 +77,7 @@ cdef class Design:
         cdef const double* inverse = self.inverse
         for j in range(p):
             raw[j] = theta[j] * inverse[j]
-        raw[p], raw[p + 1] = theta[p], theta[p + 1]
+        raw[p], raw[log_c_at(p)] = theta[p], theta[log_c_at(p)]
         if self.shifted:
             raw[p] -= kernels().dot(raw, self.shift, p)
 
@@ -88,7 +90,7 @@ cdef class Design:
         for j in range(p):
             vector[j] = (vector[j] - shift[j] * intercept) * (inverse[j] * factor)
         vector[p] *= factor
-        vector[p + 1] *= factor
+        vector[log_c_at(p)] *= factor
 
     cdef int ask_source(self, const Query* query, double* sums) except -1:
         theta, direction = np.split(self.arrays[1].copy(), 2)
@@ -102,7 +104,7 @@ cdef class Design:
 
     cdef int means(self, Query query, double* sums) except -1 nogil:
         """Answer a query in standardised coordinates, per unit of weight."""
-        cdef Py_ssize_t j, k, p = self.n_features, m = p + 2
+        cdef Py_ssize_t j, k, p = self.n_features, m = theta_size(p)
         cdef double* matrix = sums + GRADIENT_AT + m
         self.to_source(query.theta, self.raw)
         query.theta = self.raw

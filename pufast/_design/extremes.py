@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from pufast._design.block import Block
 from pufast._design.design import Design
 
-_ROWS, _ENOUGH = 100, 10
+_ROWS = 100  # enough for a median
+_ENOUGH = 10  # rows off the median, for their typical distance to be known
 _EXTREME = 50  # the standard deviation, in typical distances from the median
 
 
@@ -14,9 +14,9 @@ def extreme_column(design: Design) -> tuple[int, float] | None:
 
     Rows at the median are left out, so that a rare indicator does not count.
     """
-    if not isinstance(design.source, Block):
+    if design.block is None:
         return None
-    X = design.source.X
+    X = design.block.X
     rows = X[:: -(-X.shape[0] // _ROWS)]
     rows = np.sort(rows if isinstance(rows, np.ndarray) else rows.toarray(), axis=0)
     distance = np.sort(np.abs(rows - rows[len(rows) // 2]), axis=0)

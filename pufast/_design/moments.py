@@ -1,15 +1,17 @@
 """The mean and variance of each column, from one pass that also finds NaN."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from pufast._design.block import GRADIENT_AT, MOMENTS, Block
+from pufast._theta import COEF, SCALARS
 from pufast._types import Flags, Floats
 
 # Squares of numbers beyond these, summed over rows, leave float64's range.
 _LARGEST, _SMALLEST = 1e100, 1e-100
-BAD_SCALE = f"has a scale outside {_SMALLEST:g} to {_LARGEST:g}. Rescale it."
+_BAD_SCALE = f"has a scale outside {_SMALLEST:g} to {_LARGEST:g}. Rescale it."
 
 
 class ColumnError(ValueError):
@@ -44,35 +46,82 @@ class Moments:
         return (square > 0) / np.sqrt(np.maximum(square, 1e-300))
 
 
-def measure(block: Block) -> Moments:
-    """Measure a block whose offset is near its rows, or the variance loses digits.
+@dataclass(frozen=True)
+class PartialMoments:
+    """Those of some rows, about an `origin` near them, so that merging loses no digits.
 
-    An offset equal to one of the rows makes a constant column's variance exactly 0.
+    With one of the rows as the origin, differences are exact where a column is far
+    from zero, as timestamps are, and exactly 0 where it is constant. `mean` is that of
+    x - origin, and `size` about that of its magnitude.
     """
-    first, second, size = block.sums(MOMENTS)[GRADIENT_AT:].reshape(3, -1)
-    weight, labeled = float(first[-2]), float(first[-1])
-    fine = in_range(size[:-2] / weight, block.offset)
-    if not fine.all():
-        raise diagnose(block, int(np.argmin(fine)))
-    mean = first[:-2] / weight
-    variance = np.maximum(second[:-2] / weight - mean**2, 0)
-    return Moments(weight, labeled, block.offset + mean, variance)
+
+    weight: float
+    labeled: float
+    origin: Floats
+    mean: Floats
+    variance: Floats
+    size: Floats
+    fault: ColumnError | None  # the first column that is not finite
+
+    def finish(self) -> Moments:
+        if self.fault is not None:
+            raise self.fault
+        size, room = self.size, _LARGEST - np.abs(self.origin)
+        fine = (size < room) & ((size > _SMALLEST) | (size == 0))
+        if not fine.all():
+            raise ColumnError(int(np.argmin(fine)), _BAD_SCALE)
+        return Moments(
+            self.weight, self.labeled, self.origin + self.mean, self.variance
+        )
 
 
-def in_range(size: Floats, offset: Floats) -> Flags:
-    """Which columns can be fitted, given their mean distances from the offset."""
-    return (size < _LARGEST - np.abs(offset)) & ((size > _SMALLEST) | (size == 0))
+def measure(block: Block) -> PartialMoments:
+    """One pass over rows whose weights may all be zero."""
+    sums = block.sums(MOMENTS)[GRADIENT_AT:].reshape(3, -1)
+    total, labeled = sums[0, SCALARS].tolist()
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean, square, size = sums[:, COEF] / (total or 1)
+        variance = np.maximum(square - mean**2, 0)
+    finite = np.isfinite(size)
+    fault = None if finite.all() else _diagnose(block, int(np.argmin(finite)))
+    return PartialMoments(total, labeled, block.origin, mean, variance, size, fault)
 
 
-def diagnose(block: Block, column: int) -> ColumnError:
-    """Why a column is not `in_range`."""
+def measure_dense(
+    X: Floats, labeled: Flags, weight: Floats | None, threads: int = 1
+) -> PartialMoments:
+    origin = X[0 if weight is None else np.argmax(weight)].astype(np.float64)
+    return measure(Block(X, labeled, weight, origin, threads))
+
+
+def merge(parts: Sequence[PartialMoments]) -> PartialMoments:
+    """The moments of all the parts' rows."""
+    weights = np.array([part.weight for part in parts])
+    origin = parts[int(np.argmax(weights))].origin
+    shares = weights[:, None] / (weights.sum() or 1)
+    with np.errstate(over="ignore", invalid="ignore"):
+        gaps = np.array([part.origin - origin for part in parts])
+        gaps[weights == 0] = 0
+        means = gaps + [part.mean for part in parts]
+        mean = (shares * means).sum(axis=0)
+        squares = (means - mean) ** 2 + [part.variance for part in parts]
+        variance = (shares * squares).sum(axis=0)
+        size = (shares * (np.abs(gaps) + [part.size for part in parts])).sum(axis=0)
+    faults = [part.fault for part in parts if part.fault is not None]
+    fault = min(faults, key=lambda error: error.column, default=None)
+    labeled = sum(part.labeled for part in parts)
+    return PartialMoments(
+        float(weights.sum()), labeled, origin, mean, variance, size, fault
+    )
+
+
+def _diagnose(block: Block, column: int) -> ColumnError:
     values = block.X[:, [column]]
-    if not isinstance(values, np.ndarray):
-        values = values.data
+    values = values if isinstance(values, np.ndarray) else values.data
     if np.isnan(values).any():
         problem = "contains NaN. Fill the gaps first, for example with SimpleImputer."
     elif np.isinf(values).any():
         problem = "contains infinity. Remove or cap those values."
     else:
-        problem = BAD_SCALE
+        problem = _BAD_SCALE
     return ColumnError(column, problem)

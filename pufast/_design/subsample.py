@@ -2,15 +2,30 @@
 
 import numpy as np
 
-from pufast._types import Flags, Floats
+from pufast._types import Flags, Floats, Matrix
 
 Count = tuple[int, int]  # of rows, and of labeled rows
+
+
+def take_sample(
+    X: Matrix, labeled: Flags, weight: Floats | None, size: int, share: float
+) -> tuple[Matrix, Flags, Floats]:
+    """Copies of about `size` rows in memory, as `RowSource.subsample` weights them."""
+    at = sample_rows(labeled, size)
+    labeled, weight = labeled[at], np.ones(len(at)) if weight is None else weight[at]
+    weight = reweight(labeled, weight, stratum_weights(labeled, weight), share)
+    # take is the quicker, but would first copy an X in any other layout.
+    whole = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.flags.aligned
+    return X.take(at, 0) if whole else X[at], labeled, weight
 
 
 def sample_rows(
     labeled: Flags, size: int, before: Count = (0, 0), total: Count | None = None
 ) -> np.ndarray:
     """Sorted indices: up to half of `size` labeled, and the rest unlabeled.
+
+    They are spread over the whole range, so the order of the rows does not matter,
+    and labeled rows are over-sampled, so nor does their rarity.
 
     If these rows follow `before` others in a `total`, the result is their part of the
     sample of all rows. So the sample does not depend on how rows are partitioned.

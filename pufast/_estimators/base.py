@@ -1,6 +1,5 @@
 """What every classifier can answer once it has log-odds and a label frequency."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,21 +8,22 @@ import numpy as np
 from scipy.special import expit, log_expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from pufast._estimators.known_frequency import implied_priors
-from pufast._inference.sampling.case_control import intercept_shift
+from pufast._inference.sampling.base import Sampling
+from pufast._inference.sampling.case_control import CaseControl
+from pufast._inference.sampling.single import SingleSample
+from pufast._loss import row_loss
 from pufast._types import Data, Flags, Floats
-from pufast._validation.labels import check_weights, match_labels
+from pufast._validation.labels import check_mean_weights, match_labels
 from pufast._validation.lazy import is_dask
 
 
 def _each(z: Data, function: Callable[..., np.ndarray], *arguments: Any) -> Data:
     """function(*arguments, z), row by row; lazy if z is a Dask array."""
-    task = partial(function, *arguments)
     if not is_dask(z):
-        return task(z)
-    empty = task(np.empty(0))
-    chunks = (*z.chunks, *((width,) for width in empty.shape[1:]))
-    return z.map_blocks(task, chunks=chunks, new_axis=range(1, empty.ndim), meta=empty)
+        return function(*arguments, z)
+    from pufast._dask.problem import map_values
+
+    return map_values(z, partial(function, *arguments))
 
 
 def _two_columns(link: Callable[[Floats], Floats], log_odds: Floats) -> Floats:
@@ -34,18 +34,8 @@ def _choose(classes: np.ndarray, z: Floats) -> np.ndarray:
     return classes[(z > 0).astype(np.intp)]
 
 
-def _log_hidden(c: float) -> float:
-    return math.log1p(-c) if c < 1 else -math.inf
-
-
-def _label_log_odds(c: float, shift: float | None, z: Floats) -> Floats:
-    if shift is not None:
-        return math.log(c) + shift + log_expit(z)
-    return math.log(c) - np.logaddexp(-z, _log_hidden(c))
-
-
-def _log_likelihood(log_odds: Floats, labeled: Flags) -> Floats:
-    return log_expit(np.where(labeled, log_odds, -log_odds))
+def _log_likelihood(label_log_odds: Floats, labeled: Flags) -> Floats:
+    return -row_loss(label_log_odds, labeled).value
 
 
 class BinaryClassifier(ClassifierMixin, BaseEstimator):
@@ -79,12 +69,11 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
-class PUClassifier(BinaryClassifier):
-    """A classifier with P(s=1 | x) = c P(y=1 | x)."""
+class PUMixin:
+    """For a `BinaryClassifier` with P(s=1 | x) = c P(y=1 | x). Set `_sampling`."""
 
-    label_frequency_: float
-    # After a case-control fit: the pooled rows' log-odds less the population's.
-    _shift: float | None = None
+    classes_: np.ndarray
+    decision_function: Callable[..., Floats]
 
     def predict_label_proba(self, X: Data) -> Floats:
         """P(s=0 | x) and P(s=1 | x), for the observed label: shape (n_samples, 2).
@@ -100,9 +89,7 @@ class PUClassifier(BinaryClassifier):
         Case-control sampling draws those rows from the population, so there this is
         `predict_proba`.
         """
-        z = self.decision_function(X)
-        if self._shift is None:
-            z = z + _log_hidden(self.label_frequency_)
+        z = _each(self.decision_function(X), self._sampling.unlabeled_log_odds)
         return _each(z, _two_columns, expit)
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
@@ -119,22 +106,23 @@ class PUClassifier(BinaryClassifier):
             rows = check_partitions(column, y, sample_weight, classes=self.classes_)
             return rows.mean(_log_likelihood)
         labeled = match_labels(y, len(log_odds), self.classes_)
-        weight = check_weights(sample_weight, len(log_odds))
-        if weight is not None and not weight.any():
-            raise ValueError("Every sample_weight is zero, so there is no mean.")
+        weight = check_mean_weights(sample_weight, len(log_odds))
         return float(np.average(_log_likelihood(log_odds, labeled), weights=weight))
 
     def _label_log_odds(self, X: Data) -> Data:
-        z = self.decision_function(X)
-        return _each(z, _label_log_odds, self.label_frequency_, self._shift)
+        return _each(self.decision_function(X), self._sampling.label_log_odds)
 
-    def _set_frequency(self, c: float, share: float) -> None:
-        """Set c and the priors it implies, given the labeled share of the rows."""
-        self.label_frequency_, self._shift = c, None
-        self.class_prior_, self.unlabeled_prior_ = implied_priors(c, share)
+    @property
+    def _sampling(self) -> Sampling:
+        """Kept as plain numbers, so that a stored model names no private class."""
+        numbers = self.label_frequency_, self.class_prior_, self.unlabeled_prior_
+        if self._shift is None:
+            return SingleSample(*numbers)
+        return CaseControl(*numbers, self._shift)
 
-    def _set_population(self, prior: float, share: float) -> float:
-        """Follow `_set_frequency` for a case-control sample; returns `_shift`."""
-        self.class_prior_ = self.unlabeled_prior_ = min(prior, 1.0)
-        self._shift = intercept_shift(prior, share)
-        return self._shift
+    @_sampling.setter
+    def _sampling(self, sampling: Sampling) -> None:
+        self.label_frequency_: float = sampling.c
+        self.class_prior_: float = sampling.prior
+        self.unlabeled_prior_: float = sampling.unlabeled_prior
+        self._shift: float | None = sampling.shift or None

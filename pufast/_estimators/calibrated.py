@@ -1,6 +1,5 @@
 """Probabilities of the true class from any classifier of the labels."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -8,24 +7,26 @@ from sklearn.base import MetaEstimatorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from pufast._estimators.base import PUClassifier
-from pufast._estimators.known_frequency import check_frequency, known_frequency
-from pufast._inference.top_bin import top_bin
+from pufast._estimators.base import BinaryClassifier, PUMixin
+from pufast._estimators.knowledge import check_knowledge
+from pufast._estimators.label_frequency.top_bin import top_bin
 from pufast._selection.calibration import calibrate
-from pufast._selection.cross_fitting import (
+from pufast._selection.classifiers import (
     check_cross_fitting,
-    fit_rows,
+    fit_labels,
     held_out_scores,
     input_tags,
     scores_of,
     seeded,
 )
-from pufast._selection.folds import check_random_state
 from pufast._types import Data, Floats
-from pufast._validation.rows import as_rows, check_any_problem, take_rows
+from pufast._validation.parameters import check_random_state
+from pufast._validation.problem import check_any_problem
+from pufast._validation.rows import as_rows
+from pufast._warnings import warn
 
 
-class PUCalibratedClassifier(MetaEstimatorMixin, PUClassifier):
+class PUCalibratedClassifier(MetaEstimatorMixin, PUMixin, BinaryClassifier):
     """Turn any scikit-learn classifier into a model of P(y=1|x).
 
     The classifier learns to tell labeled rows from unlabeled ones, which ranks rows
@@ -65,18 +66,19 @@ class PUCalibratedClassifier(MetaEstimatorMixin, PUClassifier):
         The share of positives among the unlabeled rows.
     converged_ : bool
         Whether the fit of the map converged.
-    classes_ : ndarray of shape (2,)
-        The unlabeled and the labeled value of y.
-    n_features_in_ : int
-        Set when X is a matrix or a DataFrame.
-    feature_names_in_ : ndarray of shape (n_features,)
-        Set when X has column names that are strings.
+
+    `classes_`, `n_features_in_` and `feature_names_in_` are as in scikit-learn.
 
     Notes
     -----
     The probabilities are calibrated for new rows. A flexible classifier remembers
     which of its own rows were unlabeled, and scores them too low: to find the hidden
     positives among those, use `sklearn.model_selection.cross_val_predict`.
+
+    References
+    ----------
+    Elkan, C. and Noto, K. (2008). Learning classifiers from only positive and
+    unlabeled data. KDD.
 
     Examples
     --------
@@ -111,32 +113,32 @@ class PUCalibratedClassifier(MetaEstimatorMixin, PUClassifier):
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit to rows X and labels y, whose higher value marks the known positives."""
         check_cross_fitting(self.estimator, self.cv, self.n_jobs)
-        check_frequency(self.label_frequency)
+        knowledge = check_knowledge(self.label_frequency)
         rng = check_random_state(self.random_state)
         problem = check_any_problem(self, X, y, sample_weight)
-        share = float(np.average(problem.labeled, weights=problem.weight))
-        c = known_frequency(self.label_frequency, None, problem.X, problem, share)
+        share = problem.share
+        c = knowledge.frequency(problem.X, problem, share)
 
         base = seeded(self.estimator, rng)
         rows = np.arange(len(problem.labeled))
         if problem.weight is not None and not input_tags(base).pairwise:
             rows = rows[problem.weight > 0]
-        fitted = fit_rows(base, take_rows(problem.X, rows), problem, rows)
+        fitted = fit_labels(base, problem.take(rows))
         table = held_out_scores(base, problem, self.cv, rng, self.n_jobs)
         if c is None:
             c = max(top_bin(table), share)
             _warn_of_bounds(c, share)
         curve = calibrate(table, c)
         if not curve.converged:
-            warnings.warn(
+            warn(
                 "The map from scores to probabilities did not converge. Check "
                 "label_frequency, and the scale of any weights.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
+
         self.estimator_ = fitted
         self.knot_scores_, self.knot_log_odds_, self.converged_ = curve
-        self._set_frequency(c, share)
+        self._sampling = knowledge.sampling(c, share)
         self.classes_ = problem.classes
         return self
 
@@ -167,8 +169,7 @@ def _warn_of_bounds(c: float, share: float) -> None:
         )
     else:
         return
-    warnings.warn(
+    warn(
         f"The estimate of the label frequency c is on its bound, {problem}.",
         ConvergenceWarning,
-        stacklevel=3,
     )

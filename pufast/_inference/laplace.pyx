@@ -22,16 +22,12 @@ from pufast._design.design cimport Design
 from pufast._kernels.arrays cimport doubles
 from pufast._kernels.runtime cimport kernels
 from pufast._kernels.types cimport (
-    CURVATURE_AT,
-    FISHER,
-    GRADIENT_AT,
-    HESSIAN,
-    VALUE_AT,
-    sums_size,
+    CURVATURE_AT, FISHER, GRADIENT_AT, HESSIAN, VALUE_AT, sums_size,
 )
 from pufast._objective cimport Objective
 from pufast._solvers.newton cimport Newton
 from pufast._solvers.quadratic cimport Quadratic, factorize, invert, newton_step
+from pufast._theta cimport theta_size
 
 cnp.import_array()
 
@@ -81,7 +77,7 @@ cdef class Laplace:
     cdef double* probe
 
     def __init__(self, Design design, max_iter, double log_tau=LOG_TAU_MEAN):
-        cdef Py_ssize_t m = design.n_features + 2
+        cdef Py_ssize_t m = theta_size(design.n_features)
         self.m, self.weight = m, design.weight
         self.objective, self.likelihood = Objective(design), Objective(design)
         self.slopes = max(self.objective.free[: m - 2].sum(), 1)
@@ -131,7 +127,7 @@ cdef class Laplace:
             self.stretch(), variance,
         )
 
-    def withheld(self):
+    def unpenalised_gain(self):
         """The log-likelihood that the last node would gain without its prior."""
         cdef Quadratic free = self.model
         free.gradient = self.sums + GRADIENT_AT
@@ -151,7 +147,7 @@ cdef class Laplace:
     cdef void pass_on_curvature(self) noexcept nogil:
         if self.costly and self.primed:
             memcpy(self.newton.hessian, self.matrix, self.m * self.m * sizeof(double))
-            self.newton.inherited = True
+            self.newton.has_guess = True
 
     cdef double alternate(self, double* theta, double* log_tau) except? -1 nogil:
         """Fit theta and tau in turn, and return the log evidence given tau."""

@@ -12,9 +12,9 @@ from scipy.special import expit
 
 from pufast._types import Floats
 
-_PIECES = np.linspace(0, 1, 24, endpoint=False)
+_SUBDIVISION = np.linspace(0, 1, 24, endpoint=False)
 _TAIL = np.linspace(0, 1, 33)[1:]
-_TAIL_DROP = 10.0
+_TAIL_DROP = 10.0  # a fall in log density that leaves no mass worth counting
 
 
 def to_v(c: float, share: float) -> float:
@@ -53,7 +53,7 @@ class Posterior:
         heights = log_density - log_density.max()
         spline = CubicSpline(nodes, heights)
         inner = np.append(
-            nodes[:-1, None] + np.diff(nodes)[:, None] * _PIECES, nodes[-1]
+            nodes[:-1, None] + np.diff(nodes)[:, None] * _SUBDIVISION, nodes[-1]
         )
         grid, values = [inner], [np.minimum(spline(inner), 2.0)]
         for end, near, outward in ((0, 1, -1), (-1, -2, 1)):

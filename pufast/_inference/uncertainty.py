@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -12,15 +13,10 @@ from scipy.special import ndtr, ndtri
 from pufast._design.design import Design
 from pufast._inference.laplace import Node
 from pufast._inference.posterior import Posterior, flat_density, to_c
-from pufast._types import Floats
+from pufast._theta import LINEAR
+from pufast._types import Floats, Interval
 
-
-def _nothing() -> Floats:
-    return np.empty(0)
-
-
-def _model(design: Design, theta: Floats) -> Floats:
-    return np.append(*design.to_model(theta))
+_nothing = partial(np.empty, 0)
 
 
 @dataclass(frozen=True)
@@ -50,31 +46,23 @@ class Uncertainty:
         return cls("undefined", reason=reason)
 
     @classmethod
-    def given_c(cls, design: Design, theta: Floats, variance: Floats) -> Self:
-        mean = _model(design, theta)[None]
-        return cls(
-            "given", design.share, design.weight, mean=mean, variance=variance[None]
-        )
-
-    @classmethod
-    def of_profile(
-        cls,
-        design: Design,
-        theta: Floats,
-        variance: Floats,
-        log_c: Floats,
-        heights: Floats,
+    def normal(
+        cls, design: Design, theta: Floats, variance: Floats, *profile: Floats
     ) -> Self:
-        mean = _model(design, theta)[None]
-        return cls(
-            "profile", design.share, design.weight, log_c, heights, mean, variance[None]
+        """Given c, unless there is a profile: values of log c, and their heights."""
+        kind, mean = (
+            "profile" if profile else "given",
+            np.append(*design.to_model(theta)),
         )
+        nodes, heights = profile or (_nothing(), _nothing())
+        share, weight = design.share, design.weight
+        return cls(kind, share, weight, nodes, heights, mean[None], variance[None])
 
     @classmethod
     def of_posterior(
         cls, design: Design, nodes: Sequence[Node], v: Floats, heights: Floats
     ) -> Self:
-        mean = np.array([node.stretch * node.theta[:-1] for node in nodes])
+        mean = np.array([node.stretch * node.theta[LINEAR] for node in nodes])
         mean[:, :-1] *= design.inverse_scale
         mean[:, -1] -= (mean[:, :-1] * design.center).sum(axis=1)
         variance = np.array([node.stretch**2 * node.variance for node in nodes])
@@ -100,8 +88,13 @@ class Uncertainty:
         log_c, distance = self._signed_root(400)
         return np.exp(log_c), np.exp(-(distance**2) / 2)
 
-    def frequency_interval(self, level: float) -> tuple[float, float]:
-        """For an estimated c: equal posterior tails, or the likelihood-ratio set."""
+    def frequency_interval(self, c: float, level: float) -> Interval:
+        """The interval for c, widened if need be to hold its estimate."""
+        low, high = self._frequency_ends(level)
+        return min(low, c), max(high, c)
+
+    def _frequency_ends(self, level: float) -> Interval:
+        """Equal posterior tails, or the likelihood-ratio set."""
         tails = np.array([1 - level, 1 + level]) / 2
         limit = float(ndtri(tails[1]))
         if self.kind == "posterior":
@@ -149,14 +142,16 @@ class Uncertainty:
     def model_intervals(self, level: float) -> Floats:
         """Equal-tailed intervals of the coefficients and then the intercept."""
         mean, variance = self._mixture()
-        spread = np.sqrt(variance)
+        deviation = np.sqrt(variance)
         ends = []
         for tail in ((1 - level) / 2, (1 + level) / 2):
-            each = mean + ndtri(tail) * spread
+            each = mean + ndtri(tail) * deviation
             low, high = each.min(axis=0), each.max(axis=0)
             for _ in range(30):
                 middle = (low + high) / 2
-                below = ndtr((middle - mean) / np.maximum(spread, 1e-150)).mean(axis=0)
+                below = ndtr((middle - mean) / np.maximum(deviation, 1e-150)).mean(
+                    axis=0
+                )
                 low = np.where(below < tail, middle, low)
                 high = np.where(below < tail, high, middle)
             ends.append((low + high) / 2)

@@ -34,7 +34,7 @@ _SHARE = Numbers(low=_TINY, high=1 - sys.float_info.epsilon / 2)
 _PRIOR = Numbers(low=-1e-9, high=1 + 1e-9)  # with room for rounding
 
 
-class Spread:
+class UncertaintyField:
     """The fields of an `Uncertainty` that its kind uses."""
 
     def write(self, value: dict[str, Any]) -> dict[str, Any]:
@@ -84,7 +84,7 @@ _INTERVALS: dict[str, Field] = _FREQUENCY | {
     "_labeled_share": _SHARE,
     "_total_weight": _POSITIVE,
     "_known": Plain(str, ("c", "prior", "nothing")),
-    "_uncertainty": Spread(),
+    "_uncertainty": UncertaintyField(),
 }
 
 SCHEMAS: dict[type, dict[str, Field]] = {

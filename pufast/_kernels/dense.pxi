@@ -8,8 +8,8 @@ cdef void copy_tile(
     cdef Lookahead ahead = upcoming[0]
     cdef Py_ssize_t p = rows.p, down = rows.row_stride, across = rows.column_stride
     cdef Py_ssize_t i, j, k, done = 0
-    cdef const double* offsets = rows.offset
-    cdef double offset
+    cdef const double* origins = rows.origin
+    cdef double origin
     cdef double* out
     if across == 1 and p >= 4:
         done = count // 4 * 4
@@ -19,21 +19,21 @@ cdef void copy_tile(
                 j = min(k, p - 4)
                 out = columns + j * PITCH + i
                 if floating is double:
-                    transpose_doubles(x + i * down + j, down, offsets + j, out, PITCH)
+                    transpose_doubles(x + i * down + j, down, origins + j, out, PITCH)
                 else:
-                    transpose_floats(x + i * down + j, down, offsets + j, out, PITCH)
+                    transpose_floats(x + i * down + j, down, origins + j, out, PITCH)
     upcoming[0] = ahead
     if done == TILE:
         return
     for j in range(p):
-        offset = offsets[j]
+        origin = origins[j]
         out = columns + j * PITCH
         if down == 1:
             for i in range(done, count):
-                out[i] = x[j * across + i] - offset
+                out[i] = x[j * across + i] - origin
         else:
             for i in range(done, count):
-                out[i] = x[j * across + i * down] - offset
+                out[i] = x[j * across + i * down] - origin
         for i in range(count, padded_count(count)):
             out[i] = 0.
 
@@ -150,7 +150,7 @@ cdef void add_gradient_and_matrix(
     cdef double* factors = <double*> aligned
     cdef (double*)[BLOCK] out
     cdef Lookahead ahead = tile.ahead
-    cdef Py_ssize_t m = p + 2, n = tile.padded
+    cdef Py_ssize_t m = theta_size(p), n = tile.padded
     cdef Py_ssize_t first, r, row, i
     for first from 0 <= first < m + 1 by BLOCK:
         for r in range(BLOCK):
@@ -162,7 +162,7 @@ cdef void add_gradient_and_matrix(
                         factors + r * TILE + i,
                         load(tile.curve + i) * load(columns + row * PITCH + i),
                     )
-            elif row == p + 1:
+            elif row == log_c_at(p):
                 memcpy(factors + r * TILE, tile.cross, n * sizeof(double))
             else:
                 memcpy(factors + r * TILE, tile.slope, n * sizeof(double))
@@ -187,8 +187,8 @@ cdef void add_dense_moments(
             second = second + weighted * x
             size = size + absolute(weighted)
         moments[j] += total(first)
-        moments[p + 2 + j] += total(second)
-        moments[2 * (p + 2) + j] += total(size)
+        moments[theta_size(p) + j] += total(second)
+        moments[2 * theta_size(p) + j] += total(size)
 
 
 cdef void add_dense_tile(
@@ -213,7 +213,7 @@ cdef void add_dense_tile(
     combine_columns(columns, p, tile.padded, query.theta, tile.z, ahead)
     if query.output == PRODUCT:
         combine_columns(columns, p, tile.padded, query.direction, tile.dz, ahead)
-    row_terms(tile, query, p, sums)
+    query_terms(tile, query, p, sums)
     if query.output == HESSIAN:
         add_gradient_and_matrix(columns, p, tile, sums + GRADIENT_AT)
     elif query.output != VALUE:

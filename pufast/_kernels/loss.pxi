@@ -23,9 +23,12 @@ cdef struct Tile:
     double dz[TILE]  # z's change along the query's direction
     double s[TILE]
     double w[TILE]
+    double value[TILE]  # the loss, without w
     double slope[TILE]  # w d/dz
     double curve[TILE]  # w d2/dz2
     double cross[TILE]  # w d2/dzdu
+    double c_slope[TILE]  # w d/du
+    double c_curve[TILE]  # w d2/du2
     Py_ssize_t count, padded
     Lookahead ahead
 
@@ -59,7 +62,7 @@ cdef void risk_terms(
     Tile* tile, const Query* query, Py_ssize_t p, double* sums
 ) noexcept nogil:
     # Three short loops overlap better in the processor than one long one.
-    cdef double log_c = query.theta[p + 1]
+    cdef double log_c = query.theta[log_c_at(p)]
     cdef double c = exp(log_c), hidden = -expm1(log_c)
     cdef double overflows = 1. if hidden == 0 else 0.
     cdef double[TILE] small
@@ -69,7 +72,7 @@ cdef void risk_terms(
     cdef vec du, du2, curve, linear
     cdef Loss loss = query.loss
     cdef Lookahead ahead = tile.ahead
-    cdef Py_ssize_t i, n = tile.padded
+    cdef Py_ssize_t i, n = tile.padded, u = log_c_at(p)
 
     for i from 0 <= i < n by WIDTH:
         look_ahead(&ahead, 8 * WIDTH)
@@ -105,6 +108,8 @@ cdef void risk_terms(
             store(tile.slope + i, du * rest)
         store(tile.curve + i, curve)
         store(tile.cross + i, du2 * rest)
+        store(tile.c_slope + i, du)
+        store(tile.c_curve + i, du2)
         store(small + i, if_less(zero, s, e, odds))
         first = first + du
         second = second + du2
@@ -113,9 +118,9 @@ cdef void risk_terms(
     sums[CURVATURE_AT] += total(curvature)
     sums[LOG_C_CURVATURE_AT] += total(second)
     if query.output == PRODUCT:
-        sums[GRADIENT_AT + p + 1] += total(second) * query.direction[p + 1]
+        sums[GRADIENT_AT + u] += total(second) * query.direction[u]
         return
-    sums[GRADIENT_AT + p + 1] += total(first)
+    sums[GRADIENT_AT + u] += total(first)
 
     for i from 0 <= i < n by WIDTH:
         z = load(tile.z + i)
@@ -125,12 +130,13 @@ cdef void risk_terms(
             if_less(z, zero, -z, zero) - log_c,
             if_less(cap, z, overflows * (z - cap), zero),
         )
-        value = value + load(tile.w + i) * (vector_log1p(load(small + i)) + linear)
+        store(tile.value + i, vector_log1p(load(small + i)) + linear)
+        value = value + load(tile.w + i) * load(tile.value + i)
     sums[VALUE_AT] += total(value)
     tile.ahead = ahead
 
 
-cdef void row_terms(
+cdef void query_terms(
     Tile* tile, const Query* query, Py_ssize_t p, double* sums
 ) noexcept nogil:
     """Add the sums that need no features, and leave the factors of those that do."""
@@ -150,9 +156,33 @@ cdef void row_terms(
             mixed = mixed + cross * dz
             store(
                 tile.slope + i,
-                load(tile.curve + i) * dz + cross * query.direction[p + 1],
+                load(tile.curve + i) * dz + cross * query.direction[log_c_at(p)],
             )
-        sums[GRADIENT_AT + p + 1] += total(mixed)
+        sums[GRADIENT_AT + log_c_at(p)] += total(mixed)
+
+
+cdef void write_row_terms(
+    const Rows* rows, const double* z, double log_c, Loss loss, double* out
+) noexcept nogil:
+    """Each row's weighted terms, one vector after another, as `RowLoss` lists them."""
+    cdef Tile tile
+    cdef double[2] theta = [0., log_c]
+    cdef double[GRADIENT_AT + 2] sums = [0., 0., 0., 0., 0.]
+    cdef Query query = Query(VALUE, loss, &theta[0], NULL)
+    cdef (double*)[5] terms = [
+        &tile.slope[0], &tile.c_slope[0], &tile.curve[0], &tile.cross[0],
+        &tile.c_curve[0],
+    ]
+    cdef Py_ssize_t i, k, first, n = rows.n
+    for first from 0 <= first < n by TILE:
+        start_tile(&tile, rows, first, min(<Py_ssize_t> TILE, n - first))
+        for i in range(tile.count):
+            tile.z[i] = min(z[first + i], 1e300)  # infinity would meet a factor of 0
+        risk_terms(&tile, &query, 0, sums)
+        for i in range(tile.count):
+            out[first + i] = tile.w[i] * tile.value[i]
+        for k in range(5):
+            memcpy(out + (k + 1) * n + first, terms[k], tile.count * sizeof(double))
 
 
 cdef void add_weight_totals(

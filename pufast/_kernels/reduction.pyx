@@ -12,16 +12,10 @@ from libc.string cimport memset
 
 from pufast._kernels.runtime cimport kernels
 from pufast._kernels.types cimport (
-    DENSE,
-    GRADIENT_AT,
-    HESSIAN,
-    LOG_C_CURVATURE_AT,
-    PACKED,
-    SPARSE,
-    TILE,
-    sums_size,
+    DENSE, GRADIENT_AT, HESSIAN, LOG_C_CURVATURE_AT, PACKED, SPARSE, TILE, sums_size,
     tile_size,
 )
+from pufast._theta cimport theta_size
 
 
 cdef extern from "platform.h" nogil:
@@ -93,7 +87,7 @@ cdef void mirror(double* sums, Py_ssize_t m) noexcept nogil:
 
 
 cdef int sum_rows(
-    const Rows* rows, const Query* query, int threads, double* sums, Pace* pace
+    const Rows* rows, const Query* query, int threads, double* sums, Schedule* schedule
 ) except -1 nogil:
     """Write the weighted sums that `query` asks for; a matrix comes out symmetric."""
     cdef Py_ssize_t size = sums_size(query.output, rows.p)
@@ -103,9 +97,9 @@ cdef int sum_rows(
     cdef Py_ssize_t wave = 1, done = 0, count, k
     cdef double began = 0, lost
     threads = <int> min(<Py_ssize_t> threads, chunks)
-    if pace.alone > 0:
+    if schedule.serial > 0:
         threads = 1
-        pace.alone -= cost
+        schedule.serial -= cost
     if threads > 1:
         wave = max(1, min(<Py_ssize_t> CHUNKS_PER_THREAD, SUMS_PER_THREAD // size))
         wave = min(chunks, threads * wave)
@@ -142,14 +136,14 @@ cdef int sum_rows(
             for k in range(done == 0, count):
                 kernels().add_scaled(sums, 1., partial + k * slot, size)
             done += count
-            poll_signals(cost * count / chunks, &pace.unpolled)
+            poll_signals(cost * count / chunks, &schedule.unpolled)
     finally:
         free(memory)
     # Waiting for a thread that has lost its core dwarfs a short pass.
     if threads > 1 and cost < TIME_SLICE:
         lost = pf_nanoseconds() - began - 3 * cost
         if lost > TIME_SLICE:
-            pace.alone = 3 * lost
+            schedule.serial = 3 * lost
     if query.output == HESSIAN:
-        mirror(sums, rows.p + 2)
+        mirror(sums, theta_size(rows.p))
     return 0

@@ -104,12 +104,12 @@ static inline void pf_add_totals(double *out, pf_vec a, pf_vec b, pf_vec c, pf_v
 #endif
 }
 
-/* out[j * pitch + i] = x[i * stride + j] - offset[j], for i and j below 4. */
+/* out[j * pitch + i] = x[i * stride + j] - origin[j], for i and j below 4. */
 #if PF_WIDTH >= 4
 #define PF_TRANSPOSE(name, type, load)                                            \
-    static inline void name(const type *x, ptrdiff_t stride, const double *offset, \
+    static inline void name(const type *x, ptrdiff_t stride, const double *origin, \
                             double *out, ptrdiff_t pitch) {                       \
-        __m256d o = _mm256_loadu_pd(offset);                                      \
+        __m256d o = _mm256_loadu_pd(origin);                                      \
         __m256d a = load(x) - o, b = load(x + stride) - o;                        \
         __m256d c = load(x + 2 * stride) - o, d = load(x + 3 * stride) - o;       \
         __m256d e = _mm256_unpacklo_pd(a, b), f = _mm256_unpackhi_pd(a, b);       \
@@ -121,11 +121,11 @@ static inline void pf_add_totals(double *out, pf_vec a, pf_vec b, pf_vec c, pf_v
     }
 #else
 #define PF_TRANSPOSE(name, type, load)                                            \
-    static inline void name(const type *x, ptrdiff_t stride, const double *offset, \
+    static inline void name(const type *x, ptrdiff_t stride, const double *origin, \
                             double *out, ptrdiff_t pitch) {                       \
         for (int j = 0; j < 4; j++)                                               \
             for (int i = 0; i < 4; i++)                                           \
-                out[j * pitch + i] = x[i * stride + j] - offset[j];               \
+                out[j * pitch + i] = x[i * stride + j] - origin[j];               \
     }
 #endif
 #define PF_LOAD_FLOATS(x) _mm256_cvtps_pd(_mm_loadu_ps(x))

@@ -20,8 +20,8 @@ cdef extern from "simd.h" nogil:
     void add_totals "pf_add_totals"(double* out, vec a, vec b, vec c, vec d)
     void prefetch "pf_prefetch"(const void* address)
     void transpose_doubles "pf_transpose_doubles"(
-        const double* x, Py_ssize_t stride, const double* offset, double* out,
+        const double* x, Py_ssize_t stride, const double* origin, double* out,
         Py_ssize_t pitch)
     void transpose_floats "pf_transpose_floats"(
-        const float* x, Py_ssize_t stride, const double* offset, double* out,
+        const float* x, Py_ssize_t stride, const double* origin, double* out,
         Py_ssize_t pitch)

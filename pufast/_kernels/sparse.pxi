@@ -30,7 +30,7 @@ cdef void add_csr_tile(
     const floating* data, const index* indices, const index* indptr, Py_ssize_t p,
     const Query* query, Tile* tile, double* sums,
 ) noexcept nogil:
-    cdef Py_ssize_t i, k, n, m = p + 2
+    cdef Py_ssize_t i, k, n, m = theta_size(p), u = log_c_at(p)
     cdef double* gradient = sums + GRADIENT_AT
     cdef double* matrix = gradient + m
     cdef const floating* x
@@ -51,7 +51,7 @@ cdef void add_csr_tile(
         tile.z[i] = query.theta[p] + sparse_dot(x, at, n, query.theta)
         if query.output == PRODUCT:
             tile.dz[i] = query.direction[p] + sparse_dot(x, at, n, query.direction)
-    row_terms(tile, query, p, sums)
+    query_terms(tile, query, p, sums)
     if query.output == VALUE:
         return
 
@@ -63,9 +63,9 @@ cdef void add_csr_tile(
             for k in range(n):
                 scatter(x, at, k + 1, tile.curve[i] * x[k], matrix + at[k] * m)
             scatter(x, at, n, tile.curve[i], matrix + p * m)
-            scatter(x, at, n, tile.cross[i], matrix + (p + 1) * m)
+            scatter(x, at, n, tile.cross[i], matrix + u * m)
             matrix[p * m + p] += tile.curve[i]
-            matrix[(p + 1) * m + p] += tile.cross[i]
+            matrix[u * m + p] += tile.cross[i]
 
 
 cdef void add_sparse_tile(

@@ -1,7 +1,8 @@
 # What a pass reads, what it is asked, and how its sums are laid out.
-#
-# Parameters are theta = (b_1 ... b_p, intercept, log c), so m = p + 2 of them.
-# The risk's valley, c exp(intercept) = constant, is straight in these coordinates.
+# m is the size of theta.
+
+from pufast._theta cimport theta_size
+
 
 cdef enum:
     TILE = 128  # rows handled at once
@@ -18,7 +19,7 @@ cdef struct Rows:
     const void* data
     bint single  # data are float32
     Py_ssize_t row_stride, column_stride  # DENSE, in elements
-    const double* offset  # DENSE: subtracted from every row
+    const double* origin  # DENSE: subtracted from every row
     const void* indices  # SPARSE
     const void* indptr
     bint long_indices
@@ -55,6 +56,8 @@ cdef struct Kernels:
     void (*add_rows)(
         const Rows*, const Query*, Py_ssize_t start, Py_ssize_t stop, double* sums,
         double* scratch) noexcept nogil
+    void (*write_row_terms)(
+        const Rows*, const double* z, double log_c, Loss, double* out) noexcept nogil
     void (*pack)(const Rows*, double* tiles) noexcept nogil
     bint (*cholesky)(double* matrix, Py_ssize_t m) noexcept nogil
     double (*dot)(const double*, const double*, Py_ssize_t) noexcept nogil
@@ -62,9 +65,10 @@ cdef struct Kernels:
 
 
 cdef inline Py_ssize_t sums_size(Output output, Py_ssize_t p) noexcept nogil:
+    cdef Py_ssize_t m = theta_size(p)
     if output == HESSIAN:
-        return GRADIENT_AT + (p + 2) * (p + 3)
-    return GRADIENT_AT + (p + 2) * (3 if output == MOMENTS else 1)
+        return GRADIENT_AT + m * (m + 1)
+    return GRADIENT_AT + m * (3 if output == MOMENTS else 1)
 
 
 cdef inline Py_ssize_t tile_size(Py_ssize_t p) noexcept nogil:

@@ -8,6 +8,7 @@ from libc.string cimport memcpy
 
 from pufast._kernels.simd cimport *
 from pufast._kernels.types cimport *
+from pufast._theta cimport log_c_at, theta_size
 
 include "elementary.pxi"
 include "lookahead.pxi"
@@ -36,5 +37,7 @@ cdef void add_rows(
             add_sparse_tile(<const double*> rows.data, rows, query, first, &tile, sums)
 
 
-cdef Kernels kernels = Kernels(add_rows, pack, cholesky, dot, add_scaled)
+cdef Kernels kernels = Kernels(
+    add_rows, write_row_terms, pack, cholesky, dot, add_scaled
+)
 table = PyCapsule_New(&kernels, "pufast.kernels", NULL)

@@ -1,9 +1,21 @@
-"""The layout of `summary()`."""
+"""The table that `summary()` gives."""
 
 import textwrap
 from collections.abc import Iterable, Sequence
 
-_MAX_TERMS = 1001
+import numpy as np
+
+from pufast._inference.sampling.base import Sampling
+from pufast._inference.sampling.case_control import CaseControl
+from pufast._inference.uncertainty import Uncertainty
+
+_MAX_TERMS = 1001  # a longer table is cut to its largest terms
+_METHODS = {
+    "posterior": "posterior, over c and the coefficients",
+    "profile": "profile likelihood for c, joint Hessian for the coefficients",
+    "given": "normal approximation",
+}
+_GIVEN = {"nothing": "", "c": "c was given. ", "prior": "The prior was given. "}
 
 
 class Summary(str):
@@ -15,11 +27,50 @@ class Summary(str):
         return str(self)
 
 
+def summarize(
+    title: str,
+    terms: Sequence[tuple[str, float]],
+    sampling: Sampling,
+    uncertainty: Uncertainty,
+    known: str,
+    unlabeled: float,
+    level: float,
+) -> Summary:
+    """`terms` are the named coefficients, and then any intercept."""
+    rows = [(name, [value]) for name, value in terms]
+    totals = {
+        "label frequency c": [sampling.c],
+        "class prior P(y=1)": [sampling.prior],
+        "hidden positives": [unlabeled * sampling.unlabeled_prior],
+    }
+    if uncertainty.kind == "undefined":
+        note = f"No intervals: {uncertainty.reason}."
+        if zeros := sum(not value for name, value in terms if name != "intercept"):
+            rows = [row for row in rows if row[1][0]] or rows[-1:]
+            note += f" Not shown: {zeros:,} coefficients of 0."
+    else:
+        errors = uncertainty.standard_errors(), uncertainty.model_intervals(level)
+        for (_, values), more in zip(rows, np.column_stack(errors), strict=False):
+            values.extend(more)
+        intervals = sampling.intervals(uncertainty, known, level)
+        for values, ends in zip(totals.values(), intervals, strict=True):
+            values.extend(ends)
+        note = (
+            f"Intervals: {_METHODS[uncertainty.kind]}. They assume that labeling is "
+            "completely at random, and that P(y=1|x) is logistic."
+        )
+    note = _GIVEN[known] + note
+    if isinstance(sampling, CaseControl):  # c says only how large the two samples are
+        del totals["label frequency c"]
+        note = f"Case-control: the estimates refer to the population. {note}"
+    return Summary(_format_table(title, rows, totals, level, note))
+
+
 def _number(value: float) -> str:
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
-def format_table(
+def _format_table(
     title: str,
     terms: Sequence[tuple[str, Sequence[float]]],
     totals: dict[str, list[float]],

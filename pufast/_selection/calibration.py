@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_expit, ndtri
+from scipy.special import ndtri
 
+from pufast._loss import row_loss
 from pufast._selection.score_table import ScoreTable
 from pufast._types import Floats
 
-_KNOTS = 41
+_KNOTS = 41  # enough that the prior, and not their number, limits the bends
 # Standard deviations of the priors. A unit of rank is one of a normal variable.
 _LEVEL_SD = 10.0  # of the log-odds at the middle knot
 _SLOPE_SD = 1.5  # of the mean log-slope
@@ -65,8 +66,9 @@ class _Posterior:
     ) -> None:
         size = len(knots)
         scale = table.labeled.sum() + 1
-        self.labeled, self.unlabeled = table.labeled / scale, table.unlabeled / scale
-        self.log_hidden = math.log1p(-c) if c < 1 else -math.inf
+        self.weight = np.append(table.labeled, table.unlabeled) / scale
+        self.labeled = np.repeat([True, False], len(table.scores))
+        self.log_c = math.log(c)
 
         place = np.interp(table.scores, table.scores[knots], np.arange(size))
         self.left = place.astype(np.intp)
@@ -95,32 +97,26 @@ class _Posterior:
 
     def gradient(self, theta: Floats) -> tuple[float, Floats]:
         at_knots, jacobian = self.log_odds(theta)
-        z = self._at_scores(at_knots)
-        unlabeled = log_expit(-z) - log_expit(-z - self.log_hidden)
-        value = -self.labeled @ log_expit(z) - self.unlabeled @ unlabeled
+        value, slopes, _ = self._loss(at_knots)
         pull = self.precision @ theta
-        return value + theta @ pull / 2, self._slopes(z) @ jacobian + pull
+        return value + float(theta @ pull) / 2, slopes @ jacobian + pull
 
     def hessian(self, theta: Floats) -> Floats:
         at_knots, jacobian = self.log_odds(theta)
-        z = self._at_scores(at_knots)
-        p, q = expit(z), expit(z + self.log_hidden)
-        bend = (self.labeled + self.unlabeled) * p * (1 - p)
-        bend -= self.unlabeled * q * (1 - q)
+        _, slopes, bend = self._loss(at_knots)
         own = self._gather(bend * (1 - self.part) ** 2, bend * self.part**2)
         shared = np.bincount(self.left, bend * self.part * (1 - self.part))[:-1]
         band = np.diag(own) + np.diag(shared, 1) + np.diag(shared, -1)
-        of_exp = np.append(0.0, self._slopes(z) @ jacobian[:, 1:])
+        of_exp = np.append(0.0, slopes @ jacobian[:, 1:])
         return jacobian.T @ band @ jacobian + np.diag(of_exp) + self.precision
 
-    def _at_scores(self, at_knots: Floats) -> Floats:
-        return at_knots[self.left] * (1 - self.part) + at_knots[self.right] * self.part
-
-    def _slopes(self, z: Floats) -> Floats:
-        """The derivatives of the negative log-likelihood in the knots' log-odds."""
-        slope = self.unlabeled * (expit(z) - expit(z + self.log_hidden))
-        slope -= self.labeled * expit(-z)
-        return self._gather(slope * (1 - self.part), slope * self.part)
+    def _loss(self, at_knots: Floats) -> tuple[float, Floats, Floats]:
+        """Its value, its slope at each knot, and its curvature at each score."""
+        z = at_knots[self.left] * (1 - self.part) + at_knots[self.right] * self.part
+        loss = row_loss(np.tile(z, 2), self.labeled, self.log_c, self.weight)
+        slope, bend = (term.reshape(2, -1).sum(axis=0) for term in (loss.dz, loss.dz2))
+        slopes = self._gather(slope * (1 - self.part), slope * self.part)
+        return float(loss.value.sum()), slopes, bend
 
     def _gather(self, to_left: Floats, to_right: Floats) -> Floats:
         sums = np.bincount(self.left, to_left) + np.bincount(self.right, to_right)

@@ -1,131 +1,58 @@
-"""Any classifier's scores for rows that it was not fitted to."""
+"""The one loop over folds, and the pooling of what it finds on held-out rows."""
 
-import warnings
-from inspect import signature
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from sklearn import get_config
-from sklearn.base import clone
-from sklearn.pipeline import Pipeline
-from sklearn.utils import InputTags, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
-from pufast._selection.folds import Rows, check_cv, make_splits, mean_held_out
-from pufast._selection.score_table import ScoreTable, tabulate
-from pufast._types import Data, Floats
-from pufast._validation.parameters import check_jobs
+from pufast._selection.folds import make_splits
+from pufast._types import Floats, Indices
 from pufast._validation.problem import Problem
-from pufast._validation.rows import take_rows
 
-_METHODS = "decision_function", "predict_proba"  # the first does not saturate
-_USUAL_WEIGHT = 0.1, 10.0
+T = TypeVar("T")
 
 
-def check_cross_fitting(estimator: Any, cv: Any, n_jobs: Any) -> None:
-    """What can be checked without the data."""
-    scores = any(hasattr(estimator, method) for method in _METHODS)
-    if isinstance(estimator, type) or not (hasattr(estimator, "fit") and scores):
-        raise ValueError(
-            "estimator must be a classifier with decision_function or predict_proba, "
-            f"such as HistGradientBoostingClassifier(); got {estimator!r}."
-        )
-    check_cv(cv)
-    check_jobs(n_jobs)
+class Fold(NamedTuple):
+    problem: Problem
+    train: Indices
+    test: Indices
+
+    def training(self) -> Problem:
+        """A copy of the training rows."""
+        return self.problem.take(self.train)
+
+    def training_in_place(self) -> Problem:
+        """All of X, with no weight on the other rows."""
+        counts = self.problem.counts
+        times = np.bincount(self.train, minlength=len(counts))
+        return replace(self.problem, weight=times * counts)
+
+    def held_out(self) -> Problem:
+        return self.problem.take(self.test)
 
 
-def input_tags(estimator: Any) -> InputTags:
-    """What an estimator says that it takes."""
-    if isinstance(estimator, type) or not hasattr(estimator, "__sklearn_tags__"):
-        return InputTags()
-    return get_tags(estimator).input_tags
+def make_folds(problem: Problem, cv: Any, random_state: Any) -> list[Fold]:
+    """The folds that `cv` asks for, less any that hold out nothing."""
+    splits = make_splits(cv, problem.X, problem.labeled, problem.weight, random_state)
+    return [Fold(problem, train, test) for train, test in splits if len(test)]
 
 
-def seeded(estimator: Any, rng: np.random.Generator) -> Any:
-    """A clone in which every `random_state` left at None has a seed."""
-    model = clone(estimator)
-    seeds = {
-        name: int(rng.integers(2**31 - 1))
-        for name, value in model.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    }
-    return model.set_params(**seeds)
+def cross_fit(
+    task: Callable[[Fold], T], folds: Iterable[Fold], n_jobs: int | None = 1
+) -> list[T]:
+    """task(fold) for each. One job holds one fold's copies at a time."""
+    if n_jobs == 1:
+        return [task(fold) for fold in folds]
+    return list(Parallel(n_jobs=n_jobs)(delayed(task)(fold) for fold in folds))
 
 
-def fit_rows(estimator: Any, X: Data, problem: Problem, rows: Rows) -> Any:
-    """A clone fitted to the labels of `rows`, whose features are X."""
-    weights = {}
-    if problem.weight is not None:
-        weights[_weight_argument(estimator)] = problem.weight[rows]
-    model = clone(estimator)
-    model.fit(X, problem.labeled[rows].astype(np.intp), **weights)
-    return model
-
-
-def scores_of(model: Any, X: Data) -> Floats:
-    """One number a row, higher where a label is more likely."""
-    method = next(name for name in _METHODS if hasattr(model, name))
-    scores = np.asarray(getattr(model, method)(X), dtype=np.float64)
-    scores = scores[:, -1] if scores.ndim == 2 else scores
-    if not np.isfinite(scores).all():
-        raise ValueError(
-            f"{type(model).__name__}.{method} gave NaN or infinity. Check that it can "
-            "fit these rows, or choose another estimator."
-        )
-    return scores
-
-
-def held_out_scores(
-    estimator: Any,
-    problem: Problem,
-    cv: Any,
-    rng: np.random.Generator,
-    n_jobs: int | None,
-) -> ScoreTable:
-    """A row held out several times counts once, with its mean score."""
-    labeled, weight = problem.labeled, problem.weight
-    splits = make_splits(cv, problem.X, labeled, weight, rng)
-    splits = [(train, test) for train, test in splits if len(test)]
-    _warn_of_scale(weight)
-    scores = Parallel(n_jobs=n_jobs)(
-        delayed(_score_split)(estimator, problem, *split) for split in splits
-    )
-    held_out = np.concatenate([test for _, test in splits])
-    rows, mean = mean_held_out(held_out, np.concatenate(scores))
-    counts = np.ones(len(rows)) if weight is None else weight[rows]
-    return tabulate(mean, labeled[rows], counts)
-
-
-def _score_split(estimator: Any, problem: Problem, train: Rows, test: Rows) -> Floats:
-    seen, unseen = take_rows(problem.X, train), take_rows(problem.X, test)
-    if input_tags(estimator).pairwise:  # the columns are rows too
-        seen, unseen = (take_rows(part.T, train).T for part in (seen, unseen))
-    return scores_of(fit_rows(estimator, seen, problem, train), unseen)
-
-
-def _weight_argument(estimator: Any) -> str:
-    """The keyword that brings weights to the classifier, through any Pipelines."""
-    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
-        name, last = estimator.steps[-1]
-        return f"{name}__{_weight_argument(last)}"
-    if not any(
-        parameter.name == "sample_weight" or parameter.kind == parameter.VAR_KEYWORD
-        for parameter in signature(estimator.fit).parameters.values()
-    ):
-        raise ValueError(
-            f"{type(estimator).__name__}.fit takes no sample_weight. Choose another "
-            "estimator, or fit without weights."
-        )
-    return "sample_weight"
-
-
-def _warn_of_scale(weight: Floats | None) -> None:
-    mean = 1.0 if weight is None else weight.mean(where=weight > 0)
-    if not _USUAL_WEIGHT[0] <= mean <= _USUAL_WEIGHT[1]:
-        warnings.warn(
-            f"The mean sample_weight is {mean:.3g}. A weight counts as that many rows, "
-            "all in one fold, so the held-out evidence is misjudged. Scale survey "
-            "weights to a mean of 1, and repeat the rows of a table of counts.",
-            UserWarning,
-            stacklevel=4,
-        )
+def pool_scores(folds: Sequence[Fold], scores: Iterable[Floats]) -> Problem:
+    """The held-out rows, each once, with its mean score as its one feature."""
+    problem, held_out = folds[0].problem, np.concatenate([f.test for f in folds])
+    times = np.bincount(held_out)
+    rows = np.flatnonzero(times)
+    mean = np.bincount(held_out, np.concatenate([*scores]))[rows] / times[rows]
+    labeled, weight = problem.labeled[rows], problem.counts[rows]
+    return Problem(mean[:, np.newaxis], labeled, weight, problem.classes)

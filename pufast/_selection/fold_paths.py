@@ -1,135 +1,161 @@
 """Penalty paths on every fold, advanced together so that all can stop together."""
 
+import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_expit
+from scipy import sparse
 
 from pufast._design.columns import Columns
 from pufast._design.design import Design
-from pufast._estimators.linear.base import linear_predictor
 from pufast._inference.evidence import fit_by_evidence
 from pufast._inference.uncertainty import Uncertainty
-from pufast._selection.folds import Rows, Split, mean_held_out
+from pufast._loss import row_loss
+from pufast._reports.prediction import linear_predictor
+from pufast._selection.cross_fitting import Fold, cross_fit, pool_scores
 from pufast._solvers.paths import penalty_grid, penalty_path
-from pufast._solvers.result import Monitor, Result
-from pufast._types import Floats
-from pufast._validation.problem import Problem
+from pufast._solvers.result import Monitor, Result, Status
+from pufast._theta import frequency
+from pufast._types import Flags, Floats, Matrix
 
 # Held-out losses differ clearly if they do so by a share, and by a total in nats.
 _CLEAR_SHARE, _CLEAR_TOTAL = 0.02, 10.0
-_PILOT_SIZE, _PILOT_TOL = 15, 1e-3
+_PILOT_SIZE, _PILOT_TOL = 15, 1e-3  # a path for c needs only the order of its scores
+_TIE = 1e-12  # scores this near differ by rounding
+
+Model = tuple[Floats, float]  # coefficients and intercept, on the caller's columns
+Scorer = Callable[[float, Model, Fold], float]  # of a model fitted at some C
 
 
-class Fit(NamedTuple):
-    """One model of a path, and the rows that it has not seen."""
+class Search(NamedTuple):
+    """A path on all rows, with its held-out scores and mean losses."""
 
-    design: Design
-    result: Result
-    held_out: Rows | None
+    coefs: Matrix
+    intercepts: Floats
+    scores: Floats
+    losses: list[float]
+    best: int
+    result: Result  # at the best C
+    status: Status  # the worst of any fit
 
 
 class FoldPaths:
     """Rows are left out by weight, so that the folds share one X."""
 
     def __init__(
-        self, problem: Problem, design: Design, splits: list[Split], jobs: int
-    ) -> None:
-        self._problem, self._jobs = problem, min(jobs, len(splits) + 1)
-        self._whole = Columns(design)
-        self._weight = np.ones(len(problem.labeled))
-        if problem.weight is not None:
-            self._weight = problem.weight
-        threads = max(design.source.threads // self._jobs, 1)
-        self._folds = []
-        for train, test in splits:
-            weight = np.bincount(train, minlength=len(self._weight)) * self._weight
-            part = replace(problem, weight=weight).design(design.fit_intercept, threads)
-            self._folds.append((self._whole.reweighted(part), test))
-
-    def walk(
         self,
-        Cs: Floats,
+        folds: list[Fold],
+        design: Design,
         l1_ratio: float,
-        c: float,
-        *,
-        tol: float,
         max_iter: int,
-        whole: bool,
-    ) -> Iterator[list[Fit]]:
-        """At each C, the fit of each fold and then, if `whole`, that of all rows."""
-        parts = [*self._folds, *[(self._whole, None)] * whole]
-        paths = [
-            penalty_path(columns, Cs, l1_ratio, c, tol=tol, max_iter=max_iter)
-            for columns, _ in parts
-        ]
-        with ThreadPoolExecutor(self._jobs) as pool:  # starts no thread until used
-            apply: Callable[..., Iterator[Result]] = pool.map if self._jobs > 1 else map
-            for _ in Cs:
-                results = zip(parts, apply(next, paths), strict=True)
-                yield [Fit(part.design, found, rows) for (part, rows), found in results]
-
-    def held_out(self, fits: list[Fit], c: float) -> tuple[Floats, float]:
-        """The log-odds of the folds' held-out rows, and the labels' mean loss there."""
-        z = np.concatenate(
-            [
-                linear_predictor(
-                    self._problem.X[fit.held_out],
-                    *fit.design.to_model(fit.result.theta),
-                )
-                for fit in fits
-            ]
-        )
-        rows = self._held_out_rows()
-        with np.errstate(divide="ignore"):
-            log_odds = np.log(c) - np.logaddexp(-z, np.log1p(-c))
-        likelihood = log_expit(np.where(self._problem.labeled[rows], 1, -1) * log_odds)
-        return z, -float(np.average(likelihood, weights=self._weight[rows]))
-
-    def clearly_above(self, loss: float, other: float) -> bool:
-        least = _CLEAR_TOTAL / self._whole.design.weight
-        return loss - other > max(_CLEAR_SHARE * other, least)
+        jobs: int,
+    ) -> None:
+        self._folds, self._design, self._whole = folds, design, Columns(design)
+        self._l1_ratio, self._max_iter = l1_ratio, max_iter
+        self._jobs = min(jobs, len(folds) + 1)
+        self._parts = cross_fit(self._training_columns, folds)
 
     def estimate_frequency(
-        self, l1_ratio: float, eps: float, max_iter: int, monitor: Monitor | None
+        self, eps: float, monitor: Monitor | None
     ) -> tuple[float, Uncertainty]:
         """c, from an unpenalised curve through the best held-out scores of a path.
 
         A penalty shrinks the log-odds, which a joint fit would answer by raising c.
         The order of the scores suffers neither from that nor from a provisional c.
         """
-        design = self._whole.design
+        design = self._design
         c = (1 + design.share) / 2
-        Cs = penalty_grid(design, c, l1_ratio, _PILOT_SIZE, eps)
-        best, lowest = np.empty(0), np.inf
-        for fits in self.walk(
-            Cs, l1_ratio, c, tol=_PILOT_TOL, max_iter=max_iter, whole=False
-        ):
-            z, loss = self.held_out(fits, c)
+        Cs = penalty_grid(design, c, self._l1_ratio, _PILOT_SIZE, eps)
+        best, lowest = [], np.inf
+        for _, models in self._walk(self._parts, Cs, c, _PILOT_TOL):
+            z, loss = self._held_out(models, c)
             if monitor is not None:
                 monitor(loss, c)
             if loss < lowest:
                 best, lowest = z, loss
             elif self.clearly_above(loss, lowest):
                 break
-        line = self._score_design(best)
-        _, result, spread = fit_by_evidence(line, None, tol=1e-6, max_iter=200)
-        return float(np.exp(result.theta[-1])), spread
+        pooled = pool_scores(self._folds, best)
+        line = pooled.design(design.fit_intercept, design.source.threads)
+        solution, uncertainty = fit_by_evidence(line, None, tol=1e-6, max_iter=200)
+        return frequency(solution.theta), uncertainty
 
-    def _held_out_rows(self) -> Rows:
-        return np.concatenate([rows for _, rows in self._folds])
+    def search(
+        self,
+        Cs: Floats,
+        c: float,
+        scorer: Scorer | None,
+        *,
+        tol: float,
+        stop_early: bool,
+        monitor: Monitor | None,
+    ) -> Search:
+        """Find the best mean score. Without a scorer, that is the log-likelihood."""
+        scores, losses, coefs, intercepts = [], [], [], []
+        best, best_score, status = 0, -np.inf, Status.CONVERGED
+        walk = self._walk([*self._parts, self._whole], Cs, c, tol)
+        for k, (results, (*models, (coef, intercept))) in enumerate(walk):
+            status = max(status, *(result.status for result in results))
+            coefs.append(sparse.csr_array(coef[np.newaxis]))
+            intercepts.append(intercept)
+            pairs = zip(models, self._folds, strict=True)
+            if scorer is None:
+                scores.append([-_loss(*_predict(*pair), c) for pair in pairs])
+            else:
+                scores.append([scorer(Cs[k], *pair) for pair in pairs])
+            score = float(np.mean(scores[k]))
+            losses.append(self._held_out(models, c)[1] if scorer else -score)
+            if monitor is not None:
+                monitor(losses[k], c)
+            tied = abs(score - best_score) <= _TIE * abs(score)
+            if not k or (
+                losses[k] < losses[best] - _TIE if tied else score > best_score
+            ):
+                best, best_score, chosen = k, score, results[-1]
+            overfitted = self.clearly_above(losses[k], min(losses))
+            if stop_early and overfitted and score < best_score:
+                break
+        path = sparse.csr_array(sparse.vstack(coefs)), np.array(intercepts)
+        return Search(*path, np.array(scores), losses, best, chosen, status)
 
-    def _score_design(self, z: Floats) -> Design:
-        problem = self._problem
-        rows, mean = mean_held_out(self._held_out_rows(), z)
-        line = Problem(
-            mean[:, np.newaxis],
-            problem.labeled[rows],
-            self._weight[rows],
-            problem.classes,
+    def clearly_above(self, loss: float, other: float) -> bool:
+        return loss - other > max(
+            _CLEAR_SHARE * other, _CLEAR_TOTAL / self._design.weight
         )
-        design = self._whole.design
-        return line.design(design.fit_intercept, design.source.threads)
+
+    def _training_columns(self, fold: Fold) -> Columns:
+        threads = max(self._design.source.threads // self._jobs, 1)
+        design = fold.training_in_place().design(self._design.fit_intercept, threads)
+        return self._whole.reweighted(design)
+
+    def _walk(
+        self, parts: list[Columns], Cs: Floats, c: float, tol: float
+    ) -> Iterator[tuple[list[Result], list[Model]]]:
+        """At each C, the fit to each part."""
+        paths = [
+            penalty_path(part, Cs, self._l1_ratio, c, tol=tol, max_iter=self._max_iter)
+            for part in parts
+        ]
+        with ThreadPoolExecutor(self._jobs) as pool:  # starts no thread until used
+            apply: Callable[..., Iterator[Result]] = pool.map if self._jobs > 1 else map
+            for _ in Cs:
+                results = [*apply(next, paths)]
+                pairs = zip(parts, results, strict=True)
+                yield results, [part.design.to_model(r.theta) for part, r in pairs]
+
+    def _held_out(self, models: list[Model], c: float) -> tuple[list[Floats], float]:
+        """Each fold's held-out log-odds, and the mean loss over all of them."""
+        z, labels, weights = zip(*map(_predict, models, self._folds), strict=True)
+        labeled, weight = np.concatenate(labels), np.concatenate(weights)
+        return [*z], _loss(np.concatenate(z), labeled, weight, c)
+
+
+def _predict(model: Model, fold: Fold) -> tuple[Floats, Flags, Floats]:
+    rows = fold.held_out()
+    return linear_predictor(rows.X, *model), rows.labeled, rows.counts
+
+
+def _loss(z: Floats, labeled: Flags, weight: Floats, c: float) -> float:
+    return float(np.average(row_loss(z, labeled, math.log(c)).value, weights=weight))

@@ -5,28 +5,12 @@ from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pufast._design.dealing import shuffle_strata
-from pufast._types import Flags, Floats, Matrix
+from pufast._types import Flags, Floats, Indices, Matrix
 from pufast._validation.capacity import check_folds
-from pufast._validation.parameters import check_count, check_number
+from pufast._validation.parameters import check_count, check_number, check_random_state
 
-Rows: TypeAlias = NDArray[np.intp]
-Split: TypeAlias = tuple[Rows, Rows]  # the rows to fit, and the rows held out
-
-
-def check_random_state(random_state: Any) -> np.random.Generator:
-    """A generator. None is a fixed seed, so that a fit can be repeated."""
-    if isinstance(random_state, np.random.RandomState):  # refused by NumPy < 2.2
-        return np.random.default_rng(random_state.randint(2**31 - 1, size=4))
-    try:
-        return np.random.default_rng(0 if random_state is None else random_state)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            "random_state must be a non-negative integer, a NumPy Generator or "
-            f"RandomState, or None; got {random_state!r}."
-        ) from error
+Split: TypeAlias = tuple[Indices, Indices]  # the rows to fit, and the rows held out
 
 
 def check_cv(cv: Any) -> None:
@@ -89,9 +73,17 @@ def stratified_holdout(
     return np.sort(np.concatenate(train)), np.sort(np.concatenate(test))
 
 
+def shuffle_strata(
+    labeled: Flags, present: Flags, rng: np.random.Generator
+) -> np.ndarray:
+    """The rows present in random order, but with the labeled ones first."""
+    order = rng.permutation(np.flatnonzero(present))
+    return np.concatenate([order[labeled[order]], order[~labeled[order]]])
+
+
 def _shuffled_strata(
     labeled: Flags, weight: Floats | None, random_state: Any
-) -> list[Rows]:
+) -> list[Indices]:
     rng = check_random_state(random_state)
     present = np.ones_like(labeled) if weight is None else weight > 0
     strata = np.split(
@@ -112,7 +104,7 @@ def _check_splits(
 ) -> list[Split]:
     every = np.arange(len(labeled))
 
-    def select(part: Any) -> Rows:
+    def select(part: Any) -> Indices:
         rows = every[np.asarray(part)] if len(part) else every[:0]
         if rows.ndim != 1:
             raise ValueError("indices must be one-dimensional")
@@ -138,10 +130,3 @@ def _check_splits(
                 "stratified splits, as an integer cv does."
             )
     return splits
-
-
-def mean_held_out(held_out: Rows, scores: Floats) -> tuple[Rows, Floats]:
-    """The distinct rows, and each one's mean score over the times it was held out."""
-    times = np.bincount(held_out)
-    rows = np.flatnonzero(times)
-    return rows, np.bincount(held_out, scores)[rows] / times[rows]

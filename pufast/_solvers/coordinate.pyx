@@ -15,7 +15,7 @@ from pufast._design.curvature cimport Curvature
 from pufast._kernels.arrays cimport doubles
 from pufast._kernels.reduction cimport poll_signals
 from pufast._kernels.runtime cimport kernels
-from pufast._solvers.solver cimport log_c_limit
+from pufast._theta cimport is_held_at_bound, log_c_limit
 
 cnp.import_array()
 
@@ -36,7 +36,7 @@ def distances(theta, gradient, lasso, free):
     cdef const double* moves = doubles(free, m)
     for j in range(m):
         out[j] = distance(x[j], slope[j], l1[j]) if moves[j] else 0.
-    if x[m - 1] >= 0 and slope[m - 1] < 0:
+    if is_held_at_bound(x[m - 1], slope[m - 1]):
         out[m - 1] = 0
     return result
 

@@ -5,28 +5,28 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pufast._design.columns import Columns
 from pufast._design.design import Design
-from pufast._design.memory import subsample
 from pufast._objective import Objective
+from pufast._penalties import ridge
 from pufast._solvers.newton import CHEAP_WORK, Newton
+from pufast._solvers.proximal import ProximalNewton
 from pufast._solvers.result import Monitor, Result, Status
-from pufast._solvers.runoff import has_run_off
-from pufast._solvers.second_order import is_wide, newton_solver
+from pufast._solvers.runoff import conclude
+from pufast._solvers.second_order import is_matrix_free, newton_solver
 from pufast._solvers.solver import Solver
+from pufast._theta import COEF, INTERCEPT, LINEAR, LOG_C, make_theta
 from pufast._types import Floats
 
-# Rival minima come with small samples, where trying several starts is also cheap.
+# Local minima come with small samples, where trying several starts is also cheap.
 _SEVERAL_STARTS_WORK = 1.5e6
 
 
 def null_model(design: Design, c: float) -> Floats:
     """No slopes, and the intercept that gives the observed share of labeled rows."""
-    theta = np.zeros(design.n_features + 2)
-    if design.fit_intercept:
-        prior = min(design.share / c, (1 + 9 * max(design.share, 0.9)) / 10)
-        theta[-2] = math.log(prior / (1 - prior)) if prior < 1 else 0.0
-    theta[-1] = math.log(c)
-    return theta
+    prior = min(design.share / c, (1 + 9 * max(design.share, 0.9)) / 10)
+    level = math.log(prior / (1 - prior)) if design.fit_intercept and prior < 1 else 0.0
+    return make_theta(design.n_features, 0.0, level, math.log(c))
 
 
 def find_minimum(
@@ -42,16 +42,20 @@ def find_minimum(
     """Minimise by Newton's method; c is its fixed value, or None if it is free.
 
     `thorough` tries other starts on small data, and makes the result's Hessian fit
-    for standard errors. Wide problems have no Hessian.
+    for standard errors. Matrix-free and L1 fits have no Hessian.
     """
+    if objective.penalty.lasso is not None:
+        columns = Columns(objective.design)
+        start = _sparse_start(objective, columns, c) if start is None else start
+        return ProximalNewton(objective, columns, tol, max_iter, monitor).solve(start)
     solver = newton_solver(objective, tol, max_iter, monitor)
     warm, hessian = start is not None, None
     if start is None:
         start, hessian = _first_guess(objective, c)
     if isinstance(solver, Newton):
-        solver.settle = thorough
+        solver.final_hessian = thorough
         if hessian is not None:
-            solver.inherit(hessian)
+            solver.guess_hessian(hessian)
     best = _solve(solver, start)
     if (
         thorough
@@ -61,13 +65,13 @@ def find_minimum(
         and objective.design.work <= _SEVERAL_STARTS_WORK
     ):
         for other in _other_starts(objective, c, best.theta):
-            rival = _solve(solver, other)
+            candidate = _solve(solver, other)
             if (
-                rival.status == Status.CONVERGED
-                and rival.value < best.value - max(10 * tol**2, 1e-9)
-                and (objective.ridge.any() or not has_run_off(objective, rival.theta))
+                candidate.status == Status.CONVERGED
+                and candidate.value < best.value - max(10 * tol**2, 1e-9)
+                and (conclude(objective, candidate).status == Status.CONVERGED)
             ):
-                best = rival
+                best = candidate
     return best
 
 
@@ -79,9 +83,15 @@ def _solve(solver: Solver, start: Floats) -> Result:
 
 
 def _rough_fit(objective: Objective, c: float, tol: float, max_iter: int) -> Floats:
-    fixed = Objective(objective.design, objective.ridge, objective.linear)
     start = null_model(objective.design, c)
-    return newton_solver(fixed, tol, max_iter).solve(start).theta
+    return newton_solver(objective.given_c(), tol, max_iter).solve(start).theta
+
+
+def _sparse_start(objective: Objective, columns: Columns, c: float | None) -> Floats:
+    start = null_model(objective.design, c or (1 + objective.design.share) / 2)
+    if c is None:  # c and the intercept cannot be told apart without slopes
+        return ProximalNewton(objective.given_c(), columns, 0.01, 10).solve(start).theta
+    return start
 
 
 def _first_guess(objective: Objective, c: float | None) -> tuple[Floats, Floats | None]:
@@ -89,13 +99,13 @@ def _first_guess(objective: Objective, c: float | None) -> tuple[Floats, Floats 
     design = objective.design
     rows = design.source.n_rows
     size = max(min(rows // 32, 32 * math.isqrt(rows)), 50 * design.n_features, 3000)
-    if 3 * size <= rows and design.work > CHEAP_WORK and not is_wide(design.n_features):
+    large = 3 * size <= rows and design.work > CHEAP_WORK
+    if large and not is_matrix_free(design.n_features):
         # A feature that the sample barely holds must not run off in it.
-        ridge = np.maximum(objective.ridge[:-2], 1 / size)
-        ridge = np.append(ridge, objective.ridge[-2])
-        small = Objective(
-            subsample(design, size), ridge, objective.linear, objective.free_c
-        )
+        given = objective.penalty.ridge
+        penalty = ridge(design, np.maximum(given[COEF], 1 / size), given[INTERCEPT])
+        sample = design.subsample(size)
+        small = Objective(sample, penalty, objective.linear, objective.free_c)
         found = find_minimum(small, c, tol=0.3 / math.sqrt(size), max_iter=50)
         if found.status == Status.CONVERGED:
             return found.theta, small.hessian(found.theta)[2]
@@ -108,9 +118,9 @@ def _first_guess(objective: Objective, c: float | None) -> tuple[Floats, Floats 
 def _other_starts(
     objective: Objective, c: float | None, found: Floats
 ) -> Iterator[Floats]:
-    """The rivals of a gentle slope with high c: most rows positive, or a sharp edge."""
+    """Besides a gentle slope with high c: most rows positive, or a sharp edge."""
     if c is None:
         share = objective.design.share
         found = _rough_fit(objective, share / (0.9 + 0.1 * share), 0.01, 10)
         yield found
-    yield np.append(4 * found[:-1], found[-1])
+    yield np.append(4 * found[LINEAR], found[LOG_C])

@@ -11,11 +11,18 @@ cdef class Newton(Solver):
     cdef double* trial
     cdef double* free
     cdef double* work
-    cdef double hessian_price
-    cdef public bint settle
-    cdef bint inherited, clipped
+    cdef double radius  # of the trust region
+    cdef double hessian_price  # in gradients; 0 if it is cheap
+    cdef double near  # within this of the minimum, a Hessian is as good as its own
+    cdef public bint final_hessian
+    cdef bint has_guess  # `hessian` was given for the next solve
+    cdef bint exact  # `hessian` was computed at the current point
+    cdef bint clipped  # the bound on c shortened `step`
 
-    cdef bint propose(self, const double* theta, double radius) noexcept nogil
-    cdef int look(self, const double* theta, bint curvature) except -1 nogil
-    cdef void adopt(self, bint curvature) noexcept nogil
-    cdef void learn_curvature(self) noexcept nogil
+    cdef bint hessian_pays(self, double, double, double, bint) noexcept nogil
+    cdef bint judge_step(self, double, double, double) noexcept nogil
+    cdef bint propose(self, const double* theta) noexcept nogil
+    cdef int evaluate(self, const double* theta, bint hessian) except -1 nogil
+    cdef void accept(self, bint hessian) noexcept nogil
+    cdef int start_at(self, const double* theta, bint hessian) except -1 nogil
+    cdef void update_bfgs(self) noexcept nogil

@@ -18,44 +18,36 @@ from libc.string cimport memcpy
 from pufast._kernels.arrays cimport doubles
 from pufast._kernels.runtime cimport kernels
 from pufast._kernels.types cimport (
-    GRADIENT,
-    GRADIENT_AT,
-    HESSIAN,
-    RISK,
-    VALUE_AT,
-    sums_size,
+    GRADIENT, GRADIENT_AT, HESSIAN, RISK, VALUE_AT, sums_size,
 )
 from pufast._objective cimport Objective
 from pufast._solvers.quadratic cimport Quadratic, bounded_step, decrease
 from pufast._solvers.solver cimport (
-    CONVERGED,
-    MAX_ITER,
-    RAN_OFF,
-    STALLED,
-    Solver,
-    largest,
-    log_c_limit,
-    resolution,
+    CONVERGED, MAX_ITER, RAN_OFF, RUN_OFF_SIZE, STALLED, Solver, largest, resolution,
 )
+from pufast._theta cimport is_held_at_bound, log_c_limit
 
 cnp.import_array()
 
 CHEAP_WORK = 1e7  # such a Hessian is always computed afresh
 cdef double FIRST_RATE = 0.01  # the share of a gain expected to remain after a step
+cdef double UNCHECKED_LENGTH = 1e-2  # a last step this short is not worth a pass
+cdef double LEAST_RADIUS = 1e-12  # shorter steps are lost in rounding
 
 
 cdef class Newton(Solver):
     """Stops when the Newton decrement, sqrt(g' inverse(H) g), is below `tol`.
 
-    With `settle` set, the Hessian is computed once near the minimum, so that
+    With `final_hessian` set, the Hessian is computed once near the minimum, so that
     `curvature` can give standard errors.
     """
 
     def __init__(self, Objective objective, double tol, max_iter, monitor=None):
         super().__init__(objective, tol, max_iter, monitor)
         cdef Py_ssize_t m = self.m
-        self.here = self.allocate(2 * sums_size(HESSIAN, m - 2))
-        self.there = self.here + sums_size(HESSIAN, m - 2)
+        cdef Py_ssize_t size = sums_size(HESSIAN, objective.design.n_features)
+        self.here = self.allocate(2 * size)
+        self.there = self.here + size
         self.hessian = self.allocate(m * m)
         self.step = self.allocate(5 * m)
         self.trial, self.free = self.step + m, self.step + 2 * m
@@ -63,15 +55,16 @@ cdef class Newton(Solver):
         self.model = Quadratic(
             m, NULL, self.hessian, self.free, self.allocate(m * (m + 1))
         )
+        self.near = (10 + m / 4.) / objective.design.weight
         source = objective.design.source
         if objective.design.work > CHEAP_WORK:
             self.hessian_price = source.cost(ASK_HESSIAN) / source.cost(ASK_GRADIENT)
 
-    def inherit(self, hessian):
+    def guess_hessian(self, hessian):
         """Begin the next solve with this estimate of the Hessian."""
         cdef Py_ssize_t size = self.m * self.m
         memcpy(self.hessian, doubles(hessian, size), size * sizeof(double))
-        self.inherited = True
+        self.has_guess = True
 
     def curvature(self):
         """The last Hessian used."""
@@ -80,116 +73,126 @@ cdef class Newton(Solver):
         return hessian
 
     cdef int minimize(self, double* theta) except -1 nogil:
-        cdef Py_ssize_t j, m = self.m
-        cdef double radius = 2 + sqrt(kernels().dot(theta, theta, m))
-        cdef double predicted, earlier = -1, target, gain, length
-        cdef bint exact = not self.inherited, pure, last, renew, settled = False
-        # Within this of the minimum, the Hessian is as good as the minimum's.
-        cdef double near = (10 + m / 4.) / self.objective.design.weight, rate
-        self.inherited = False
-        self.look(theta, exact)
-        self.adopt(exact)
+        cdef Py_ssize_t m = self.m
+        cdef double predicted, earlier = 0, target, length
+        cdef bint unbounded, last, refresh, accurate = False
+        self.radius = 2 + sqrt(kernels().dot(theta, theta, m))
+        self.start_at(theta, not self.has_guess)
+        self.has_guess = False
 
         self.n_iter = 0
         while self.n_iter < self.max_iter:
             self.n_iter += 1
-            pure = self.propose(theta, radius)
+            unbounded = self.propose(theta)
             predicted = decrease(&self.model, self.step)
             length = sqrt(kernels().dot(self.step, self.step, m))
             target = max(self.tol * self.tol / 2, resolution(self.value))
             last = predicted <= target and (
-                pure or (exact and radius >= 1 and not self.clipped)
+                unbounded or (self.exact and self.radius >= 1 and not self.clipped)
             )
-            settled = not self.settle or (predicted < near and (exact or settled))
-            for j in range(m):
-                self.trial[j] = theta[j] + self.step[j]
-            if last and length < 1e-2:  # too short to be worth a pass to check it
+            accurate = predicted < self.near and (self.exact or accurate)
+            if last and length < UNCHECKED_LENGTH:
                 memcpy(theta, self.trial, m * sizeof(double))
                 self.value -= predicted
                 break
 
-            # Renew the Hessian if, at the present rate, that saves passes.
-            rate = predicted / earlier if earlier > 0 else FIRST_RATE
-            renew = not last and (
-                self.hessian_price == 0
-                or not pure
-                or (not settled and predicted * min(rate, 1.) < near)
-                or (
-                    not exact and earlier > 0
-                    and log(target / predicted) < (2 + self.hessian_price) * log(rate)
-                )
+            refresh = not last and (
+                not unbounded or self.hessian_pays(predicted, earlier, target, accurate)
             )
-            self.look(self.trial, renew)
-            gain = self.value - self.there[VALUE_AT]
-
-            if predicted > 0 and gain >= 1e-3 * predicted - resolution(self.value):
-                if gain > 0.7 * predicted:
-                    radius = max(radius, 3 * length)
-                elif gain < 0.2 * predicted and predicted > target:
-                    radius = length / 2
+            self.evaluate(self.trial, refresh)
+            if self.judge_step(predicted, target, length):
                 memcpy(theta, self.trial, m * sizeof(double))
-                if not renew:
-                    self.learn_curvature()
-                self.adopt(renew)
-                exact, earlier = renew, predicted
-            elif not exact and not last:
-                self.look(theta, True)
-                self.adopt(True)
-                exact = True
+                if not refresh:
+                    self.update_bfgs()
+                self.accept(refresh)
+                earlier = predicted
+            elif not self.exact and not last:  # blame the Hessian before the radius
+                self.start_at(theta, True)
             else:
-                radius = length / 4
+                self.radius = length / 4
             if last:
                 break
             self.report(theta)
-            if largest(theta, m) > 1e8:
+            if largest(theta, m) > RUN_OFF_SIZE:
                 return RAN_OFF
-            if not radius > 1e-12:
+            if not self.radius > LEAST_RADIUS:
                 return STALLED
         else:
             return MAX_ITER
-        if not (settled or exact):
-            self.look(theta, True)
-            self.adopt(True)
+        if self.final_hessian and not (accurate or self.exact):
+            self.start_at(theta, True)
         self.report(theta)
         return CONVERGED
 
-    cdef bint propose(self, const double* theta, double radius) noexcept nogil:
-        """Set `step`, keeping c <= 1. Returns whether it is Newton's own step."""
-        cdef Py_ssize_t j, m = self.m, u = m - 1
-        cdef double room = log_c_limit(theta[u]) - theta[u], part
-        cdef bint pure
-        self.clipped = False
-        memcpy(self.free, self.objective.free_at, m * sizeof(double))
-        if room == 0 and self.model.gradient[u] <= 0:
-            self.free[u] = 0
-        pure = bounded_step(&self.model, radius, self.step)
-        if self.step[u] <= room:
-            return pure
-        if room == 0:
-            self.free[u] = 0
-            return bounded_step(&self.model, radius, self.step)
-        part = room / self.step[u]
-        for j in range(u):
-            self.step[j] *= part
-        self.step[u] = room
-        self.clipped = True
-        return False
-
-    cdef int look(self, const double* theta, bint curvature) except -1 nogil:
-        return self.objective.evaluate(
-            theta, HESSIAN if curvature else GRADIENT, RISK, self.there
+    cdef bint hessian_pays(
+        self, double predicted, double earlier, double target, bint accurate
+    ) noexcept nogil:
+        """Whether to compute the next Hessian, given how fast the decrease shrinks."""
+        cdef double rate = predicted / earlier if earlier > 0 else FIRST_RATE
+        if self.hessian_price == 0:
+            return True
+        if self.final_hessian and not accurate:
+            if predicted * min(rate, 1.) < self.near:
+                return True
+        return not self.exact and earlier > 0 and (
+            log(target / predicted) < (2 + self.hessian_price) * log(rate)
         )
 
-    cdef void adopt(self, bint curvature) noexcept nogil:
-        """Make the point last looked at the current one."""
+    cdef bint judge_step(
+        self, double predicted, double target, double length
+    ) noexcept nogil:
+        """Whether to accept the trial point; if so, fit the radius to the outcome."""
+        cdef double gain = self.value - self.there[VALUE_AT]
+        if not (predicted > 0 and gain >= 1e-3 * predicted - resolution(self.value)):
+            return False
+        if gain > 0.7 * predicted:
+            self.radius = max(self.radius, 3 * length)
+        elif gain < 0.2 * predicted and predicted > target:
+            self.radius = length / 2
+        return True
+
+    cdef bint propose(self, const double* theta) noexcept nogil:
+        """Set `step` and `trial`, with c <= 1. True if no bound cut the step."""
+        cdef Py_ssize_t j, m = self.m, u = self.u
+        cdef double room = log_c_limit(theta[u]) - theta[u], part
+        cdef bint unbounded
+        memcpy(self.free, self.objective.free_at, m * sizeof(double))
+        if is_held_at_bound(theta[u], self.model.gradient[u]):
+            self.free[u] = 0
+        unbounded = bounded_step(&self.model, self.radius, self.step)
+        if self.step[u] > room and room == 0:
+            self.free[u] = 0
+            unbounded = bounded_step(&self.model, self.radius, self.step)
+        self.clipped = self.step[u] > room
+        if self.clipped:
+            part = room / self.step[u]
+            for j in range(u):
+                self.step[j] *= part
+            self.step[u] = room
+        for j in range(m):
+            self.trial[j] = theta[j] + self.step[j]
+        return unbounded and not self.clipped
+
+    cdef int evaluate(self, const double* theta, bint hessian) except -1 nogil:
+        return self.objective.evaluate(
+            theta, HESSIAN if hessian else GRADIENT, RISK, self.there
+        )
+
+    cdef void accept(self, bint hessian) noexcept nogil:
+        """Make the point last evaluated the current one."""
         cdef Py_ssize_t m = self.m
         self.here, self.there = self.there, self.here
-        self.value = self.here[VALUE_AT]
+        self.value, self.exact = self.here[VALUE_AT], hessian
         self.model.gradient = self.here + GRADIENT_AT
-        if curvature:
+        if hessian:
             memcpy(self.hessian, self.model.gradient + m, m * m * sizeof(double))
 
-    cdef void learn_curvature(self) noexcept nogil:
+    cdef int start_at(self, const double* theta, bint hessian) except -1 nogil:
+        self.evaluate(theta, hessian)
+        self.accept(hessian)
+        return 0
+
+    cdef void update_bfgs(self) noexcept nogil:
         """The BFGS update for the step just taken, where it keeps the model convex."""
         cdef Py_ssize_t j, m = self.m
         cdef double* seen = self.work

@@ -11,25 +11,14 @@ from libc.string cimport memcpy, memset
 
 from pufast._kernels.runtime cimport kernels
 from pufast._kernels.types cimport (
-    CURVATURE_AT,
-    GRADIENT,
-    GRADIENT_AT,
-    LOG_C_CURVATURE_AT,
-    RISK,
-    VALUE_AT,
+    CURVATURE_AT, GRADIENT, GRADIENT_AT, LOG_C_CURVATURE_AT, RISK, VALUE_AT,
 )
 from pufast._objective cimport Objective
 from pufast._solvers.secants cimport Secants
 from pufast._solvers.solver cimport (
-    CONVERGED,
-    MAX_ITER,
-    RAN_OFF,
-    STALLED,
-    Solver,
-    largest,
-    log_c_limit,
-    resolution,
+    CONVERGED, MAX_ITER, RAN_OFF, RUN_OFF_SIZE, STALLED, Solver, largest, resolution,
 )
+from pufast._theta cimport is_held_at_bound, log_c_limit
 
 cdef Py_ssize_t MAX_PRODUCTS = 250  # in one Newton step
 cdef Py_ssize_t SECANT_STEPS = 10  # count as one iteration
@@ -92,7 +81,7 @@ cdef class NewtonCG(Solver):
             self.report(theta)
             if last:
                 return CONVERGED
-            if largest(theta, m) > 1e8:
+            if largest(theta, m) > RUN_OFF_SIZE:
                 return RAN_OFF
         return MAX_ITER
 
@@ -101,11 +90,11 @@ cdef class NewtonCG(Solver):
         return -kernels().dot(self.here + GRADIENT_AT, self.step, self.m)
 
     cdef bint may_move_c(self, const double* theta) noexcept nogil:
-        return theta[self.m - 1] < 0 or self.here[GRADIENT_AT + self.m - 1] > 0
+        return not is_held_at_bound(theta[self.u], self.here[GRADIENT_AT + self.u])
 
     cdef int search(self, double* theta, Py_ssize_t attempts) except -1 nogil:
         """Move along `step` if that lowers the objective, and fill the next record."""
-        cdef Py_ssize_t j, _attempt, m = self.m, u = m - 1
+        cdef Py_ssize_t j, _attempt, m = self.m, u = self.u
         cdef double* record = self.secants.record(self.secants.count)
         cdef const double* free = self.objective.free_at
         cdef double promised = self.decrement(), limit = log_c_limit(theta[u])
@@ -157,18 +146,18 @@ cdef class NewtonCG(Solver):
         for j in range(m):
             step[j] *= -size * scale[j]
         self.secants.correct(step)
-        if scale[m - 1] == 0:
-            step[m - 1] = 0
+        if scale[self.u] == 0:
+            step[self.u] = 0
 
     cdef int newton_step(self, const double* theta, double target) except -1 nogil:
         self.conjugate_gradients(theta, self.may_move_c(theta), target)
-        if theta[self.m - 1] == 0 and self.step[self.m - 1] > 0:
+        if theta[self.u] == 0 and self.step[self.u] > 0:
             self.conjugate_gradients(theta, False, target)
         return 0
 
     cdef void precondition(self, bint move_c) noexcept nogil:
         """Invert the diagonal that the Hessian would have if all rows curved alike."""
-        cdef Py_ssize_t j, u = self.m - 1
+        cdef Py_ssize_t j, u = self.u
         cdef double curvature = max(self.here[CURVATURE_AT], 1e-3 * self.value, 1e-12)
         cdef const double* free = self.objective.free_at
         cdef const double* ridge = self.objective.ridge_at

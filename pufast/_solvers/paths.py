@@ -1,4 +1,4 @@
-"""Minima under the elastic net, for one penalty or along a sequence of them."""
+"""Minima along a sequence of penalties, each begun from those before."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -7,36 +7,15 @@ import numpy as np
 
 from pufast._design.columns import Columns
 from pufast._design.design import Design
-from pufast._penalties import ElasticNet
+from pufast._objective import Objective
+from pufast._penalties import elastic_net
 from pufast._solvers.minimize import find_minimum, null_model
 from pufast._solvers.proximal import ProximalNewton
-from pufast._solvers.result import Monitor, Result, Status
+from pufast._solvers.result import Result, Status
+from pufast._theta import COEF
 from pufast._types import Floats
 
 _RIDGE_SHRINKAGE = 10.0  # at the start of a grid, in every direction
-
-
-def find_sparse_minimum(
-    design: Design,
-    C: float,
-    l1_ratio: float,
-    c: float | None,
-    *,
-    tol: float,
-    max_iter: int,
-    start: Floats | None = None,
-    monitor: Monitor | None = None,
-) -> tuple[ElasticNet, Result]:
-    """The minimum at one penalty; c is its fixed value, or None if it is free."""
-    columns = Columns(design)
-    objective = ElasticNet(design, C, l1_ratio, free_c=c is None)
-    if start is None:
-        start = null_model(design, c or (1 + design.share) / 2)
-        if c is None:  # c and the intercept cannot be told apart without slopes
-            fixed = ElasticNet(design, C, l1_ratio)
-            start = ProximalNewton(fixed, columns, 0.01, 10).solve(start).theta
-    solver = ProximalNewton(objective, columns, tol, max_iter, monitor)
-    return objective, solver.solve(start)
 
 
 def penalty_grid(
@@ -48,11 +27,11 @@ def penalty_grid(
     the one whose ridge shrinks them all tenfold. A ridge is quadratic in the
     coefficients, so then the grid runs down to eps^2.
     """
-    objective = ElasticNet(design, 1.0, 1.0)
-    useful = objective.lasso > 0
-    gradient = objective.gradient(null_model(design, c))[1]
-    steepest = np.max(abs(gradient[useful]) / objective.lasso[useful], initial=0)
-    variance = (design.inverse_scale[useful[:-2]] ** -2.0).sum()
+    useful = design.inverse_scale > 0
+    gradient = Objective(design).gradient(null_model(design, c))[1][COEF][useful]
+    scale = 1 / design.inverse_scale[useful]
+    steepest = design.weight * np.max(abs(gradient) * scale, initial=0)
+    variance = (scale**2).sum()
     trace = design.weight * design.share * (1 - design.share) * variance
     if not steepest > 1e-12 * math.sqrt(trace):  # the null model fits at any penalty
         return np.geomspace(1, 1 / eps, count)
@@ -76,7 +55,7 @@ def penalty_path(
     design = columns.design
     trail: list[tuple[float, Floats]] = []
     for C in Cs:
-        objective = ElasticNet(design, C, l1_ratio)
+        objective = Objective(design, elastic_net(design, C, l1_ratio))
         start = _extrapolate(trail, C) if trail else null_model(design, c)
         if l1_ratio > 0:
             result = ProximalNewton(objective, columns, tol, max_iter).solve(start)
@@ -87,6 +66,18 @@ def penalty_path(
         yield result
 
 
+def ridge_path(
+    design: Design, Cs: Iterable[float], *, tol: float, max_iter: int
+) -> Iterator[Result]:
+    """The fit to the labels at each C, begun from the last; give the smallest first."""
+    start = None
+    for C in Cs:
+        objective = Objective(design, elastic_net(design, C))
+        result = find_minimum(objective, 1.0, tol=tol, max_iter=max_iter, start=start)
+        start = None if result.status == Status.RAN_OFF else result.theta
+        yield result
+
+
 def _extrapolate(trail: list[tuple[float, Floats]], C: float) -> Floats:
     """Carry on the line through the last two minima, but not through a zero."""
     (far, older), (near, theta) = trail[0], trail[-1]
@@ -94,5 +85,5 @@ def _extrapolate(trail: list[tuple[float, Floats]], C: float) -> Floats:
         return theta
     part = min(math.log(C / near) / math.log(near / far), 1.0)
     guess = theta + part * (theta - older)
-    guess[:-2][guess[:-2] * theta[:-2] <= 0] = 0
+    guess[COEF][guess[COEF] * theta[COEF] <= 0] = 0
     return guess

@@ -12,15 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from pufast._design.columns import Columns
-from pufast._penalties import ElasticNet
+from pufast._objective import Objective
 from pufast._solvers.coordinate import CoordinateDescent, distances
 from pufast._solvers.result import Monitor, Result, Status
+from pufast._theta import SCALARS, frequency
 from pufast._types import Floats
 
 _ROUNDING = 4e-15  # relative changes of the objective below this are lost
 _LEAST_ENTRANTS = 40  # a step may add this many coefficients, or double their number
 _LEAST_DAMPING = 1e-3  # times the distance: gives duplicated columns a unique step
-_ATTEMPTS, _HALVINGS = 60, 6
+_ATTEMPTS = 60  # each quadruples the damping, which covers any scale
+_HALVINGS = 6  # after these, more damping gives a better direction
 
 
 class _Point(NamedTuple):
@@ -38,13 +40,14 @@ class ProximalNewton:
 
     def __init__(
         self,
-        objective: ElasticNet,
+        objective: Objective,
         columns: Columns,
         tol: float,
         max_iter: int,
         monitor: Monitor | None = None,
     ) -> None:
-        share = objective.design.share
+        assert objective.penalty.lasso is not None
+        self._lasso, share = objective.penalty.lasso, objective.design.share
         self._objective, self._columns = objective, columns
         self._target = tol * math.sqrt(share * (1 - share))
         self._max_iter, self._monitor = max_iter, monitor
@@ -52,10 +55,10 @@ class ProximalNewton:
 
     def solve(self, start: Floats) -> Result:
         objective = self._objective
-        here, earlier, imperceptible = self._look(start), math.inf, False
+        here, earlier, imperceptible = self._evaluate(start), math.inf, False
         n_iter, status = 0, Status.CONVERGED
         while True:
-            gaps = distances(here.theta, here.gradient, objective.lasso, objective.free)
+            gaps = distances(here.theta, here.gradient, self._lasso, objective.free)
             worst = float(gaps.max())
             if worst <= self._target or (imperceptible and worst > earlier / 2):
                 break
@@ -70,16 +73,16 @@ class ProximalNewton:
             imperceptible = here.value - there.value <= _ROUNDING * here.value
             here, earlier = there, worst
             if self._monitor is not None:
-                self._monitor(here.value, math.exp(here.theta[-1]))
+                self._monitor(here.value, frequency(here.theta))
         return Result(here.theta, here.value, max(n_iter, 1), status)
 
-    def _look(self, theta: Floats) -> _Point:
+    def _evaluate(self, theta: Floats) -> _Point:
         value, gradient = self._objective.gradient(theta)
-        return _Point(theta, value + self._objective.l1_term(theta), gradient)
+        return _Point(theta, value + self._objective.penalty.l1_term(theta), gradient)
 
     def _active_set(self, theta: Floats, gaps: Floats) -> np.ndarray:
         active = theta != 0
-        active[-2:] = True
+        active[SCALARS] = True
         entrants = np.flatnonzero((gaps > 0) & ~active)
         room = max(int(active.sum()), _LEAST_ENTRANTS)
         if len(entrants) > room:
@@ -90,14 +93,14 @@ class ProximalNewton:
     def _step(self, here: _Point, active: np.ndarray, worst: float) -> _Point | None:
         objective = self._objective
         start, gradient = here.theta[active], here.gradient[active]
-        lasso, free = objective.lasso[active], objective.free[active]
+        lasso, free = self._lasso[active], objective.free[active]
         curvature = self._columns.curvature(active, here.theta)
         # Sweeps over a matrix cost little beside making it.
         accuracy, passes = (1e-3, 500) if curvature.explicit else (0.1, 30)
         tol = accuracy * max(worst, self._target)
         damping = max(self._damping, _LEAST_DAMPING * worst)
         for _ in range(_ATTEMPTS):
-            ridge = objective.ridge[active] + damping
+            ridge = objective.penalty.ridge[active] + damping
             descent = CoordinateDescent(curvature, start, gradient, lasso, ridge, free)
             end, convex = descent.solve(tol, 10 * here.value, passes)
             if convex:
@@ -119,7 +122,7 @@ class ProximalNewton:
         for _ in range(_HALVINGS if slope <= noise else 0):
             theta = here.theta.copy()
             theta[active] = end if part == 1 else start + part * (end - start)
-            there = self._look(theta)
+            there = self._evaluate(theta)
             if there.value <= here.value + 1e-3 * part * slope + noise:
                 return there, part
             part /= 2

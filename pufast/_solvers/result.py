@@ -25,3 +25,13 @@ class Result(NamedTuple):
     n_iter: int
     status: Status
     hessian: Floats | None = None  # near theta, if asked for
+
+
+class Solution(NamedTuple):
+    """A finished fit: its risk has no penalty in it, and its status is checked."""
+
+    theta: Floats
+    risk: float
+    n_iter: int
+    status: Status
+    hessian: Floats | None = None

@@ -8,13 +8,26 @@ from scipy.linalg import eigh
 from pufast._design.block import SQUARES
 from pufast._objective import Objective
 from pufast._solvers.quadratic import is_positive_definite
-from pufast._solvers.second_order import is_wide
+from pufast._solvers.result import Result, Solution, Status
+from pufast._solvers.second_order import is_matrix_free
+from pufast._theta import with_log_c
 from pufast._types import Floats
 
 # A linear predictor with a standard deviation of about 50 gives this curvature.
 _FLAT = 1e-5
 _NO_RISE = 0.01  # in the risk of an average row
-_MAX_DIRECTIONS = 10
+_MAX_DIRECTIONS = 10  # each costs a pass
+
+
+def conclude(objective: Objective, result: Result) -> Solution:
+    """Check a solver's status: only an unpenalised fit can lack a minimum."""
+    status, penalty = result.status, objective.penalty
+    if penalty.is_zero and has_run_off(objective, result.theta):
+        status = Status.RAN_OFF
+    elif status == Status.RAN_OFF and not penalty.is_zero:
+        status = Status.STALLED
+    risk = result.value - penalty.value(result.theta)
+    return Solution(result.theta, risk, result.n_iter, status, result.hessian)
 
 
 def has_run_off(objective: Objective, theta: Floats) -> bool:
@@ -35,10 +48,10 @@ def _flat_directions(objective: Objective, theta: Floats) -> Iterator[Floats]:
     Directions that move no row, as between duplicated columns, do not count.
     """
     design = objective.design
-    logistic = np.append(theta[:-1], 0.0)
-    free = np.append(objective.free[:-1], 0.0) > 0
+    logistic = with_log_c(theta, 0.0)
+    free = objective.given_c().free > 0
     flat = _FLAT * design.share
-    if is_wide(design.n_features):  # try the coefficients' own direction alone
+    if is_matrix_free(design.n_features):  # try the coefficients' own direction alone
         along = logistic * free
         curvature = (objective.product(logistic, along) * along).sum()
         if (

@@ -9,7 +9,7 @@ from pufast._solvers.solver import Solver
 MAX_MATRIX_FEATURES = 1000  # no p x p matrix is formed beyond this
 
 
-def is_wide(n_features: int) -> bool:
+def is_matrix_free(n_features: int) -> bool:
     return n_features > MAX_MATRIX_FEATURES
 
 
@@ -17,5 +17,5 @@ def newton_solver(
     objective: Objective, tol: float, max_iter: int, monitor: Monitor | None = None
 ) -> Solver:
     """Newton with the Hessian if there is room for it, otherwise with its products."""
-    method = NewtonCG if is_wide(objective.design.n_features) else Newton
+    method = NewtonCG if is_matrix_free(objective.design.n_features) else Newton
     return method(objective, tol, max_iter, monitor)

@@ -10,12 +10,17 @@ cdef enum Stop:
     RAN_OFF
 
 
+cdef enum:
+    RUN_OFF_SIZE = 100_000_000  # a standardised coefficient that is as good as infinite
+
+
 cdef class Solver:
     cdef readonly Objective objective
     cdef public double tol
     cdef public Py_ssize_t max_iter
     cdef public object monitor
-    cdef Py_ssize_t m, n_iter
+    cdef Py_ssize_t m, u  # the size of theta, and where it has log c
+    cdef Py_ssize_t n_iter
     cdef double value
     cdef list owned
 
@@ -36,9 +41,3 @@ cdef inline double largest(const double* x, Py_ssize_t n) noexcept nogil:
 cdef inline double resolution(double value) noexcept nogil:
     """Changes of the objective below this are lost in rounding."""
     return 4e-15 * max(value, -value)
-
-
-cdef inline double log_c_limit(double log_c) noexcept nogil:
-    """The highest log c to try next. The risk can rise steeply just below c = 1, so
-    the bound is approached before it is touched."""
-    return 0 if log_c > -2e-3 else 0.05 * log_c

@@ -9,6 +9,7 @@ from libc.math cimport exp
 
 from pufast._kernels.arrays cimport doubles
 from pufast._objective cimport Objective
+from pufast._theta cimport log_c_at
 
 cnp.import_array()
 
@@ -18,7 +19,7 @@ cdef class Solver:
 
     def __init__(self, Objective objective, double tol, max_iter, monitor=None):
         self.objective = objective
-        self.m = objective.size
+        self.m, self.u = objective.size, log_c_at(objective.design.n_features)
         self.tol, self.max_iter, self.monitor = tol, min(max_iter, 2**31 - 1), monitor
         self.owned = []
 
@@ -38,7 +39,7 @@ cdef class Solver:
     cdef int report(self, const double* theta) except -1 nogil:
         if self.monitor is not None:
             with gil:
-                self.monitor(self.value, exp(theta[self.m - 1]))
+                self.monitor(self.value, exp(theta[self.u]))
         return 0
 
     cdef int minimize(self, double* theta) except -1 nogil:

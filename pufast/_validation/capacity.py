@@ -68,11 +68,8 @@ def check_predictions(X: Matrix) -> None:
 
 
 def check_hessian(n_features: int) -> None:
-    require_memory(
-        8 * (n_features + 2) ** 2,
-        f"The Hessian of {n_features:,} features",
-        "Use risk_gradient",
-    )
+    work = f"The Hessian of {n_features:,} features"
+    require_memory(8 * (n_features + 2) ** 2, work, "Use risk_gradient")
 
 
 def check_folds(n_folds: int, n_rows: int) -> None:
@@ -84,11 +81,8 @@ def check_folds(n_folds: int, n_rows: int) -> None:
 def check_row_copy(X: Data, n_rows: int) -> None:
     """Some rows of an array that may itself take no room, as a memory map does."""
     if isinstance(X, np.ndarray):
-        require_memory(
-            n_rows * X[:1].nbytes,
-            f"Copying {n_rows:,} rows of X",
-            "Fit to a sample of the rows",
-        )
+        work = f"Copying {n_rows:,} rows of X"
+        require_memory(n_rows * X[:1].nbytes, work, "Fit to a sample of the rows")
 
 
 def check_path(n_Cs: int, n_features: int = 0) -> None:

@@ -1,6 +1,5 @@
 """Checks of the labels and weights."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from sklearn.utils.validation import column_or_1d
 
 from pufast._types import Data, Flags, Floats
 from pufast._validation.lazy import refuse_dask
+from pufast._warnings import warn
 
 _UNLABELED_WORDS = ("u", "unknown", "unlabeled", "unlabelled")
 _WEIGHT_RANGE = (1e-30, 1e30)
@@ -78,11 +78,9 @@ def check_classes(classes: np.ndarray) -> np.ndarray:
             "known positives and the unlabeled rows."
         )
     if isinstance(classes[1], str) and classes[1].lower() in _UNLABELED_WORDS:
-        warnings.warn(
+        warn(
             f"{str(classes[1])!r} sorts last, so it is taken to mark "
-            f"the known positives. If it does not, pass y == {str(classes[0])!r}.",
-            UserWarning,
-            stacklevel=5,
+            f"the known positives. If it does not, pass y == {str(classes[0])!r}."
         )
     return classes
 
@@ -127,6 +125,25 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     if high > 0 and not _WEIGHT_RANGE[0] <= high <= _WEIGHT_RANGE[1]:
         raise ValueError(f"The largest sample_weight is {high:g}. Rescale the weights.")
     return np.require(weight, requirements=["C", "A"])
+
+
+def check_mean_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    """`check_weights`, for a weighted mean."""
+    weight = check_weights(sample_weight, n_rows)
+    if weight is not None and not weight.any():
+        raise ValueError("Every sample_weight is zero, so there is no mean.")
+    return weight
+
+
+def check_targets(
+    y: Data, sample_weight: Data, n_rows: int | None
+) -> tuple[Flags, Floats | None, np.ndarray]:
+    """Which rows are labeled, their weights, and the two labels."""
+    classes, labeled = encode_labels(y, n_rows)
+    weight = check_weights(sample_weight, len(labeled))
+    if weight is not None:
+        check_both_weighted(weight.sum(where=labeled), weight.sum())
+    return labeled, weight, classes
 
 
 def check_both_weighted(labeled: float, total: float) -> None:

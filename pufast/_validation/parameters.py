@@ -28,6 +28,10 @@ def check_number(
     )
 
 
+def check_frequency(label_frequency: Any) -> float:
+    return check_number("label_frequency", label_frequency, 0, 1)
+
+
 def check_count(name: str, value: Any, low: int = 1) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < low:
         raise ValueError(f"{name} must be an integer of at least {low}; got {value!r}.")
@@ -76,3 +80,16 @@ def check_jobs(n_jobs: Any) -> None:
         raise ValueError(
             f"n_jobs must be None, a number of jobs, or -1 for all; got {n_jobs!r}."
         )
+
+
+def check_random_state(random_state: Any) -> np.random.Generator:
+    """A generator. None is a fixed seed, so that a fit can be repeated."""
+    if isinstance(random_state, np.random.RandomState):  # refused by NumPy < 2.2
+        return np.random.default_rng(random_state.randint(2**31 - 1, size=4))
+    try:
+        return np.random.default_rng(0 if random_state is None else random_state)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            "random_state must be a non-negative integer, a NumPy Generator or "
+            f"RandomState, or None; got {random_state!r}."
+        ) from error

@@ -1,17 +1,19 @@
 """The checked arguments of one fit."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
+from pufast._design.converted import converted_design
 from pufast._design.design import Design
 from pufast._design.memory import memory_design
 from pufast._design.moments import ColumnError
-from pufast._types import Data, Flags, Floats, Matrix
+from pufast._types import Data, Flags, Floats, Indices, Matrix
 from pufast._validation.capacity import check_workspace
-from pufast._validation.features import check_features
-from pufast._validation.labels import check_both_weighted, check_weights, encode_labels
+from pufast._validation.features import check_features, check_mapped, check_names
+from pufast._validation.labels import check_targets
+from pufast._validation.rows import as_rows, take_rows
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,29 @@ class Problem:
     classes: np.ndarray
     names: np.ndarray | None = None
 
+    @property
+    def counts(self) -> Floats:
+        """The weights, or ones."""
+        return np.ones(len(self.labeled)) if self.weight is None else self.weight
+
+    @property
+    def share(self) -> float:
+        return float(np.average(self.labeled, weights=self.weight))
+
+    def take(self, rows: Indices) -> Self:
+        """A copy of some rows."""
+        weight = None if self.weight is None else self.weight[rows]
+        X = take_rows(self.X, rows)
+        return replace(self, X=X, labeled=self.labeled[rows], weight=weight)
+
+    def balanced(self) -> Self:
+        """Weight each class by the other's count, keeping the total weight."""
+        labeled, weight = self.labeled, self.counts
+        totals = np.where(
+            labeled, weight.sum(where=labeled), weight.sum(where=~labeled)
+        )
+        return replace(self, weight=weight / totals * (weight.sum() / 2))
+
     def design(self, fit_intercept: bool, threads: int) -> Design:
         """The first pass over the data, which also refuses NaN and infinity."""
         try:
@@ -32,8 +57,13 @@ class Problem:
             raise ValueError(error.describe(self.names)) from None
 
     def _measure(self, fit_intercept: bool, threads: int) -> Design:
+        return memory_design(self.X, self.labeled, self.weight, fit_intercept, threads)
+
+
+class _MappedProblem(Problem):
+    def _measure(self, fit_intercept: bool, threads: int) -> Design:
         rows = self.X, self.labeled, self.weight
-        return memory_design(*rows, fit_intercept=fit_intercept, threads=threads)
+        return converted_design(*rows, fit_intercept, threads)
 
 
 def check_problem(estimator: Any, X: Data, y: Data, sample_weight: Data) -> Problem:
@@ -44,12 +74,21 @@ def check_problem(estimator: Any, X: Data, y: Data, sample_weight: Data) -> Prob
     return Problem(X, *check_targets(y, sample_weight, X.shape[0]), names)
 
 
-def check_targets(
-    y: Data, sample_weight: Data, n_rows: int
-) -> tuple[Flags, Floats | None, np.ndarray]:
-    """Which rows are labeled, their weights, and the two labels."""
-    classes, labeled = encode_labels(y, n_rows)
-    weight = check_weights(sample_weight, n_rows)
-    if weight is not None:
-        check_both_weighted(weight.sum(where=labeled), weight.sum())
-    return labeled, weight, classes
+def check_mapped_problem(
+    estimator: Any, X: Data, y: Data, sample_weight: Data
+) -> Problem:
+    """Like `check_problem`, for a memory map that `needs_conversion`."""
+    X = check_mapped(X, estimator)
+    return _MappedProblem(X, *check_targets(y, sample_weight, len(X)))
+
+
+def check_any_problem(estimator: Any, X: Data, y: Data, sample_weight: Data) -> Problem:
+    """Like `check_problem`, for a fit that hands X on, whatever X holds."""
+    X = as_rows(X, estimator)
+    shape = getattr(X, "shape", None) or (len(X),)
+    if len(shape) == 2:
+        check_names(estimator, X, reset=True)
+    else:
+        for name in "classes_", "n_features_in_", "feature_names_in_":
+            vars(estimator).pop(name, None)
+    return Problem(X, *check_targets(y, sample_weight, shape[0]))

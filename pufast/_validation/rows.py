@@ -1,4 +1,4 @@
-"""Checks for a fit that hands X to another estimator, whatever X holds."""
+"""Rows in any container: an array, a DataFrame or a list of documents."""
 
 from typing import Any
 
@@ -7,10 +7,8 @@ from scipy import sparse
 
 from pufast._types import Data
 from pufast._validation.capacity import check_row_copy
-from pufast._validation.features import check_features, check_names
-from pufast._validation.labels import check_both_weighted, check_weights, encode_labels
+from pufast._validation.features import check_features
 from pufast._validation.lazy import refuse_dask
-from pufast._validation.problem import Problem
 
 
 def as_rows(X: Data, estimator: Any = None) -> Data:
@@ -34,19 +32,3 @@ def take_rows(X: Data, rows: np.ndarray) -> Data:
         return [X[row] for row in rows]
     check_row_copy(X, len(rows))
     return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
-
-
-def check_any_problem(estimator: Any, X: Data, y: Data, sample_weight: Data) -> Problem:
-    """Like `check_problem`, but the entries of X are not looked at."""
-    X = as_rows(X, estimator)
-    shape = getattr(X, "shape", None) or (len(X),)
-    if len(shape) == 2:
-        check_names(estimator, X, reset=True)
-    else:
-        for name in "classes_", "n_features_in_", "feature_names_in_":
-            vars(estimator).pop(name, None)
-    classes, labeled = encode_labels(y, shape[0])
-    weight = check_weights(sample_weight, shape[0])
-    if weight is not None:
-        check_both_weighted(weight.sum(where=labeled), weight.sum())
-    return Problem(X, labeled, weight, classes)

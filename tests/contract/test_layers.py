@@ -11,16 +11,19 @@ PACKAGE = Path(pufast.__file__).parent
 # From the top. A module may import its own package, and anything on a later line.
 LAYERS = [
     ["__init__"],
-    ["_storage", "plot", "_config"],
+    ["_io", "plot", "_config"],
     ["_estimators"],
-    ["metrics", "kernels", "datasets"],
+    ["metrics", "kernels", "datasets", "_selection"],
+    ["_reports", "_dask"],
     ["_validation", "_inference"],
     ["_solvers"],
-    ["_elastic_net"],
     ["_objective"],
+    ["_penalties"],
     ["_design", "cython_kernels"],
+    ["_loss"],
     ["_kernels"],
-    ["_types", "_version"],
+    ["_theta"],
+    ["_types", "_version", "_warnings"],
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 SOURCES = sorted(

@@ -1,35 +1,20 @@
 """How a fit behaves as part of a process: forks, signals, output and imports."""
 
-import os
-import pickle
 import select
 import signal
-import subprocess
 import sys
 import threading
 from _thread import interrupt_main
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
 from classifiers import with_params
+from processes import PATIENCE, output, posix_only, python
 from sklearn.base import clone
 from threadpoolctl import threadpool_info, threadpool_limits
 
-import pufast
 from pufast import JointClassifier
-
-PATIENCE = 60  # seconds; it catches a hang, and is no measure of speed
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
-
-PRELUDE = f"""
-import os, pickle, signal, sys
-sys.path.append({str(Path(__file__).parents[1])!r})
-from pufast.datasets import make_pu_classification
-model = pickle.load(sys.stdin.buffer)
-"""
 
 FIT_THEN_FORK = """
 X, s, _ = make_pu_classification(100_000, random_state=0)
@@ -52,30 +37,6 @@ except KeyboardInterrupt:
 model.set_params(tol=1e-4, C=1).fit(*make_pu_classification(random_state=0)[:2])
 print("converged:", model.converged_)
 """
-
-
-@contextmanager
-def python(script, model):
-    """A new interpreter that has `model`; it and its children end with the block."""
-    with subprocess.Popen(
-        [sys.executable, "-c", PRELUDE + script],
-        cwd=Path(pufast.__file__).parents[1],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        bufsize=0,
-        start_new_session=True,
-    ) as process:
-        try:
-            process.stdin.write(pickle.dumps(model))
-            yield process
-        finally:
-            if process.poll() is None:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-
-
-def output(process):
-    return process.communicate(timeout=PATIENCE)[0].decode().splitlines()
 
 
 @posix_only

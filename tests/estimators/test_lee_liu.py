@@ -8,7 +8,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from pufast import LeeLiuClassifier
 from pufast._design.memory import memory_design
-from pufast._inference.ridge_path import ridge_path
+from pufast._solvers.paths import ridge_path
 from pufast.datasets import make_pu_classification
 from pufast.metrics import lee_liu_score, weighted_error
 

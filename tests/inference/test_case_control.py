@@ -13,11 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from pufast import ElkanNoto, PULogisticRegression, UncertainFrequencyWarning
-from pufast._inference.sampling.case_control import (
-    intercept_shift,
-    pooled_frequency,
-    population_prior,
-)
+from pufast._inference.sampling.case_control import CaseControl
 
 COEF, INTERCEPT = np.array([2.0, -1.5, 1.0]), -1.5
 both_kinds = pytest.mark.parametrize("C", ["auto", np.inf])
@@ -189,6 +185,6 @@ def test_contradictions_are_refused(options, message):
 @settings(derandomize=True, deadline=None)
 @given(st.floats(1e-4, 0.999), st.floats(1e-3, 0.999))
 def test_the_conversions_agree(prior, share):
-    c = pooled_frequency(prior, share)
-    assert population_prior(c, share) == pytest.approx(prior)
-    assert intercept_shift(prior, share) == pytest.approx(-np.log1p(-c))
+    c = CaseControl.frequency(prior, share)
+    assert CaseControl.fitted(c, share).prior == pytest.approx(prior)
+    assert CaseControl.fitted(c, share, prior).shift == pytest.approx(-np.log1p(-c))

@@ -15,7 +15,6 @@ from sklearn.base import clone
 import pufast
 from pufast import JointClassifier, PULogisticRegression, kernels, metrics
 from pufast._design.subsample import sample_rows
-from pufast._validation.large import check_large_problem
 from pufast.datasets import make_pu_classification
 
 dask = pytest.importorskip("dask")
@@ -168,7 +167,7 @@ def test_moments_of_timestamps_and_constant_columns():
     rows[:700, 2] = 7  # differs only where the weight is 0
     weight = np.ceil(W)
     model = PULogisticRegression()
-    problem = check_large_problem(model, chunked(rows, 70), S, weight, lambda p: None)
+    problem = model._check_problem(chunked(rows, 70), S, weight)
     moments = problem.design(True, 1).moments
     counts = [int(w) for w in weight]
     mean = Fraction(sum(w * k for k, w in enumerate(counts)), sum(counts))

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import roc_auc_score
 
 from pufast import PULogisticRegression, UncertainFrequencyWarning
-from pufast._design.density import column_density
+from pufast._selection.wide import column_density
 
 vague = pytest.mark.filterwarnings("ignore::pufast.UncertainFrequencyWarning")
 

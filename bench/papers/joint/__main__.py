@@ -62,8 +62,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     for name in runs:
         if not (path := options.data / "uci" / f"{name}.csv.gz").is_file():
             parser.error(
-                f"{path} is missing. Pass --data DIR; docs/benchmarks/paper-2022.md says where "
-                "to get the files."
+                f"{path} is missing. Pass --data DIR; docs/benchmarks/data.md says "
+                "where to get the files."
             )
     if not find_spec("matplotlib"):
         parser.error('The figures need Matplotlib: pip install ".[plot]".')

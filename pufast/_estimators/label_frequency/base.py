@@ -6,14 +6,14 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags
 
-from pufast._estimators.known_frequency import implied_priors
-from pufast._selection.folds import check_random_state
+from pufast._inference.sampling.single import SingleSample
 from pufast._types import Data
+from pufast._validation.parameters import check_random_state
 from pufast._validation.problem import Problem, check_problem
 
 
 class FrequencyEstimator(BaseEstimator):
-    """An estimator of c. A subclass supplies `_check_parameters` and `_estimate`."""
+    """An estimator of c. A subclass supplies `_check` and `_estimate`."""
 
     random_state: Any
 
@@ -23,6 +23,7 @@ class FrequencyEstimator(BaseEstimator):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
+            For `TopBin` with an estimator, whatever that takes.
         y : array-like of shape (n_samples,)
             Two values, of which the higher marks the known positives.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -32,24 +33,23 @@ class FrequencyEstimator(BaseEstimator):
         -------
         self
         """
-        self._check_parameters()
         rng = check_random_state(self.random_state)
-        problem = check_problem(self, X, y, sample_weight)
-        share = problem.design(fit_intercept=False, threads=1).share
-        return self._keep(self._estimate(X, problem, rng), share, problem)
-
-    def _keep(self, estimate: float, share: float, problem: Problem) -> Self:
+        problem = self._check(X, y, sample_weight)
         # Every labeled row is positive, so c cannot be below their share.
-        c = self.label_frequency_ = min(max(estimate, share), 1.0)
-        self.class_prior_, self.unlabeled_prior_ = implied_priors(c, share)
-        self.classes_ = problem.classes
+        c = min(max(self._estimate(X, problem, rng), problem.share), 1.0)
+        sampling = SingleSample.fitted(c, problem.share)
+        self.label_frequency_, self.class_prior_ = c, sampling.prior
+        self.unlabeled_prior_, self.classes_ = sampling.unlabeled_prior, problem.classes
         return self
 
-    def _check_parameters(self) -> None:
-        raise NotImplementedError
+    def _check(self, X: Data, y: Data, sample_weight: Data) -> Problem:
+        """Finite rows. A subclass checks its parameters first."""
+        problem = check_problem(self, X, y, sample_weight)
+        problem.design(fit_intercept=False, threads=1)  # refuses NaN and infinity
+        return problem
 
     def _estimate(self, X: Data, problem: Problem, rng: np.random.Generator) -> float:
-        """c, from finite rows; X is as the caller gave it."""
+        """c; X is as the caller gave it."""
         raise NotImplementedError
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -1,17 +1,26 @@
 """The label frequency as the mean score of the labeled rows."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import get_tags
 
 from pufast._estimators.label_frequency.base import FrequencyEstimator
-from pufast._estimators.label_scores import check_classifier, label_scores
-from pufast._selection.folds import check_cv, make_splits
-from pufast._types import Data
+from pufast._objective import Objective
+from pufast._penalties import ridge
+from pufast._reports.prediction import linear_predictor
+from pufast._selection.classifiers import fit_labels
+from pufast._selection.cross_fitting import Fold, cross_fit, make_folds
+from pufast._selection.folds import check_cv
+from pufast._solvers.minimize import find_minimum
+from pufast._solvers.result import Status
+from pufast._types import Data, Floats
 from pufast._validation.parameters import check_threads
 from pufast._validation.problem import Problem
+from pufast._warnings import warn
 
 
 class ElkanNoto(FrequencyEstimator):
@@ -46,11 +55,13 @@ class ElkanNoto(FrequencyEstimator):
         P(y=1) in the population.
     unlabeled_prior_ : float
         The share of positives among the unlabeled rows.
-    classes_ : ndarray of shape (2,)
-        The unlabeled and the labeled value of y.
-    n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features,)
-        Set when X has column names that are strings.
+
+    `classes_`, `n_features_in_` and `feature_names_in_` are as in scikit-learn.
+
+    References
+    ----------
+    Elkan, C. and Noto, K. (2008). Learning classifiers from only positive and
+    unlabeled data. KDD.
 
     Examples
     --------
@@ -77,29 +88,59 @@ class ElkanNoto(FrequencyEstimator):
         self.random_state = random_state
         self.n_threads = n_threads
 
-    def _check_parameters(self) -> None:
-        check_classifier(self.estimator)
+    def _check(self, X: Data, y: Data, sample_weight: Data) -> Problem:
+        if self.estimator is not None and not (
+            hasattr(self.estimator, "fit") and hasattr(self.estimator, "predict_proba")
+        ):
+            raise ValueError(
+                "estimator must be a classifier with predict_proba; got "
+                f"{self.estimator!r}. CalibratedClassifierCV adds that method to one "
+                "that lacks it."
+            )
         if self.cv is not None:
             check_cv(self.cv)
         check_threads(self.n_threads)
+        return super()._check(X, y, sample_weight)
 
     def _estimate(self, X: Data, problem: Problem, rng: np.random.Generator) -> float:
-        threads = check_threads(self.n_threads)
-        labeled, weight = problem.labeled, problem.weight
-        splits: Sequence[tuple[np.ndarray | None, np.ndarray]]
         if self.cv is None:
-            splits = [(None, np.arange(len(labeled)))]
+            folds = [Fold(problem, *[np.arange(len(problem.labeled))] * 2)]
         else:
-            splits = make_splits(self.cv, problem.X, labeled, weight, rng)
-        score = total = 0.0
-        for train, test in splits:
-            known = test[labeled[test]]
-            if len(known):
-                scores = label_scores(self.estimator, X, problem, train, known, threads)
-                counts = np.ones(len(known)) if weight is None else weight[known]
-                score += float((counts * scores).sum())
-                total += float(counts.sum())
-        return score / total
+            folds = make_folds(problem, self.cv, rng)
+        if self.estimator is not None and hasattr(X, "columns"):
+            problem = replace(problem, X=X)  # a Pipeline may need the names
+        folds = [Fold(problem, f.train, f.test[problem.labeled[f.test]]) for f in folds]
+        folds = [fold for fold in folds if len(fold.test)]
+        task = self._logistic_scores if self.estimator is None else self._scores
+        weight = np.concatenate([problem.counts[fold.test] for fold in folds])
+        return float(np.average(np.concatenate(cross_fit(task, folds)), weights=weight))
+
+    def _scores(self, fold: Fold) -> Floats:
+        """P(s=1|x) for the held-out rows."""
+        fitted = fit_labels(self.estimator, fold.training())
+        predict = getattr(fitted, "predict_label_proba", fitted.predict_proba)
+        scores = np.asarray(predict(fold.held_out().X), dtype=np.float64)[:, 1]
+        if not np.isfinite(scores).all():
+            raise ValueError(
+                f"{type(fitted).__name__} predicted NaN or infinite probabilities. "
+                "Check that it can fit these rows, or choose another estimator."
+            )
+        return scores
+
+    def _logistic_scores(self, fold: Fold) -> Floats:
+        """The same from logistic regression with C = 1 on standardised columns."""
+        design = fold.training_in_place().design(True, check_threads(self.n_threads))
+        objective = Objective(design, ridge(design, 1 / design.weight))
+        result = find_minimum(objective, 1.0, tol=1e-6, max_iter=200)
+        if result.status != Status.CONVERGED:
+            warn(
+                "The logistic regression of the labels did not converge. Pass a more "
+                "strongly penalised classifier as estimator.",
+                ConvergenceWarning,
+            )
+        return expit(
+            linear_predictor(fold.held_out().X, *design.to_model(result.theta))
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

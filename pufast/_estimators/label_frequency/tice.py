@@ -1,16 +1,28 @@
 """The label frequency from a decision tree's lower bounds."""
 
-import warnings
+import heapq
+import math
+from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from pufast._estimators.label_frequency.base import FrequencyEstimator
-from pufast._inference.tice import MIN_ROWS, tice
-from pufast._types import Data
+from pufast._estimators.label_frequency.tice_bins import BinnedRows
+from pufast._selection.folds import shuffle_strata
+from pufast._types import Data, Flags, Floats
 from pufast._validation.capacity import require_memory
-from pufast._validation.parameters import check_count
+from pufast._validation.parameters import (
+    check_count,
+)
 from pufast._validation.problem import Problem
+from pufast._warnings import warn
+
+_MIN_ROWS = 10  # in a subset that gives a bound
+_SHRINK = 5  # added to a child's rows in a split's score
+
+_Subset = tuple[np.ndarray, float, float]  # rows, their weight, and that labeled
 
 
 class TIcE(FrequencyEstimator):
@@ -38,11 +50,8 @@ class TIcE(FrequencyEstimator):
         P(y=1) in the population.
     unlabeled_prior_ : float
         The share of positives among the unlabeled rows.
-    classes_ : ndarray of shape (2,)
-        The unlabeled and the labeled value of y.
-    n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features,)
-        Set when X has column names that are strings.
+
+    `classes_`, `n_features_in_` and `feature_names_in_` are as in scikit-learn.
 
     Notes
     -----
@@ -55,6 +64,11 @@ class TIcE(FrequencyEstimator):
     the quarters of the range of the column that gives a child the highest
     ``L / (T + 5)``. Transform columns with long tails first. Weights count as rows,
     so their scale matters.
+
+    References
+    ----------
+    Bekker, J. and Davis, J. (2018). Estimating the class prior in positive and
+    unlabeled data through decision tree induction. AAAI.
 
     Examples
     --------
@@ -74,28 +88,83 @@ class TIcE(FrequencyEstimator):
         self.max_splits = max_splits
         self.random_state = random_state
 
-    def _check_parameters(self) -> None:
+    def _check(self, X: Data, y: Data, sample_weight: Data) -> Problem:
         check_count("n_folds", self.n_folds, 2)
         check_count("max_splits", self.max_splits)
+        return super()._check(X, y, sample_weight)
 
     def _estimate(self, X: Data, problem: Problem, rng: np.random.Generator) -> float:
         require_memory(2 * problem.X.size, "Binning X", "Fit to a sample of the rows")
-        weight = problem.weight
-        if weight is None:
-            weight = np.ones(len(problem.labeled))
-        if weight.sum() * (1 - 1 / self.n_folds) < MIN_ROWS:
-            warnings.warn(
-                f"TIcE needs {MIN_ROWS} rows outside each fold, and has "
+        labeled, weight = problem.labeled, problem.counts
+        if weight.sum() * (1 - 1 / self.n_folds) < _MIN_ROWS:
+            warn(
+                f"TIcE needs {_MIN_ROWS} rows outside each fold, and has "
                 f"{weight.sum():g} in all, so its estimate says little. Pass more "
-                "rows. Weights count as rows: scale them up if they are fractions.",
-                UserWarning,
-                stacklevel=3,
+                "rows. Weights count as rows: scale them up if they are fractions."
             )
-        return tice(
-            problem.X,
-            problem.labeled,
-            weight,
-            n_folds=int(self.n_folds),
-            max_splits=int(self.max_splits),
-            rng=rng,
-        )
+        bins = BinnedRows(problem.X, labeled, weight > 0)
+        order, c = shuffle_strata(labeled, weight > 0, rng), 0.5
+        for _ in range(2):  # the margins depend on c, so try again with the result
+            bounds = [
+                max(_bounds(bins, labeled, own, weight - own, c, self.max_splits))
+                for own in _split_weight(order, weight, self.n_folds)
+            ]
+            c = min(sum(bounds) / len(bounds), 1.0)
+        return c
+
+
+def _bounds(
+    bins: BinnedRows,
+    labeled: Flags,
+    growing: Floats,
+    estimating: Floats,
+    c: float,
+    max_splits: int,
+) -> Iterator[float]:
+    """Grow a tree under one set of weights, and bound c under the other."""
+    delta = max(0.025, 1 / (1 + 0.004 * float(estimating.sum())))
+    spread = c * (1 - c) * (1 - delta) / delta
+
+    def root(weight: Floats) -> _Subset:
+        return np.flatnonzero(weight), float(weight.sum()), float(weight[labeled].sum())
+
+    def bound(subset: _Subset) -> float:
+        _, total, known = subset
+        return known / total - math.sqrt(spread / total)
+
+    yield 0.0
+    queue: list[tuple[float, int, np.ndarray, np.ndarray]] = []
+    age, splits = count(), 0
+    nodes = [(root(growing), root(estimating))]
+    while True:
+        for own, others in nodes:
+            if others[1] >= _MIN_ROWS:
+                yield bound(others)
+                if 0 < own[2] < own[1]:  # a pure node has nothing to divide
+                    heapq.heappush(queue, (-bound(own), next(age), own[0], others[0]))
+        if not queue or splits == max_splits:
+            return
+        *_, own_rows, other_rows = heapq.heappop(queue)
+        column = bins.best_column(own_rows, growing, _SHRINK)
+        nodes = []
+        if column >= 0:
+            splits += 1
+            nodes += zip(
+                bins.split(own_rows, growing, column),
+                bins.split(other_rows, estimating, column),
+                strict=True,
+            )
+
+
+def _split_weight(order: np.ndarray, weight: Floats, n_folds: int) -> Iterator[Floats]:
+    """Each fold's part of every row's weight, given out one unit at a time.
+
+    A row of weight 3 is split as three equal rows would be. Were it kept whole, a
+    table of counts would give folds that hold a group's labeled rows and no others.
+    """
+    edges = np.concatenate([[0.0], np.cumsum(weight[order])])
+    rounds, rest = np.divmod(edges, n_folds)
+    for fold in range(n_folds):
+        part = np.zeros(len(weight))
+        part[order] = np.diff(rounds + np.clip(rest - fold, 0, 1))
+        yield np.clip(part, 0, weight)

@@ -1,4 +1,4 @@
-"""Rows coded by the quarter of each column's range that they fall in."""
+"""TIcE's hot loops: rows binned by the quarter of each column's range."""
 
 import numpy as np
 
@@ -36,7 +36,7 @@ cdef inline int poll(Py_ssize_t entries, Py_ssize_t* unpolled) except -1 nogil:
     return 0
 
 
-cdef class Quarters:
+cdef class BinnedRows:
     """One byte for each stored entry of validated rows, dense or sparse.
 
     The methods take a subset as row indices, and a weight for every row of X.
@@ -82,7 +82,7 @@ cdef class Quarters:
             for i in range(rows.shape[0]):
                 total += weight[rows[i]]
                 labeled += weight[rows[i]] * self.labeled[rows[i]]
-            used = self.tally(rows, weight, counts)
+            used = self.count_entries(rows, weight, counts)
             for i in range(used):
                 j = self.columns[i]
                 score = rate(counts + j, self.zero_code[j], total, labeled, shrink)
@@ -121,7 +121,7 @@ cdef class Quarters:
             for k in range(4)
         ]
 
-    cdef Py_ssize_t tally(
+    cdef Py_ssize_t count_entries(
         self, const Py_ssize_t[::1] rows, const double[::1] weight, Counts* counts
     ) except -1 nogil:
         """Add up the stored entries, and return how many `columns` have any."""

@@ -1,30 +1,29 @@
 """The label frequency among the rows that a classifier is surest of."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import betaincinv
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
 from pufast._estimators.label_frequency.base import FrequencyEstimator
 from pufast._estimators.linear.lee_liu import LeeLiuClassifier
-from pufast._inference.top_bin import top_bin
-from pufast._selection.cross_fitting import (
+from pufast._selection.classifiers import (
     check_cross_fitting,
     held_out_scores,
     input_tags,
     seeded,
 )
-from pufast._selection.folds import check_random_state
+from pufast._selection.score_table import ScoreTable
 from pufast._types import Data
-from pufast._validation.problem import Problem, check_problem
-from pufast._validation.rows import check_any_problem
+from pufast._validation.problem import Problem, check_any_problem
 
-# The largest sparse matrix that is made dense for the trees.
-_DENSE_COLUMNS = 1000
-_DENSE_ENTRIES = 20_000_000
+_DENSE_COLUMNS, _DENSE_ENTRIES = 1000, 20_000_000  # the most made dense for the trees
+# Every cut is tried, so each one's bound must fail far more rarely than the best.
+_TAIL = 1e-4
 
 
 class TopBin(FrequencyEstimator):
@@ -58,18 +57,19 @@ class TopBin(FrequencyEstimator):
         P(y=1) in the population.
     unlabeled_prior_ : float
         The share of positives among the unlabeled rows.
-    classes_ : ndarray of shape (2,)
-        The unlabeled and the labeled value of y.
-    n_features_in_ : int
-        Set when X is a matrix or a DataFrame.
-    feature_names_in_ : ndarray of shape (n_features,)
-        Set when X has column names that are strings.
+
+    `classes_`, `n_features_in_` and `feature_names_in_` are as in scikit-learn.
 
     Notes
     -----
     The bin is the one whose labeled share has the highest exact 99.99% lower
     confidence bound. Equal scores are never parted. Weights count as rows, so their
     scale matters.
+
+    References
+    ----------
+    Garg, S., Wu, Y., Smola, A., Balakrishnan, S. and Lipton, Z. (2021). Mixture
+    proportion estimation and PU learning: a modern approach. NeurIPS.
 
     Examples
     --------
@@ -95,30 +95,18 @@ class TopBin(FrequencyEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Estimate the label frequency.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix, DataFrame or list, of n_samples rows
-        y : array-like of shape (n_samples,)
-            Two values, of which the higher marks the known positives.
-        sample_weight : array-like of shape (n_samples,), default=None
-            How many rows each row counts as.
-
-        Returns
-        -------
-        self
-        """
-        rng = check_random_state(self.random_state)
+    def _check(self, X: Data, y: Data, sample_weight: Data) -> Problem:
         if self.estimator is None:
-            base, problem = _default(check_problem(self, X, y, sample_weight))
-        else:
-            base, problem = self.estimator, check_any_problem(self, X, y, sample_weight)
+            return super()._check(X, y, sample_weight)
+        return check_any_problem(self, X, y, sample_weight)
+
+    def _estimate(self, X: Data, problem: Problem, rng: np.random.Generator) -> float:
+        base = self.estimator
+        if base is None:
+            base, problem = _default(problem)
         check_cross_fitting(base, self.cv, self.n_jobs)
         table = held_out_scores(seeded(base, rng), problem, self.cv, rng, self.n_jobs)
-        share = float(np.average(problem.labeled, weights=problem.weight))
-        return self._keep(top_bin(table), share, problem)
+        return top_bin(table)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -127,11 +115,24 @@ class TopBin(FrequencyEstimator):
         return tags
 
 
+def top_bin(table: ScoreTable, tail: float = _TAIL) -> float:
+    """The labeled share above the cut with the highest Clopper-Pearson lower bound.
+
+    A small bin is pure but noisy, and a large one takes in negatives. The bound is
+    exact because normal approximations trust a bin of one or two labeled rows.
+    """
+    cuts = table.labeled[::-1] > 0  # unlabeled rows can only lower the bound
+    labeled = np.cumsum(table.labeled[::-1])[cuts]
+    unlabeled = np.cumsum(table.unlabeled[::-1])[cuts]
+    bounds = betaincinv(labeled, unlabeled + 1, tail)
+    best = np.argmax(np.nan_to_num(bounds))
+    return float(labeled[best] / (labeled[best] + unlabeled[best]))
+
+
 def _default(problem: Problem) -> tuple[Any, Problem]:
     """The classifier for these rows, and the rows as it takes them."""
     from sklearn.ensemble import HistGradientBoostingClassifier  # slow to import
 
-    problem.design(fit_intercept=False, threads=1)  # refuses NaN and infinity
     if sparse.issparse(problem.X):
         n, p = problem.X.shape
         if p > _DENSE_COLUMNS or n * p > _DENSE_ENTRIES:

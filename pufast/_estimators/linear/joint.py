@@ -5,19 +5,25 @@ from typing import Any, Self
 
 import numpy as np
 
-from pufast._estimators.known_frequency import check_frequency, known_frequency
-from pufast._estimators.linear.base import LinearPUClassifier
+from pufast._estimators.base import PUMixin
+from pufast._estimators.diagnostics import (
+    diagnose,
+)
+from pufast._estimators.knowledge import check_knowledge
+from pufast._estimators.linear.base import LinearClassifier
 from pufast._estimators.progress import progress
 from pufast._objective import Objective
+from pufast._penalties import elastic_net
 from pufast._solvers.joint.cccp import CCCP
 from pufast._solvers.joint.dccp import DCCP, check_dccp_data
 from pufast._solvers.joint.descent import StepInB, coordinate_descent
 from pufast._solvers.joint.lbfgs import lbfgs
 from pufast._solvers.joint.mm import MM
 from pufast._solvers.result import Monitor, Result
-from pufast._solvers.second_order import MAX_MATRIX_FEATURES, is_wide
+from pufast._solvers.runoff import conclude
+from pufast._solvers.second_order import MAX_MATRIX_FEATURES, is_matrix_free
+from pufast._theta import frequency, make_theta
 from pufast._types import Data, Floats
-from pufast._validation.large import check_large_problem
 from pufast._validation.parameters import (
     check_choice,
     check_count,
@@ -26,7 +32,7 @@ from pufast._validation.parameters import (
 )
 
 
-class JointClassifier(LinearPUClassifier):
+class JointClassifier(PUMixin, LinearClassifier):
     """Minimise the PU risk over the coefficients and c, as the 2022 paper does.
 
     All solvers start from zero coefficients and c = (P(s=1) + 1) / 2. All but
@@ -52,8 +58,6 @@ class JointClassifier(LinearPUClassifier):
     dccp_form : {"inequality", "equality"}, default="inequality"
         DCCP's constraint. "inequality" converges to a minimum. "equality" is the
         paper's: its steps shrink until they stop, short of the minimum.
-    fit_intercept : bool, default=True
-        Whether to fit an intercept. It is never penalised.
     tol : float, default=1e-6
         Stop when c, and within a step each standardised coefficient, changes by
         less than this. For "lbfgs", a bound on the gradient.
@@ -61,12 +65,8 @@ class JointClassifier(LinearPUClassifier):
         The most steps of Algorithm 1, or of "lbfgs".
     max_inner_iter : int, default=1000
         The most iterations of one minimisation over the coefficients.
-    warm_start : bool, default=False
-        Start from the previous fit.
-    n_threads : int or None, default=None
-        None uses as many as OpenMP allows. The result does not depend on it.
-    verbose : int, default=0
-        Show a progress bar if positive.
+    fit_intercept, warm_start, n_threads, verbose
+        As in `PULogisticRegression`.
 
     Attributes
     ----------
@@ -76,6 +76,11 @@ class JointClassifier(LinearPUClassifier):
         c at the same points.
 
     The others are those of `PULogisticRegression`.
+
+    References
+    ----------
+    Wawrzeńczyk, A. and Mielniczuk, J. (2022). Revisiting strategies for fitting
+    logistic regression for positive and unlabeled data. AMCS 32(2).
 
     Examples
     --------
@@ -128,36 +133,46 @@ class JointClassifier(LinearPUClassifier):
         check_flag("accelerate", self.accelerate)
         check_flag("restart", self.restart)
         check_count("max_inner_iter", self.max_inner_iter)
-        check_frequency(self.label_frequency)
-        problem = check_large_problem(self, X, y, sample_weight, self._needs_rows)
+        knowledge = check_knowledge(self.label_frequency)
+        problem = self._check_problem(X, y, sample_weight)
         if self.solver == "dccp":
             check_dccp_data(problem.X)
-        if self.solver == "mm" and is_wide(self.n_features_in_):
+        if self.solver == "mm" and is_matrix_free(self.n_features_in_):
             raise ValueError(
                 f'solver="mm" factors a p x p matrix, and takes at most '
                 f"{MAX_MATRIX_FEATURES:,} features; X has {self.n_features_in_:,}. "
                 'Use solver="cccp" or "lbfgs".'
             )
         design = problem.design(self.fit_intercept, threads)
-        c = known_frequency(self.label_frequency, None, X, problem, design.share)
-        objective = Objective.penalised(design, C, free_c=c is None)
+        c = knowledge.frequency(X, problem, design.share)
+
+        objective = Objective(design, elastic_net(design, C), free_c=c is None)
+        result, history = self._solve(objective, c)
+        solution = conclude(objective, result)
+        sampling = knowledge.sampling(c or frequency(solution.theta), design.share)
+        diagnose(self, problem, design, knowledge, sampling, solution)
+
+        self.risk_history_, self.label_frequency_history_ = history.T.copy()
+        self._sampling, self.risk_ = sampling, solution.risk
+        self._store_model(problem, design, solution)
+        return self
+
+    def _solve(self, objective: Objective, c: float | None) -> tuple[Result, Floats]:
+        """The minimum, and the objective and c after each step."""
+        design = objective.design
         start = self._warm_start(design, c)
         if start is None:
-            start = np.zeros(objective.size)
-            start[-1] = math.log(c or (design.share + 1) / 2)
-
-        history = [(objective.value(start), math.exp(start[-1]))]
+            log_c = math.log(c or (design.share + 1) / 2)
+            start = make_theta(design.n_features, log_c=log_c)
+        history = [(objective.value(start), frequency(start))]
         with progress(self.verbose, self.solver.upper()) as bar:
 
-            def monitor(value: float, frequency: float) -> None:
-                history.append((value, frequency))
+            def monitor(value: float, c: float) -> None:
+                history.append((value, c))
                 if bar is not None:
-                    bar(value, frequency)
+                    bar(value, c)
 
-            result = self._minimize(objective, start, monitor)
-        self.risk_history_, self.label_frequency_history_ = np.array(history).T.copy()
-        self._set_minimum(problem, objective, result, c)
-        return self
+            return self._minimize(objective, start, monitor), np.array(history)
 
     def _needs_rows(self, n_features: int) -> str | None:
         if self.solver == "dccp":
@@ -171,22 +186,22 @@ class JointClassifier(LinearPUClassifier):
             return lbfgs(
                 objective, start, tol=self.tol, max_iter=self.max_iter, monitor=monitor
             )
+        inner = objective.given_c(), self.tol, self.max_inner_iter
+        in_b: StepInB
+        if self.solver == "dccp":
+            in_b = DCCP(*inner, self.dccp_form)
+        else:
+            in_b = (CCCP if self.solver == "cccp" else MM)(*inner, self.accelerate)
         return coordinate_descent(
             objective,
             start,
-            self._step_in_b(Objective(objective.design, objective.ridge)),
+            in_b,
             tol=self.tol,
             max_iter=self.max_iter,
             accelerate=self.accelerate,
             restart=self.restart,
             monitor=monitor,
         )
-
-    def _step_in_b(self, fixed_c: Objective) -> StepInB:
-        if self.solver == "dccp":
-            return DCCP(fixed_c, self.tol, self.max_inner_iter, self.dccp_form)
-        method = CCCP if self.solver == "cccp" else MM
-        return method(fixed_c, self.tol, self.max_inner_iter, self.accelerate)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

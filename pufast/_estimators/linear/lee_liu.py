@@ -1,25 +1,26 @@
 """The method of Lee and Liu (2003)."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from pufast._design.design import Design
-from pufast._estimators.diagnostics import diagnose, warn_of_status
-from pufast._estimators.linear.base import LinearClassifier, linear_predictor
+from pufast._estimators.diagnostics import warn_of_status
+from pufast._estimators.linear.base import LinearClassifier
 from pufast._estimators.progress import progress
-from pufast._inference.ridge_path import ridge_path
 from pufast._objective import Objective
+from pufast._penalties import elastic_net
 from pufast._reports.confusion import Rates, count_outcomes
-from pufast._selection.folds import Rows, check_cv, check_random_state, make_splits
+from pufast._reports.prediction import linear_predictor
+from pufast._selection.cross_fitting import Fold, cross_fit, make_folds
+from pufast._selection.folds import check_cv
 from pufast._solvers.minimize import find_minimum
-from pufast._solvers.result import Result, Status
+from pufast._solvers.paths import ridge_path
+from pufast._solvers.result import Status
+from pufast._solvers.runoff import conclude
 from pufast._types import Data, Floats
-from pufast._validation.capacity import check_row_copy
 from pufast._validation.labels import check_weights, match_labels
-from pufast._validation.parameters import check_Cs
-from pufast._validation.problem import Problem, check_problem
+from pufast._validation.parameters import check_Cs, check_random_state
+from pufast._validation.problem import check_problem
 
 
 class LeeLiuClassifier(LinearClassifier):
@@ -47,16 +48,12 @@ class LeeLiuClassifier(LinearClassifier):
     random_state : int, Generator, RandomState or None, default=None
         Shuffles the rows when `cv` is a number. None is a fixed shuffle, so the
         same data gives the same fit.
-    fit_intercept : bool, default=True
-        Whether to fit an intercept. It is never penalised.
     tol : float, default=1e-5
         Stop each fit when the Newton decrement is below this.
     max_iter : int, default=200
         The most Newton steps in each fit.
-    n_threads : int or None, default=None
-        None uses as many as OpenMP allows. The result does not depend on it.
-    verbose : int, default=0
-        Show a progress bar if positive.
+    fit_intercept, n_threads, verbose
+        As in `PULogisticRegression`.
 
     Attributes
     ----------
@@ -74,11 +71,13 @@ class LeeLiuClassifier(LinearClassifier):
         Newton steps in the final fit.
     converged_ : bool
         Whether the final fit converged, and all those that chose its C.
-    classes_ : ndarray of shape (2,)
-        The unlabeled and the labeled value of y.
-    n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features,)
-        Set when X has column names that are strings.
+
+    `classes_`, `n_features_in_` and `feature_names_in_` are as in scikit-learn.
+
+    References
+    ----------
+    Lee, W. S. and Liu, B. (2003). Learning with positive and unlabeled examples using
+    weighted logistic regression. ICML.
 
     Examples
     --------
@@ -118,24 +117,28 @@ class LeeLiuClassifier(LinearClassifier):
         check_cv(self.cv)
         rng = check_random_state(self.random_state)
         problem = check_problem(self, X, y, sample_weight)
-        design = balanced_design(problem, self.fit_intercept, threads)
+        design = problem.balanced().design(self.fit_intercept, threads)
 
         scores, errors = np.full((2, len(Cs)), np.nan)
         C, path_status = float(Cs[0]), Status.CONVERGED
         if len(Cs) > 1:
-            rates, path_status = self._validate(problem, Cs, rng, threads)
+            folds = make_folds(problem, self.cv, rng)
+            rates, path_status = self._validate(folds, Cs, threads)
             scores[:] = [rate.criterion for rate in rates]
             errors[:] = [rate.weighted_error for rate in rates]
             C = float(Cs[np.argmax(scores >= scores.max() * (1 - 1e-12))])
-
-        objective = Objective.penalised(design, C)
+        objective = Objective(design, elastic_net(design, C))
         with progress(self.verbose, "Newton") as monitor:
             result = find_minimum(
                 objective, 1.0, tol=self.tol, max_iter=self.max_iter, monitor=monitor
             )
+        solution = conclude(objective, result)
+        solution = solution._replace(status=solution.status or path_status)
+        warn_of_status(self, solution.status)
+
         self.C_, self.Cs_ = C, Cs
         self.scores_, self.weighted_errors_ = scores, errors
-        self._set_minimum(problem, objective, result, path_status)
+        self._store_model(problem, design, solution)
         return self
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
@@ -156,54 +159,21 @@ class LeeLiuClassifier(LinearClassifier):
         return Rates(table).criterion
 
     def _validate(
-        self, problem: Problem, Cs: Floats, rng: np.random.Generator, threads: int
+        self, folds: list[Fold], Cs: Floats, threads: int
     ) -> tuple[list[Rates], Status]:
         """Each C's rates on the held-out rows, and the worst status of any fit."""
-        splits = make_splits(self.cv, problem.X, problem.labeled, problem.weight, rng)
-        tables = np.zeros((len(Cs), 2, 2))
-        status = Status.CONVERGED
-        with progress(self.verbose, "Path", len(splits) * len(Cs)) as monitor:
-            for train, test in splits:
-                held = _take(problem, test)
-                design = balanced_design(
-                    _take(problem, train), self.fit_intercept, threads
-                )
-                path = ridge_path(design, Cs, tol=self.tol, max_iter=self.max_iter)
-                for table, result in zip(tables, path, strict=True):
-                    z = linear_predictor(held.X, *design.to_model(result.theta))
-                    table += count_outcomes(held.labeled, z > 0, held.weight)
-                    status = max(status, result.status)
-                    if monitor is not None:
-                        monitor(result.value, 1.0)
-                del design, path  # or two copies of the training rows would coexist
-        return [Rates(table) for table in tables], status
 
-    def _set_minimum(
-        self,
-        problem: Problem,
-        objective: Objective,
-        result: Result,
-        path_status: Status,
-    ) -> None:
-        status = diagnose(self, objective, result)
-        if status == Status.CONVERGED:
-            status = path_status
-            warn_of_status(self, status, stacklevel=4)
-        self._set_model(problem, objective.design, result, status)
+        def follow_path(fold: Fold) -> tuple[list[Floats], Status]:
+            held, tables, status = fold.held_out(), [], Status.CONVERGED
+            design = fold.training().balanced().design(self.fit_intercept, threads)
+            for result in ridge_path(design, Cs, tol=self.tol, max_iter=self.max_iter):
+                z = linear_predictor(held.X, *design.to_model(result.theta))
+                tables.append(count_outcomes(held.labeled, z > 0, held.weight))
+                status = max(status, result.status)
+                if monitor is not None:
+                    monitor(result.value, 1.0)
+            return tables, status
 
-
-def balanced_design(problem: Problem, fit_intercept: bool, threads: int) -> Design:
-    """Weight each class by the other's count, keeping the total weight as it was."""
-    labeled = problem.labeled
-    weight = np.ones(len(labeled)) if problem.weight is None else problem.weight
-    totals = np.where(labeled, weight.sum(where=labeled), weight.sum(where=~labeled))
-    balanced = weight / totals * (weight.sum() / 2)
-    return replace(problem, weight=balanced).design(fit_intercept, threads)
-
-
-def _take(problem: Problem, rows: Rows) -> Problem:
-    check_row_copy(problem.X, len(rows))
-    weight = None if problem.weight is None else problem.weight[rows]
-    return replace(
-        problem, X=problem.X[rows], labeled=problem.labeled[rows], weight=weight
-    )
+        with progress(self.verbose, "Path", len(folds) * len(Cs)) as monitor:
+            tables, statuses = zip(*cross_fit(follow_path, folds), strict=True)
+        return [Rates(table) for table in np.sum(tables, axis=0)], max(statuses)

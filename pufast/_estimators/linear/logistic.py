@@ -1,28 +1,37 @@
 """The recommended model."""
 
 import math
-from functools import partial
 from typing import Any, Self
 
-from pufast._estimators.intervals import IntervalClassifier
-from pufast._estimators.known_frequency import check_sampling, known_frequency
+from pufast._design.design import Design
+from pufast._estimators.base import PUMixin
+from pufast._estimators.diagnostics import (
+    diagnose,
+    warn_if_vague,
+)
+from pufast._estimators.knowledge import Knowledge, check_knowledge
+from pufast._estimators.linear.base import LinearClassifier
+from pufast._estimators.linear.intervals import IntervalsMixin
 from pufast._estimators.progress import progress
 from pufast._inference.evidence import fit_by_evidence
 from pufast._inference.profile import describe_minimum
 from pufast._inference.uncertainty import Uncertainty
 from pufast._objective import Objective
-from pufast._penalties import ElasticNet
-from pufast._selection.wide import fit_wide
+from pufast._penalties import elastic_net
+from pufast._selection.wide import MAX_NARROW_FEATURES, fit_wide
 from pufast._solvers.minimize import find_minimum
-from pufast._solvers.paths import find_sparse_minimum
-from pufast._solvers.result import Result
-from pufast._solvers.second_order import MAX_MATRIX_FEATURES, is_wide
+from pufast._solvers.result import Monitor, Solution, Status
+from pufast._solvers.runoff import conclude
+from pufast._solvers.second_order import MAX_MATRIX_FEATURES, is_matrix_free
+from pufast._theta import frequency
 from pufast._types import Data
-from pufast._validation.large import check_large_problem
-from pufast._validation.parameters import check_number
+from pufast._validation.parameters import (
+    check_number,
+)
+from pufast._validation.problem import Problem
 
 
-class PULogisticRegression(IntervalClassifier):
+class PULogisticRegression(IntervalsMixin, PUMixin, LinearClassifier):
     """Logistic regression from positive and unlabeled rows.
 
     The model is P(y=1|x) = sigmoid(coef . x + intercept), and each positive is
@@ -90,6 +99,14 @@ class PULogisticRegression(IntervalClassifier):
     feature_names_in_ : ndarray of shape (n_features,)
         Set when X has column names that are strings.
 
+    References
+    ----------
+    Wawrzeńczyk, A. and Mielniczuk, J. (2022). Revisiting strategies for fitting
+    logistic regression for positive and unlabeled data. AMCS 32(2).
+
+    MacKay, D. (1992). The evidence framework applied to classification networks. Neural
+    Computation 4(5).
+
     Examples
     --------
     >>> from pufast import PULogisticRegression
@@ -131,72 +148,75 @@ class PULogisticRegression(IntervalClassifier):
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit to rows X and labels y, whose higher value marks the known positives."""
         threads = self._check_solver_parameters()
-        if isinstance(self.C, str) and self.C != "auto":
+        self._check_penalty()
+        knowledge = check_knowledge(
+            self.label_frequency, self.class_prior, self.sampling, self.fit_intercept
+        )
+        problem = self._check_problem(X, y, sample_weight)
+        design = problem.design(self.fit_intercept, threads)
+        c = knowledge.frequency(X, problem, design.share)
+
+        with progress(self.verbose, "Newton") as monitor:
+            solution, uncertainty = self._solve(problem, design, c, monitor)
+        sampling = knowledge.sampling(c or frequency(solution.theta), design.share)
+        diagnose(self, problem, design, knowledge, sampling, solution)
+        warn_if_vague(sampling, uncertainty, solution.status)
+        if reason := self._lacks_intervals(knowledge, solution):
+            uncertainty = Uncertainty.undefined(reason)
+        uncertainty = sampling.to_population(uncertainty, design, solution.hessian)
+
+        self._sampling, self.risk_ = sampling, solution.risk
+        self._store_uncertainty(design, uncertainty, knowledge.known)
+        self._store_model(problem, design, solution, sampling.shift)
+        return self
+
+    def _check_penalty(self) -> None:
+        if not isinstance(self.C, str):
+            check_number("C", self.C, 0)
+        elif self.C != "auto":
             raise ValueError(f'C must be "auto" or a positive number; got {self.C!r}.')
-        C = None if isinstance(self.C, str) else check_number("C", self.C, 0)
-        l1_ratio = check_number("l1_ratio", self.l1_ratio, 0, 1, "[]")
-        if C is None and l1_ratio > 0:
+        if check_number("l1_ratio", self.l1_ratio, 0, 1, "[]") and self.C == "auto":
             raise ValueError(
                 'C="auto" chooses a ridge only, so it cannot go with l1_ratio > 0. Use '
                 "PULogisticRegressionCV to choose C by cross-validation, or give a "
                 "numeric C."
             )
-        check_sampling(self)
-        problem = check_large_problem(self, X, y, sample_weight, self._needs_rows)
-        design = problem.design(self.fit_intercept, threads)
-        given = self.label_frequency, self.class_prior
-        c = known_frequency(*given, X, problem, design.share, self.sampling)
-        spread = None
-        with progress(self.verbose, "Newton") as monitor:
-            options: dict[str, Any] = {
-                "tol": self.tol,
-                "max_iter": self.max_iter,
-                "start": self._warm_start(design, c),
-                "monitor": monitor,
-            }
-            if C is None:
-                wide = is_wide(design.n_features)
-                fit = partial(fit_wide, problem) if wide else fit_by_evidence
-                objective, result, spread = fit(design, c, **options)
-            elif l1_ratio > 0 and math.isfinite(C):
-                objective, result = find_sparse_minimum(
-                    design, C, l1_ratio, c, **options
-                )
-            else:
-                objective = Objective.penalised(design, C, free_c=c is None)
-                result = find_minimum(objective, c, thorough=True, **options)
-        self._set_minimum(problem, objective, result, c)
-        known = "nothing" if c is None else "c" if self.class_prior is None else "prior"
-        described = self._describe(objective, result, spread)
-        self._set_uncertainty(design, described, known, result.hessian)
-        self._warn_if_vague(spread or described)
-        return self
+
+    def _solve(
+        self, problem: Problem, design: Design, c: float | None, monitor: Monitor | None
+    ) -> tuple[Solution, Uncertainty]:
+        options: dict[str, Any] = {"tol": self.tol, "max_iter": self.max_iter}
+        options["monitor"] = monitor
+        if self.C == "auto" and design.n_features > MAX_NARROW_FEATURES:
+            # No warm start: an earlier fit may have seen the rows that are held out.
+            return fit_wide(problem, design, c, **options)
+        options["start"] = self._warm_start(design, c)
+        if self.C == "auto":
+            return fit_by_evidence(design, c, **options)
+        penalty = elastic_net(design, float(self.C), float(self.l1_ratio))
+        objective = Objective(design, penalty, free_c=c is None)
+        solution = conclude(
+            objective, find_minimum(objective, c, thorough=True, **options)
+        )
+        return solution, describe_minimum(objective, solution)
 
     def _needs_rows(self, n_features: int) -> str | None:
         if self.l1_ratio > 0:
             return "l1_ratio > 0"
-        if self.C == "auto" and is_wide(n_features):
-            return f'C="auto" on more than {MAX_MATRIX_FEATURES:,} features'
+        if self.C == "auto" and n_features > MAX_NARROW_FEATURES:
+            return f'C="auto" on more than {MAX_NARROW_FEATURES:,} features'
         return super()._needs_rows(n_features)
 
-    def _describe(
-        self, objective: Objective, result: Result, posterior: Uncertainty | None
-    ) -> Uncertainty:
-        if isinstance(objective, ElasticNet):
-            return Uncertainty.undefined(
-                "an L1 penalty selects features and shrinks the rest. Use l1_ratio=0"
-            )
-        if is_wide(self.n_features_in_):
-            return Uncertainty.undefined(
-                f"X has more than {MAX_MATRIX_FEATURES:,} features"
-            )
-        if not self.converged_:
-            return Uncertainty.undefined(
-                "the fit did not converge. Follow its warning, and fit again"
-            )
-        if hasattr(self.label_frequency, "fit"):
-            return Uncertainty.undefined(
+    def _lacks_intervals(self, knowledge: Knowledge, solution: Solution) -> str | None:
+        if self.l1_ratio > 0 and math.isfinite(float(self.C)):
+            return "an L1 penalty selects features and shrinks the rest. Use l1_ratio=0"
+        if is_matrix_free(self.n_features_in_):
+            return f"X has more than {MAX_MATRIX_FEATURES:,} features"
+        if solution.status != Status.CONVERGED:
+            return "the fit did not converge. Follow its warning, and fit again"
+        if knowledge.is_estimator:
+            return (
                 "c came from another estimator, whose error is not known. Leave "
                 "label_frequency as None, or give it as a number"
             )
-        return posterior or describe_minimum(objective, result)
+        return None

@@ -1,6 +1,5 @@
 """The penalised model that chooses its own penalty."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from numbers import Integral
@@ -10,31 +9,44 @@ import numpy as np
 from joblib import effective_n_jobs
 from scipy import sparse
 
-from pufast._design.design import Design
-from pufast._estimators.diagnostics import warn_of_status
-from pufast._estimators.intervals import IntervalClassifier
-from pufast._estimators.known_frequency import (
-    check_sampling,
-    is_case_control,
-    known_frequency,
+from pufast._estimators.base import PUMixin
+from pufast._estimators.diagnostics import (
+    diagnose,
+    warn_if_vague,
 )
+from pufast._estimators.knowledge import check_knowledge
+from pufast._estimators.linear.base import LinearClassifier
+from pufast._estimators.linear.intervals import IntervalsMixin
 from pufast._estimators.linear.logistic import PULogisticRegression
 from pufast._estimators.progress import progress
-from pufast._inference.sampling.case_control import population_prior
+from pufast._inference.sampling.base import Sampling
 from pufast._inference.uncertainty import Uncertainty
-from pufast._penalties import ElasticNet
-from pufast._selection.fold_paths import Fit, FoldPaths
-from pufast._selection.folds import check_cv, check_random_state, make_splits
+from pufast._objective import Objective
+from pufast._penalties import elastic_net
+from pufast._selection.cross_fitting import Fold, make_folds
+from pufast._selection.fold_paths import FoldPaths, Model, Search
+from pufast._selection.folds import check_cv
 from pufast._solvers.paths import penalty_grid
-from pufast._solvers.result import Result, Status
+from pufast._solvers.runoff import conclude
 from pufast._types import Data, Floats
 from pufast._validation.capacity import check_path, check_row_copy
-from pufast._validation.parameters import check_Cs, check_jobs, check_number
-from pufast._validation.problem import Problem, check_problem
+from pufast._validation.parameters import (
+    check_Cs,
+    check_jobs,
+    check_number,
+    check_random_state,
+)
+from pufast._validation.problem import check_problem
+from pufast._warnings import warn
 from pufast.metrics import estimated_roc_auc, make_pu_scorer
 
+_NO_INTERVALS = Uncertainty.undefined(
+    "the penalty was chosen on the same rows, and shrinks the coefficients. Use "
+    "PULogisticRegression with l1_ratio=0"
+)
 
-class PULogisticRegressionCV(IntervalClassifier):
+
+class PULogisticRegressionCV(IntervalsMixin, PUMixin, LinearClassifier):
     """Lasso, elastic-net or ridge PU regression, with C chosen by cross-validation.
 
     A warm-started path of penalties is fitted to each fold and to all rows, with one
@@ -66,13 +78,9 @@ class PULogisticRegressionCV(IntervalClassifier):
         c, the share of positives that are labeled. None estimates it.
     class_prior : float or None, default=None
         P(y=1), if that is known instead of c.
-    sampling : {"single", "case-control"}, default="single"
-        As in `PULogisticRegression`.
     random_state : int, Generator, RandomState or None, default=None
         Shuffles the rows when `cv` is a number. None is a fixed shuffle, so the
         same data gives the same fit.
-    fit_intercept : bool, default=True
-        Whether to fit an intercept. It is never penalised.
     tol : float, default=1e-5
         The tolerance of each fit, as in `PULogisticRegression`.
     max_iter : int, default=200
@@ -82,13 +90,11 @@ class PULogisticRegressionCV(IntervalClassifier):
     n_threads : int or None, default=None
         Threads for the passes over the rows, divided among the jobs. None uses as
         many as OpenMP allows. The result depends neither on this nor on `n_jobs`.
-    verbose : int, default=0
-        Show a progress bar if positive.
+    sampling, fit_intercept, verbose
+        As in `PULogisticRegression`.
 
     Attributes
     ----------
-    coef_ : ndarray of shape (1, n_features)
-    intercept_ : ndarray of shape (1,)
     C_ : float
         The C with the best mean score; of several that tie, the smallest.
     Cs_ : ndarray of shape (n_Cs,)
@@ -98,23 +104,17 @@ class PULogisticRegressionCV(IntervalClassifier):
     coef_path_ : ndarray or sparse array of shape (n_Cs, n_features)
         The coefficients fitted to all rows at each C. Sparse if X is.
     intercept_path_ : ndarray of shape (n_Cs,)
-    label_frequency_ : float
-        c, estimated or as given.
-    class_prior_ : float
-        P(y=1) in the population.
-    unlabeled_prior_ : float
-        The share of positives among the unlabeled rows.
-    risk_ : float
-        The mean negative log-likelihood of the labels, without the penalty.
     n_iter_ : int
         Newton steps at `C_`, from its warm start.
     converged_ : bool
         Whether every fit along the paths converged.
-    classes_ : ndarray of shape (2,)
-        The unlabeled and the labeled value of y.
-    n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features,)
-        Set when X has column names that are strings.
+
+    The others are those of `PULogisticRegression`.
+
+    References
+    ----------
+    Song, H. and Raskutti, G. (2020). PUlasso: high-dimensional variable selection with
+    presence-only data. JASA 115(529).
 
     Examples
     --------
@@ -170,109 +170,101 @@ class PULogisticRegressionCV(IntervalClassifier):
         eps = check_number("eps", self.eps, 1e-30, 1, "[)")
         _scorer(self.scoring, 1.0, 0.5)
         check_cv(self.cv)
-        check_sampling(self)
+        knowledge = check_knowledge(
+            self.label_frequency, self.class_prior, self.sampling, self.fit_intercept
+        )
         rng = check_random_state(self.random_state)
         problem = check_problem(self, X, y, sample_weight)
         design = problem.design(self.fit_intercept, threads)
-        given = self.label_frequency, self.class_prior
-        c = known_frequency(*given, X, problem, design.share, self.sampling)
-        known = "nothing" if c is None else "c" if self.class_prior is None else "prior"
+        c = knowledge.frequency(X, problem, design.share)
+        folds, dense = make_folds(problem, self.cv, rng), not sparse.issparse(problem.X)
+        check_row_copy(problem.X, max(len(fold.test) for fold in folds))
+        check_path(Cs if isinstance(Cs, int) else len(Cs), dense * design.n_features)
 
-        splits = make_splits(self.cv, problem.X, problem.labeled, problem.weight, rng)
-        check_row_copy(problem.X, max(len(test) for _, test in splits))
-        if not sparse.issparse(problem.X):
-            check_path(Cs if isinstance(Cs, int) else len(Cs), design.n_features)
-        folds = FoldPaths(problem, design, [s for s in splits if len(s[1])], jobs)
-        spread = undefined = Uncertainty.undefined(
-            "the penalty was chosen on the same rows, and shrinks the coefficients. "
-            "Use PULogisticRegression with l1_ratio=0"
-        )
+        paths = FoldPaths(folds, design, l1_ratio, self.max_iter, jobs)
+        about_c = _NO_INTERVALS
         if c is None:
             with progress(self.verbose, "Estimating c") as monitor:
-                c, spread = folds.estimate_frequency(
-                    l1_ratio, eps, self.max_iter, monitor
-                )
+                c, about_c = paths.estimate_frequency(eps, monitor)
+        sampling = knowledge.sampling(c, design.share)
         if isinstance(Cs, int):
             Cs = penalty_grid(design, c, l1_ratio, Cs, eps)
-        result, status = self._follow_path(problem, design, folds, Cs, c)
+        found = self._search(paths, Cs, sampling, design.share)
+        C = float(Cs[found.best])
+        solution = conclude(
+            Objective(design, elastic_net(design, C, l1_ratio)), found.result
+        )
+        solution = solution._replace(status=solution.status or found.status)
+        diagnose(self, problem, design, knowledge, sampling, solution)
+        warn_if_vague(sampling, about_c, solution.status)
 
-        self._set_minimum(problem, ElasticNet(design, self.C_, l1_ratio), result, c)
-        if self.converged_ and status != Status.CONVERGED:
-            self.converged_ = False
-            warn_of_status(self, status)
-        self._set_uncertainty(design, undefined, known)
-        self._warn_if_vague(spread)
+        self.C_, self.Cs_, self.scores_ = C, Cs[: len(found.scores)], found.scores
+        self.coef_path_ = found.coefs.toarray() if dense else found.coefs
+        self.intercept_path_ = found.intercepts - sampling.shift
+        self._sampling, self.risk_ = sampling, solution.risk
+        self._store_uncertainty(design, _NO_INTERVALS, knowledge.known)
+        self._store_model(problem, design, solution, sampling.shift)
         return self
 
-    def _follow_path(
-        self, problem: Problem, design: Design, folds: FoldPaths, Cs: Floats, c: float
-    ) -> tuple[Result, Status]:
-        """Keep the path; return the chosen fit to all rows, and the worst status."""
-        scorer = _scorer(self.scoring, c, design.share)
+    def _search(
+        self, paths: FoldPaths, Cs: Floats, sampling: Sampling, share: float
+    ) -> Search:
+        """Follow the paths, and warn if the choice is not to be trusted."""
         automatic = isinstance(self.Cs, Integral)
-        walk = folds.walk(
-            Cs, self.l1_ratio, c, tol=self.tol, max_iter=self.max_iter, whole=True
+        scorer = partial(
+            self._score, _scorer(self.scoring, sampling.c, share), sampling
         )
-        scores, losses, coefs, intercepts = [], [], [], []
-        best, best_score, status = None, -np.inf, Status.CONVERGED
-        best_loss = np.inf
         with progress(self.verbose, "Path", len(Cs)) as monitor:
-            for C, (*fits, whole) in zip(Cs, walk, strict=True):
-                status = max(status, *(fit.result.status for fit in (*fits, whole)))
-                model = self._candidate(problem, whole, C, c, design.share)
-                coefs.append(sparse.csr_array(model.coef_))
-                intercepts.append(model.intercept_[0])
-                models = (self._candidate(problem, f, C, c, design.share) for f in fits)
-                pairs = zip(models, fits, strict=True)
-                scores.append([_score(scorer, m, problem, f) for m, f in pairs])
-                score = float(np.mean(scores[-1]))
-                losses.append(folds.held_out(fits, c)[1] if self.scoring else -score)
-                if monitor is not None:
-                    monitor(losses[-1], c)
-                tied = abs(score - best_score) <= 1e-12 * abs(score)
-                better = losses[-1] < best_loss - 1e-12 if tied else score > best_score
-                if best is None or better:
-                    best_loss = losses[-1]
-                    best, best_score, self.C_ = whole.result, score, float(C)
-                overfitted = folds.clearly_above(losses[-1], min(losses))
-                if automatic and overfitted and score < best_score:
-                    break
-        rising = folds.clearly_above(losses[3 * (len(losses) - 1) // 4], losses[-1])
-        if automatic and rising and len(Cs) > 4 and Cs[-1] == self.C_:
-            warnings.warn(
-                "The held-out fit was still improving at the grid's weakest penalty. "
-                "Put the features on one scale, as StandardScaler does, or lower eps.",
-                UserWarning,
-                stacklevel=3,
+            found = paths.search(
+                Cs,
+                sampling.c,
+                None if self.scoring is None else scorer,
+                tol=self.tol,
+                stop_early=automatic,
+                monitor=monitor,
             )
-        assert best is not None
-        flat = isinstance(self.scoring, str) and 2 * best_loss > losses[0] + min(losses)
-        if flat and folds.clearly_above(best_loss, min(losses)):
-            warnings.warn(
+        losses, chosen = found.losses, found.losses[found.best]
+        rising = paths.clearly_above(losses[3 * (len(losses) - 1) // 4], losses[-1])
+        if automatic and rising and len(Cs) > 4 and found.best == len(Cs) - 1:
+            warn(
+                "The held-out fit was still improving at the grid's weakest penalty. "
+                "Put the features on one scale, as StandardScaler does, or lower eps."
+            )
+        flat = isinstance(self.scoring, str) and 2 * chosen > losses[0] + min(losses)
+        if flat and paths.clearly_above(chosen, min(losses)):
+            warn(
                 f"scoring={self.scoring!r} chose a nearly constant model, though "
                 "others fit the held-out labels clearly better. A threshold of 0.5 "
-                'suits neither rare nor common classes: use scoring=None or "roc_auc".',
-                UserWarning,
-                stacklevel=3,
+                'suits neither rare nor common classes: use scoring=None or "roc_auc".'
             )
-        path = sparse.csr_array(sparse.vstack(coefs))
-        self.coef_path_ = path if sparse.issparse(problem.X) else path.toarray()
-        self.intercept_path_ = np.array(intercepts)
-        self.Cs_, self.scores_ = Cs[: len(scores)], np.array(scores)
-        return best, status
+        return found
 
-    def _candidate(
-        self, problem: Problem, fit: Fit, C: float, c: float, share: float
-    ) -> PULogisticRegression:
-        """One fit of a path, as a model that a scorer can ask for predictions."""
+    def _score(
+        self,
+        scorer: Callable[..., float],
+        sampling: Sampling,
+        C: float,
+        fit: Model,
+        fold: Fold,
+    ) -> float:
+        """A scorer asks for predictions, so it is shown the fit as an estimator."""
+        rows = fold.held_out()
         model = PULogisticRegression(float(C), self.l1_ratio, sampling=self.sampling)
-        model.n_features_in_ = fit.design.n_features
-        model._set_frequency(c, share)
-        model._set_model(problem, fit.design, fit.result, fit.result.status)
-        if is_case_control(self):
-            prior = self.class_prior or population_prior(c, share)
-            model.intercept_ -= model._set_population(prior, share)
-        return model
+        model.coef_, model.intercept_ = (
+            fit[0][None],
+            np.array([fit[1] - sampling.shift]),
+        )
+        model.n_features_in_, model.classes_ = self.n_features_in_, rows.classes
+        model._sampling = sampling
+        labels = rows.classes[rows.labeled.astype(np.intp)]
+        weights = {} if rows.weight is None else {"sample_weight": rows.weight}
+        score = float(scorer(model, rows.X, labels, **weights))
+        if np.isnan(score):
+            raise ValueError(
+                f"scoring gave NaN at C={C:.3g}, so the values of C cannot be "
+                "compared. It must give a number even when every coefficient is 0."
+            )
+        return score
 
 
 def _area(
@@ -297,18 +289,3 @@ def _scorer(scoring: Any, c: float, share: float) -> Callable[..., float]:
         raise ValueError(
             f"scoring must be None, a callable, or the name of a PU metric: {error}"
         ) from None
-
-
-def _score(
-    scorer: Callable[..., float], model: Any, problem: Problem, fit: Fit
-) -> float:
-    rows = fit.held_out
-    labels = problem.classes[problem.labeled[rows].astype(np.intp)]
-    weights = {} if problem.weight is None else {"sample_weight": problem.weight[rows]}
-    score = float(scorer(model, problem.X[rows], labels, **weights))
-    if np.isnan(score):
-        raise ValueError(
-            f"scoring gave NaN at C={model.C:.3g}, so the values of C cannot be "
-            "compared. It must give a number even when every coefficient is 0."
-        )
-    return score

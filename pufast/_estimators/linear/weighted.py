@@ -1,29 +1,35 @@
 """The weighted baseline of Wawrzeńczyk and Mielniczuk (2022)."""
 
 import math
-import warnings
 from typing import Any, Self
 
-import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from pufast._design.block import SQUARES
 from pufast._design.design import Design
-from pufast._estimators.diagnostics import warn_of_status
-from pufast._estimators.known_frequency import check_frequency, known_frequency
+from pufast._estimators.base import PUMixin
+from pufast._estimators.diagnostics import (
+    warn_of_status,
+)
+from pufast._estimators.knowledge import Knowledge, check_knowledge
 from pufast._estimators.label_frequency.elkan_noto import ElkanNoto
-from pufast._estimators.linear.base import LinearPUClassifier
+from pufast._estimators.linear.base import LinearClassifier
 from pufast._estimators.progress import progress
 from pufast._objective import Objective
+from pufast._penalties import elastic_net
 from pufast._solvers.minimize import find_minimum
-from pufast._solvers.result import Result, Status
+from pufast._solvers.result import Result, Solution, Status
 from pufast._solvers.runoff import has_run_off
+from pufast._theta import LOG_C, make_theta, with_log_c
 from pufast._types import Data
-from pufast._validation.parameters import check_number
+from pufast._validation.parameters import (
+    check_number,
+)
 from pufast._validation.problem import check_problem
+from pufast._warnings import warn
 
 
-class WeightedLogisticRegression(LinearPUClassifier):
+class WeightedLogisticRegression(PUMixin, LinearClassifier):
     """Logistic regression in which each labeled row stands for 1/c positives.
 
     A labeled row counts as a positive of weight 1/c and a negative of weight
@@ -36,41 +42,20 @@ class WeightedLogisticRegression(LinearPUClassifier):
         c, the share of positives that are labeled. None means `ElkanNoto()`.
     C : float, default=1.0
         Inverse strength of the ridge, as in scikit-learn's `LogisticRegression`.
-    fit_intercept : bool, default=True
-        Whether to fit an intercept. It is never penalised.
-    tol : float, default=1e-5
-        Stop when the Newton decrement is below this.
-    max_iter : int, default=200
-        The most Newton steps to take.
     warm_start : bool, default=False
         Start from the previous fit, if it converged.
-    n_threads : int or None, default=None
-        None uses as many as OpenMP allows. The result does not depend on it.
-    verbose : int, default=0
-        Show a progress bar if positive.
+    fit_intercept, tol, max_iter, n_threads, verbose
+        As in `PULogisticRegression`.
 
     Attributes
     ----------
-    coef_ : ndarray of shape (1, n_features)
-    intercept_ : ndarray of shape (1,)
-    label_frequency_ : float
-        c, estimated or as given.
-    class_prior_ : float
-        P(y=1) in the population.
-    unlabeled_prior_ : float
-        The share of positives among the unlabeled rows.
     risk_ : float
         The mean negative log-likelihood of the labels, as in the other classifiers.
         It is not the loss that this one minimises.
-    n_iter_ : int
-        Newton steps over all rows.
     converged_ : bool
         False also when there is no minimum.
-    classes_ : ndarray of shape (2,)
-        The unlabeled and the labeled value of y.
-    n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features,)
-        Set when X has column names that are strings.
+
+    The others are those of `PULogisticRegression`.
 
     Warns
     -----
@@ -80,6 +65,11 @@ class WeightedLogisticRegression(LinearPUClassifier):
         with one, only when the rows as a whole are.
     UserWarning
         If only the penalty bounds it. That is usual with `ElkanNoto`, whose c is low.
+
+    References
+    ----------
+    Wawrzeńczyk, A. and Mielniczuk, J. (2022). Revisiting strategies for fitting
+    logistic regression for positive and unlabeled data. AMCS 32(2).
 
     Examples
     --------
@@ -116,14 +106,14 @@ class WeightedLogisticRegression(LinearPUClassifier):
         """Fit to rows X and labels y, whose higher value marks the known positives."""
         threads = self._check_solver_parameters()
         C = check_number("C", self.C, 0)
-        check_frequency(self.label_frequency)
+        knowledge = check_knowledge(self.label_frequency)
+        if knowledge.known == "nothing":
+            knowledge = Knowledge(ElkanNoto(n_threads=self.n_threads))
         problem = check_problem(self, X, y, sample_weight)
         design = problem.design(self.fit_intercept, threads)
-        source = self.label_frequency
-        if source is None:
-            source = ElkanNoto(n_threads=self.n_threads)
-        c = known_frequency(source, None, X, problem, design.share)
+        c = knowledge.frequency(X, problem, design.share)
         assert c is not None
+
         objective = _weighted_objective(design, C, c)
         resume = getattr(self, "converged_", False)
         with progress(self.verbose, "Newton") as bar:
@@ -136,14 +126,16 @@ class WeightedLogisticRegression(LinearPUClassifier):
                 monitor=None if bar is None else lambda value, _: bar(value, c),
             )
         status = self._diagnose(objective, result, c)
-        self.risk_ = Objective(design).value(np.append(result.theta[:-1], math.log(c)))
-        self._set_frequency(c, design.share)
-        self._set_model(problem, design, result, status)
+        risk = Objective(design).value(with_log_c(result.theta, math.log(c)))
+
+        self._sampling, self.risk_ = knowledge.sampling(c, design.share), risk
+        solution = Solution(result.theta, risk, result.n_iter, status)
+        self._store_model(problem, design, solution)
         return self
 
     def _diagnose(self, objective: Objective, result: Result, c: float) -> Status:
         design = objective.design
-        unpenalised = not objective.ridge.any()
+        unpenalised = objective.penalty.is_zero
         if design.fit_intercept and c <= design.share * (1 + 1e-9):
             cause = (
                 f"c={c:.4g} does not exceed the share of labeled rows, "
@@ -159,32 +151,26 @@ class WeightedLogisticRegression(LinearPUClassifier):
         else:
             ran_off = unpenalised and has_run_off(objective, result.theta)
             status = Status.RAN_OFF if ran_off else result.status
-            warn_of_status(self, status, stacklevel=4)
-            ridge = (objective.ridge * result.theta**2).sum() / 2
-            if result.value - ridge < -1e-9:
-                warnings.warn(
+            warn_of_status(self, status)
+            if result.value - objective.penalty.value(result.theta) < -1e-9:
+                warn(
                     f"The loss of {type(self).__name__} is unbounded at c={c:.4g}: "
                     "some rows are labeled more often than that allows. Only the "
                     "penalty holds the coefficients, so the probabilities are "
                     "overconfident. Supply a higher label_frequency, or use "
-                    "PULogisticRegression.",
-                    UserWarning,
-                    stacklevel=3,
+                    "PULogisticRegression."
                 )
             return status
-        warnings.warn(
+        warn(
             f"The objective of {type(self).__name__} is unbounded: {cause}, or use "
             "PULogisticRegression.",
             ConvergenceWarning,
-            stacklevel=3,
         )
         return Status.RAN_OFF
 
 
 def _weighted_objective(design: Design, C: float, c: float) -> Objective:
     """Logistic regression of s, less the mean of (1/c - 1) s z."""
-    _, labeled_mean = Objective(design).gradient(
-        np.zeros(design.n_features + 2), SQUARES
-    )
-    labeled_mean[-1] = 0
-    return Objective.penalised(design, C, (1 / c - 1) * labeled_mean)
+    _, labeled_mean = Objective(design).gradient(make_theta(design.n_features), SQUARES)
+    labeled_mean[LOG_C] = 0
+    return Objective(design, elastic_net(design, C), (1 / c - 1) * labeled_mean)

@@ -8,57 +8,113 @@ n_l / (n_l + n_u) throughout.
 
 import math
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
+from scipy.special import log_expit
 
 from pufast._design.design import Design
+from pufast._inference.sampling.base import (
+    VAGUE_RATIO,
+    Sampling,
+    share_interval,
+    squared_quantile,
+)
 from pufast._inference.uncertainty import Uncertainty
 from pufast._solvers.quadratic import inverse_root
-from pufast._types import Floats
+from pufast._theta import make_theta
+from pufast._types import Floats, Interval
 
-LEAST_PRIOR = 1e-20  # stands for an estimate of 0, whose intercept would be infinite
-
-
-def pooled_frequency(prior: float, share: float) -> float:
-    """c: the labeled share of the positives among the pooled rows."""
-    return share / (share + prior * (1 - share))
+_LEAST_PRIOR = 1e-20  # stands for an estimate of 0, whose intercept would be infinite
 
 
-def population_prior(c: float, share: float) -> float:
-    """The inverse of `pooled_frequency`; above 1 if c is below the share."""
-    return max(share * (1 - c) / ((1 - share) * c), LEAST_PRIOR)
+class CaseControl(Sampling):
+    estimand, arguments = "class prior", "class_prior"
+
+    @classmethod
+    def fitted(cls, c: float, share: float, prior: float | None = None) -> Self:
+        prior = _prior(c, share) if prior is None else float(prior)
+        return cls(c, min(prior, 1.0), min(prior, 1.0), _shift(prior, share))
+
+    @staticmethod
+    def frequency(prior: float, share: float) -> float:
+        return share / (share + prior * (1 - share))
+
+    def label_log_odds(self, z: Floats) -> Floats:
+        return math.log(self.c) + self.shift + log_expit(z)
+
+    def unlabeled_log_odds(self, z: Floats) -> Floats:
+        return z
+
+    def intervals(
+        self, uncertainty: Uncertainty, known: str, level: float
+    ) -> tuple[Interval, Interval, Interval]:
+        share = uncertainty.share
+        unlabeled = uncertainty.weight * (1 - share)
+        if known == "prior":
+            of_prior = self.prior, self.prior
+            low, high = share_interval(self.prior, unlabeled, level)
+        else:
+            low, high = of_prior = self._prior_interval(uncertainty, level)
+        of_c = self.frequency(of_prior[1], share), self.frequency(of_prior[0], share)
+        return of_c, of_prior, (unlabeled * max(low, 0), unlabeled * high)
+
+    def vague_interval(self, uncertainty: Uncertainty) -> Interval | None:
+        low, high = self._prior_interval(uncertainty, 0.95)
+        return (low, high) if high > VAGUE_RATIO * low else None
+
+    def to_population(
+        self, uncertainty: Uncertainty, design: Design, hessian: Floats | None
+    ) -> Uncertainty:
+        """The shift is -log(1 - c), so it is uncertain if c is."""
+        if uncertainty.kind == "undefined":
+            return uncertainty
+        mean, variance = uncertainty.mean.copy(), uncertainty.variance.copy()
+        if uncertainty.kind == "posterior":
+            shifts = np.logaddexp(0, uncertainty.nodes) - math.log1p(-uncertainty.share)
+            mean[:, -1] -= shifts
+        else:
+            mean[:, -1] -= self.shift
+        if uncertainty.kind == "profile":
+            assert hessian is not None
+            variance[:, -1] = self._intercept_variance(design, hessian)
+        return replace(uncertainty, mean=mean, variance=variance)
+
+    def _prior_interval(self, uncertainty: Uncertainty, level: float) -> Interval:
+        """log prior = logit share - logit c. The interval of c takes the share for
+        random, but it was fixed: var(log prior) = var(logit c) - var(logit share)."""
+        share, prior = uncertainty.share, self.prior
+        ends = uncertainty.frequency_interval(self.c, level)
+        unit = squared_quantile(level) / (uncertainty.weight * (1 - share))
+        least = min(unit * (1 - prior) / prior, 1.0)  # even if every class is known
+        high, low = (
+            math.sqrt(
+                max(math.log(_prior(c, share) / prior) ** 2 - unit / share, least)
+            )
+            for c in ends
+        )
+        return (
+            0.0 if ends[1] >= 1 else prior * math.exp(-low),
+            1.0 if ends[0] <= share * (1 + 1e-9) else min(prior * math.exp(high), 1.0),
+        )
+
+    def _intercept_variance(self, design: Design, hessian: Floats) -> float:
+        """By the delta method; NaN where the prior is estimated at 0."""
+        p, inverse_scale = design.n_features, design.inverse_scale
+        root = inverse_root(hessian, make_theta(p, inverse_scale > 0, 1, 1))
+        if root is None or self.prior <= _LEAST_PRIOR:
+            return math.nan
+        slope = make_theta(
+            p, -design.center * inverse_scale, 1, -math.expm1(self.shift)
+        )
+        return float(((slope @ root) ** 2).sum() / design.weight)
 
 
-def intercept_shift(prior: float, share: float) -> float:
-    """The pooled intercept less the population's, even where c rounds to 1."""
+def _prior(c: float, share: float) -> float:
+    """The inverse of `frequency`; above 1 if c is below the share."""
+    return max(share * (1 - c) / ((1 - share) * c), _LEAST_PRIOR)
+
+
+def _shift(prior: float, share: float) -> float:
+    """-log(1 - c), even where c rounds to 1."""
     return float(np.logaddexp(0, math.log(share / (1 - share)) - math.log(prior)))
-
-
-def to_population(
-    spread: Uncertainty, design: Design, shift: float, hessian: Floats | None
-) -> Uncertainty:
-    """The same uncertainty, about the population's intercept.
-
-    The shift is -log(1 - c), so it is uncertain if c is. `hessian` is that of a
-    minimum over c and the coefficients, which a profile needs.
-    """
-    if spread.kind == "undefined":
-        return spread
-    mean, variance = spread.mean.copy(), spread.variance.copy()
-    if spread.kind == "posterior":
-        mean[:, -1] += math.log1p(-spread.share) - np.logaddexp(0, spread.nodes)
-    else:
-        mean[:, -1] -= shift
-    if spread.kind == "profile":
-        assert hessian is not None
-        variance[:, -1] = _intercept_variance(design, shift, hessian)
-    return replace(spread, mean=mean, variance=variance)
-
-
-def _intercept_variance(design: Design, shift: float, hessian: Floats) -> float:
-    """By the delta method; NaN where the prior is estimated at 0."""
-    root = inverse_root(hessian, np.append(design.inverse_scale > 0, [1.0, 1.0]))
-    if root is None or shift >= intercept_shift(LEAST_PRIOR, design.share):
-        return math.nan
-    slope = np.append(-design.center * design.inverse_scale, [1, -math.expm1(shift)])
-    return float(((slope @ root) ** 2).sum() / design.weight)

@@ -1,59 +1,92 @@
-"""Intervals that involve the sampling noise of the labeled share.
-
-The prior is share / c, and the two estimates are correlated. Because P(s=1|x) lies in
-the span of the model's scores, cov(log share, log c) is exactly (1 - c) / n_labeled,
-to first order. So the prior's interval follows from that of c, one side at a time.
-"""
+"""One sample of the population, in which some positives got a label."""
 
 import math
+from typing import Self
 
-from scipy.special import ndtri
-
-from pufast._inference.sampling.case_control import population_prior
-
-
-def share_interval(share: float, weight: float, level: float) -> tuple[float, float]:
-    """Wilson's interval for P(s=1)."""
-    pull = float(ndtri((1 + level) / 2)) ** 2 / weight
-    half = math.sqrt(pull * (share * (1 - share) + pull / 4))
-    return (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (
-        1 + pull
-    )
+from pufast._inference.sampling.base import (
+    VAGUE_RATIO,
+    Sampling,
+    share_interval,
+    squared_quantile,
+)
+from pufast._inference.uncertainty import Uncertainty
+from pufast._loss import label_log_odds, unlabeled_log_odds
+from pufast._types import Floats, Interval
 
 
-def prior_interval(
-    share: float, weight: float, c: float, ends: tuple[float, float], level: float
-) -> tuple[float, float]:
-    """The interval of P(y=1) in a single sample, from the interval of c."""
-    unit = float(ndtri((1 + level) / 2)) ** 2 / (weight * share)
-    least = max(c - share, 0)  # what remains even if every row's class were known
-    low, high = (
-        math.sqrt(
-            max(math.log(end / c) ** 2 + unit * (2 * c - 1 - share), unit * least)
+class SingleSample(Sampling):
+    estimand, arguments = "label frequency c", "label_frequency or class_prior"
+
+    @classmethod
+    def fitted(cls, c: float, share: float, prior: float | None = None) -> Self:
+        prior = min(share / c, 1.0)
+        return cls(c, prior, (prior - share) / (1 - share))
+
+    @staticmethod
+    def frequency(prior: float, share: float) -> float:
+        if prior < share * (1 - 1e-12):
+            raise ValueError(
+                f"class_prior={prior:g} is below the share of labeled rows, "
+                f"{share:.4g}, all of which are positive. Check the prior, or set "
+                'sampling="case-control" if the labeled rows were drawn separately.'
+            )
+        return min(share / prior, 1.0)
+
+    def label_log_odds(self, z: Floats) -> Floats:
+        return label_log_odds(self.c, z)
+
+    def unlabeled_log_odds(self, z: Floats) -> Floats:
+        return unlabeled_log_odds(self.c, z)
+
+    def intervals(
+        self, uncertainty: Uncertainty, known: str, level: float
+    ) -> tuple[Interval, Interval, Interval]:
+        c, prior, share, rows = (
+            self.c,
+            self.prior,
+            uncertainty.share,
+            uncertainty.weight,
         )
-        for end in reversed(ends)
-    )
-    prior = min(share / c, 1.0)
-    return prior * math.exp(-low), math.exp(min(math.log(prior) + high, 0))
+        low, high = share_interval(share, rows, level)
+        if known == "c":  # the hidden positives are a negative binomial count
+            of_c, of_prior = (c, c), (min(low / c, 1.0), min(high / c, 1.0))
+            half = (high - low) / 2 * math.sqrt((1 - c) / (1 - share)) / c
+            low, high = prior - half, prior + half
+        elif known == "prior":
+            of_c, of_prior = (low / prior, min(high / prior, 1.0)), (prior, prior)
+            low, high = share_interval(prior, rows, level)
+        else:
+            of_c = uncertainty.frequency_interval(c, level)
+            of_prior = self._prior_interval(share, rows, of_c, level)
+            low, high = share / of_c[1], share / of_c[0]
+        return (
+            of_c,
+            of_prior,
+            (rows * max(low - share, 0), rows * (min(high, 1) - share)),
+        )
 
+    def vague_interval(self, uncertainty: Uncertainty) -> Interval | None:
+        if uncertainty.span() < VAGUE_RATIO / 2:
+            return None  # the interval lies about within the nodes
+        low, high = uncertainty.frequency_interval(self.c, 0.95)
+        # c is never below the labeled share, which may leave no factor of 3.
+        limit = min(max(uncertainty.share**-0.75, VAGUE_RATIO / 2), VAGUE_RATIO)
+        return (low, high) if high > limit * low else None
 
-def case_control_interval(
-    share: float, weight: float, c: float, ends: tuple[float, float], level: float
-) -> tuple[float, float]:
-    """The interval of P(y=1) from case-control samples, given that of the pooled c.
+    def _prior_interval(
+        self, share: float, rows: float, of_c: Interval, level: float
+    ) -> Interval:
+        """The prior is share / c, and the two estimates are correlated.
 
-    log prior = logit share - logit c. The interval of c takes the share for random,
-    but the sampling fixed it: var(log prior) = var(logit c) - var(logit share).
-    """
-    unit = float(ndtri((1 + level) / 2)) ** 2 / (weight * (1 - share))
-    prior = min(population_prior(c, share), 1.0)
-    # What remains even if every row's class were known.
-    least = min(unit * (1 - prior) / prior, 1.0)
-    low, high = (
-        math.sqrt(max(math.log(at / prior) ** 2 - unit / share, least))
-        for at in (population_prior(end, share) for end in reversed(ends))
-    )
-    return (
-        0.0 if ends[1] >= 1 else prior * math.exp(-low),
-        1.0 if ends[0] <= share * (1 + 1e-9) else min(prior * math.exp(high), 1.0),
-    )
+        As P(s=1|x) lies in the span of the model's scores, cov(log share, log c) is
+        (1 - c) / n_labeled to first order. So each end follows from one of c's.
+        """
+        c, unit = self.c, squared_quantile(level) / (rows * share)
+        least = unit * max(c - share, 0)  # what remains if every row's class is known
+        high, low = (
+            math.sqrt(max(math.log(end / c) ** 2 + unit * (2 * c - 1 - share), least))
+            for end in of_c
+        )
+        return self.prior * math.exp(-low), math.exp(
+            min(math.log(self.prior) + high, 0)
+        )

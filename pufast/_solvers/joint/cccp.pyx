@@ -21,7 +21,7 @@ cdef class CCCP(Majorization):
 
     def __init__(self, Objective objective, double tol, max_iter, bint accelerate):
         super().__init__(objective, tol, max_iter, accelerate)
-        convex = Objective(objective.design, objective.ridge)
+        convex = Objective(objective.design, objective.penalty)
         # IRLS ends with a Newton step, which squares the error.
         self.irls = newton_solver(convex, 1e-2 if accelerate else 0.1 * tol**0.5, 50)
         self.tangent = self.allocate(GRADIENT_AT + self.m)
@@ -29,7 +29,7 @@ cdef class CCCP(Majorization):
     cdef int bound_step(
         self, const double* theta, const double* gradient, double* step
     ) except -1 nogil:
-        cdef Py_ssize_t u = self.m - 1
+        cdef Py_ssize_t u = self.u
         cdef double* linear = self.irls.objective.linear_at
         self.objective.evaluate(theta, GRADIENT, CONCAVE, self.tangent)
         memcpy(linear, self.tangent + GRADIENT_AT, u * sizeof(double))

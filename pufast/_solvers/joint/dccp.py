@@ -12,6 +12,7 @@ from scipy import sparse
 
 from pufast._objective import Objective
 from pufast._solvers.result import Result, Status
+from pufast._theta import LINEAR, LOG_C
 from pufast._types import Floats
 
 MAX_ROWS, MAX_ENTRIES = 30_000, 500_000
@@ -77,8 +78,9 @@ class DCCP:
         self._clarabel = _interruptible_clarabel()
         self._objective, self._form = objective, form
         self.tol, self._max_iter = tol, max_iter
-        design, rows = objective.design, objective.design.source
-        self._free = np.flatnonzero(objective.free[:-1])
+        design, rows = objective.design, objective.design.block
+        assert rows is not None
+        self._free = np.flatnonzero(objective.free[LINEAR])
         standard = (rows.X - design.center) * design.inverse_scale
         self._X = np.column_stack([standard, np.ones(len(standard))])[:, self._free]
         self._s = rows.labeled
@@ -92,10 +94,10 @@ class DCCP:
             b = cp.Variable(len(self._free))
             b.value = start[self._free]
             f = w @ cp.logistic(X @ b) - (w * s) @ X @ b
-            ridge = self._objective.ridge[self._free]
+            ridge = self._objective.penalty.ridge[self._free]
             if ridge.any():
                 f += cp.sum_squares(cp.multiply(np.sqrt(ridge / 2), b))
-            status = self._minimize(f, b, hidden=-math.expm1(start[-1]))
+            status = self._minimize(f, b, hidden=-math.expm1(start[LOG_C]))
             theta[self._free] = start[self._free] if b.value is None else b.value
         value, gradient = self._objective.gradient(theta)
         level = (

@@ -4,8 +4,9 @@ import math
 from typing import Protocol
 
 from pufast._objective import Objective
-from pufast._solvers.joint.step_in_c import Frequency
+from pufast._solvers.joint.step_in_c import StepInC
 from pufast._solvers.result import Monitor, Result, Status
+from pufast._theta import LINEAR, LOG_C, MAX_LOG_C, frequency
 from pufast._types import Floats
 
 _LONGEST_JUMP = 0.4  # in log c
@@ -34,23 +35,23 @@ def coordinate_descent(
     """Alternate steps 4 and 5 until c changes by less than `tol`."""
     if not objective.free_c:
         result = in_b.solve(start)
-        monitor(result.value, math.exp(start[-1]))
+        monitor(result.value, frequency(start))
         return result._replace(n_iter=1)
 
-    frequency = Frequency(objective, 1e-5, 100)  # its last step squares the error
+    in_c = StepInC(objective, 1e-5, 100)  # its last step squares the error
     profile = _Profile(objective)
     theta, c, change = start, math.inf, math.inf
     for iteration in range(1, max_iter + 1):
-        after_c = frequency.solve(theta)  # step 4
+        after_c = in_c.solve(theta)  # step 4
         theta = after_c.theta.copy()
         if restart:
-            theta[:-1] = 0
+            theta[LINEAR] = 0
         if accelerate:  # while c is still moving, b need not be exact
             in_b.tol = max(tol, _ROUGHNESS * min(change, 0.1))
         result = in_b.solve(theta)  # step 5
         if accelerate and result.value > after_c.value:
             result = after_c
-        theta, previous, c = result.theta, c, math.exp(result.theta[-1])
+        theta, previous, c = result.theta, c, frequency(result.theta)
         monitor(result.value, c)
         change = abs(c - previous)
         if change <= max(tol, 1e-13) and in_b.tol <= max(tol, 1e-13):
@@ -74,16 +75,16 @@ class _Profile:
     def jump(self, theta: Floats) -> Floats:
         """A point of lower risk further along the valley, or else theta."""
         value, gradient = self._objective.gradient(theta)
-        slope = float(gradient[-1])
+        slope = float(gradient[LOG_C])
         earlier, self._earlier = self._earlier, (theta, slope)
-        if earlier is None or theta[-1] == earlier[0][-1]:
+        if earlier is None or theta[LOG_C] == earlier[0][LOG_C]:
             return theta
-        direction = (theta - earlier[0]) / (theta[-1] - earlier[0][-1])
-        curvature = (slope - earlier[1]) / float(theta[-1] - earlier[0][-1])
+        direction = (theta - earlier[0]) / (theta[LOG_C] - earlier[0][LOG_C])
+        curvature = (slope - earlier[1]) / float(theta[LOG_C] - earlier[0][LOG_C])
         length = _LONGEST_JUMP
         if abs(slope) < length * curvature:
             length = abs(slope) / curvature
-        step = min(-math.copysign(length, slope), -theta[-1])
+        step = min(-math.copysign(length, slope), MAX_LOG_C - theta[LOG_C])
         for _ in range(5):
             if abs(slope * step) < 1e-14:  # a gain that rounding would hide
                 break

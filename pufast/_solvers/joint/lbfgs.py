@@ -10,7 +10,8 @@ from pufast._objective import Objective
 from pufast._solvers.joint.blas import one_blas_thread
 from pufast._solvers.quadratic import inverse_root
 from pufast._solvers.result import Monitor, Result, Status
-from pufast._solvers.second_order import is_wide
+from pufast._solvers.second_order import is_matrix_free
+from pufast._theta import LINEAR, LOG_C, frequency
 from pufast._types import Floats
 
 
@@ -19,25 +20,26 @@ def lbfgs(
 ) -> Result:
     """Run SciPy's L-BFGS-B until no entry of the gradient exceeds `tol`."""
     # A heavy ridge on some columns would otherwise stall the search.
-    scale = 1 / np.sqrt(1 + objective.ridge)
+    scale = 1 / np.sqrt(1 + objective.penalty.ridge)
     latest = [math.nan, math.nan]
 
     def to_theta(x: Floats) -> Floats:
+        """x is the scaled theta, with c itself in the place of log c."""
         theta = x * scale
-        theta[-1] = math.log(x[-1]) if objective.free_c else start[-1]
+        theta[LOG_C] = math.log(x[LOG_C]) if objective.free_c else start[LOG_C]
         return theta
 
     def evaluate(x: Floats) -> tuple[float, Floats]:
         value, gradient = objective.gradient(to_theta(x))
-        gradient[-1] /= x[-1]
-        latest[:] = value, x[-1]
+        gradient[LOG_C] /= x[LOG_C]
+        latest[:] = value, x[LOG_C]
         return value, gradient * scale * objective.free
 
-    first = np.append(start[:-1] / scale[:-1], math.exp(start[-1]))
+    first = np.append(start[LINEAR] / scale[LINEAR], frequency(start))
     lower, upper = np.full(len(start), -np.inf), np.full(len(start), np.inf)
     # At c = 1 the slope in c can be too steep for the line search.
-    lower[-1] = min(objective.design.share, first[-1])
-    upper[-1] = max(1 - 1e-9, first[-1])
+    lower[LOG_C] = min(objective.design.share, first[LOG_C])
+    upper[LOG_C] = max(1 - 1e-9, first[LOG_C])
     with one_blas_thread:
         found = minimize(
             evaluate,
@@ -58,12 +60,12 @@ def lbfgs(
     value, gradient = evaluate(found.x)
     if found.nit == 0:
         monitor(*latest)
-    if found.x[-1] == upper[-1]:
-        gradient[-1] = max(gradient[-1], 0)
+    if found.x[LOG_C] == upper[LOG_C]:
+        gradient[LOG_C] = max(gradient[LOG_C], 0)
     if found.status == 1:
         status = Status.MAX_ITER
     elif np.abs(gradient).max() <= max(100 * tol, 1e-5) and (
-        _remaining(objective, theta, found.x[-1] < upper[-1]) <= max(tol, 1e-6)
+        _remaining(objective, theta, found.x[LOG_C] < upper[LOG_C]) <= max(tol, 1e-6)
     ):
         status = Status.CONVERGED
     else:
@@ -73,9 +75,9 @@ def lbfgs(
 
 def _remaining(objective: Objective, theta: Floats, inside: bool) -> float:
     """A Fisher step's gain, which the gradient understates on collinear columns."""
-    if is_wide(objective.design.n_features):
+    if is_matrix_free(objective.design.n_features):
         return 0.0
     _, gradient, fisher = objective.hessian(theta, FISHER)
-    free = np.append(objective.free[:-1], objective.free[-1] * inside)
+    free = (objective if inside else objective.given_c()).free
     root = inverse_root(fisher, free)
     return 0.0 if root is None else float(((gradient @ root) ** 2).sum() / 2)

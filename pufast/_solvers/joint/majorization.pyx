@@ -13,11 +13,7 @@ from pufast._kernels.types cimport GRADIENT, GRADIENT_AT, RISK, VALUE_AT
 from pufast._objective cimport Objective
 from pufast._solvers.secants cimport Secants
 from pufast._solvers.solver cimport (
-    CONVERGED,
-    MAX_ITER,
-    Solver,
-    largest,
-    resolution,
+    CONVERGED, MAX_ITER, Solver, largest, resolution,
 )
 
 

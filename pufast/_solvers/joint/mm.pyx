@@ -21,7 +21,7 @@ cdef class MM(Majorization):
         cdef Py_ssize_t m = self.m
         cdef double shift = 0
         squares = objective.hessian(np.zeros(m), SQUARES)[2]
-        matrix = squares / 4 + np.diag(objective.ridge)
+        matrix = squares / 4 + np.diag(objective.penalty.ridge)
         self.owned.append(matrix)
         self.bound = Quadratic(
             m, NULL, doubles(matrix, m * m), objective.free_at,

@@ -3,17 +3,13 @@
 from libc.math cimport exp, fabs, log
 
 from pufast._kernels.types cimport (
-    GRADIENT_AT,
-    LOG_C_CURVATURE_AT,
-    RISK,
-    VALUE,
-    VALUE_AT,
+    GRADIENT_AT, LOG_C_CURVATURE_AT, RISK, VALUE, VALUE_AT,
 )
 from pufast._objective cimport Objective
 from pufast._solvers.solver cimport CONVERGED, MAX_ITER, Solver
 
 
-cdef class Frequency(Solver):
+cdef class StepInC(Solver):
     """Newton's steps inside a shrinking bracket, which starts as [P(s=1), 1].
 
     Stops when c changes by a factor within `tol` of 1. Only converged runs leave
@@ -27,7 +23,7 @@ cdef class Frequency(Solver):
         self.sums = self.allocate(GRADIENT_AT + self.m)
 
     cdef int minimize(self, double* theta) except -1 nogil:
-        cdef Py_ssize_t u = self.m - 1
+        cdef Py_ssize_t u = self.u
         cdef double low = self.objective.design.share, high = 1
         cdef double c = max(exp(theta[u]), low), slope, curvature, proposal
         cdef bint tried_one = False, steep

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from processes import output, posix_only, python
 from scipy import sparse
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
-from test_process import output, posix_only, python
 
 from pufast import PULogisticRegression
 

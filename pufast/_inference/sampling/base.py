@@ -1,0 +1,73 @@
+"""What a sampling scheme decides, once the pooled rows have been fitted."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+from scipy.special import ndtri
+
+from pufast._design.design import Design
+from pufast._inference.uncertainty import Uncertainty
+from pufast._types import Floats, Interval
+
+VAGUE_RATIO = 3.0  # of the ends of a 95% interval that says little
+
+
+@dataclass(frozen=True)
+class Sampling(ABC):
+    """How a fit's c relates to the population.
+
+    In the methods, `share` is the labeled share of the rows, z is the population's
+    log-odds, and `known` says what was given: "c", "prior" or "nothing".
+    """
+
+    c: float
+    prior: float  # P(y=1) in the population
+    unlabeled_prior: float
+    shift: float = 0.0  # the pooled rows' log-odds less the population's
+
+    estimand: ClassVar[str]  # what the data are asked for, if nothing is given
+    arguments: ClassVar[str]  # that would give it
+
+    @classmethod
+    @abstractmethod
+    def fitted(cls, c: float, share: float, prior: float | None = None) -> Self: ...
+
+    @staticmethod
+    @abstractmethod
+    def frequency(prior: float, share: float) -> float:
+        """The c that a given prior implies."""
+
+    @abstractmethod
+    def label_log_odds(self, z: Floats) -> Floats: ...
+
+    @abstractmethod
+    def unlabeled_log_odds(self, z: Floats) -> Floats: ...
+
+    @abstractmethod
+    def intervals(
+        self, uncertainty: Uncertainty, known: str, level: float
+    ) -> tuple[Interval, Interval, Interval]:
+        """For c, for the prior, and for the number of hidden positives."""
+
+    @abstractmethod
+    def vague_interval(self, uncertainty: Uncertainty) -> Interval | None:
+        """The estimand's 95% interval, if it is so wide as to say little."""
+
+    def to_population(
+        self, uncertainty: Uncertainty, design: Design, hessian: Floats | None
+    ) -> Uncertainty:
+        """The pooled rows' uncertainty, about the population's intercept."""
+        return uncertainty
+
+
+def squared_quantile(level: float) -> float:
+    return float(ndtri((1 + level) / 2)) ** 2
+
+
+def share_interval(share: float, weight: float, level: float) -> Interval:
+    """Wilson's interval for a proportion."""
+    pull = squared_quantile(level) / weight
+    middle, half = share + pull / 2, math.sqrt(pull * (share * (1 - share) + pull / 4))
+    return (middle - half) / (1 + pull), (middle + half) / (1 + pull)

@@ -1,0 +1,5 @@
+from pufast._types import Flags, Floats
+
+def loss_terms(
+    z: Floats, labeled: Flags, log_c: float, weight: Floats | None
+) -> Floats: ...
