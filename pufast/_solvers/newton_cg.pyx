@@ -4,6 +4,11 @@ A step solves the Newton equations roughly by preconditioned conjugate gradients
 is then shortened until the objective falls. Each such solve forgets what the last one
 learnt, so L-BFGS steps go first while they work; on text they need half the passes.
 Newton's steps take over when those fail or drag on, and confirm the minimum.
+
+A direction of little curvature, as between two nearly equal columns, can hold a large
+decrease behind a tiny gradient, and conjugate gradients find it last. So the last
+solve goes on until its residual could hide no such decrease. The ridge limits how flat
+a direction can be, which makes that free in most penalised fits.
 """
 
 from libc.math cimport sqrt
@@ -21,16 +26,23 @@ from pufast._solvers.solver cimport (
 from pufast._theta cimport is_held_at_bound, log_c_limit
 
 cdef Py_ssize_t MAX_PRODUCTS = 250  # in one Newton step
+cdef Py_ssize_t MAX_CONFIRMING = 2000  # in one that has found nothing to gain
 cdef Py_ssize_t SECANT_STEPS = 10  # count as one iteration
 cdef Py_ssize_t SECANT_ITERATIONS = 15
 cdef double ROUGH = 1e-3  # a tolerance that needs no confirming
+cdef double FLAT = 1e-14  # a curvature, over the diagonal's, that rounding would hide
+cdef double WORST_CASE = 1e4  # what a residual may hide at worst, over the target
 # Columns are correlated, so the diagonal overstates the curvature of most directions.
 cdef double DIAGONAL_SHARE = 0.2
 
 
 cdef class NewtonCG(Solver):
-    """Stops when the Newton decrement, sqrt(g' inverse(H) g), is below `tol`."""
+    """Stops when the Newton decrement, sqrt(g' inverse(H) g), is below `tol`.
 
+    Stalls if it seems so, but conjugate gradients cannot confirm it.
+    """
+
+    cdef bint confirmed  # that the last Newton step missed no large decrease
     cdef Secants secants
     cdef double* here
     cdef double* there
@@ -74,7 +86,7 @@ cdef class NewtonCG(Solver):
                 self.newton_step(theta, target)
                 last = self.decrement() <= target
                 moved = self.search(theta, 1 if last else 25)
-                if not (moved or last):
+                if not (self.confirmed if last else moved):
                     return STALLED
                 cheap = self.n_iter < SECANT_ITERATIONS and moved
                 cheap = cheap and self.secants.keep()
@@ -167,6 +179,15 @@ cdef class NewtonCG(Solver):
         scale[u - 1] = free[u - 1] / (curvature + ridge[u - 1])
         scale[u] = move_c * free[u] / max(self.here[LOG_C_CURVATURE_AT], 1e-12)
 
+    cdef double least_curvature(self) noexcept nogil:
+        """What the ridge alone gives any direction in b, over the diagonal's."""
+        cdef Py_ssize_t j
+        cdef double least = 1
+        for j in range(self.u - 1):
+            if self.scale[j] > 0:
+                least = min(least, self.scale[j] * self.objective.ridge_at[j])
+        return max(least, FLAT)
+
     cdef int conjugate_gradients(
         self, const double* theta, bint move_c, double target
     ) except -1 nogil:
@@ -177,22 +198,36 @@ cdef class NewtonCG(Solver):
         cdef double* scaled = self.trial
         cdef const double* scale = self.scale
         cdef double size, earlier = 1, curvature, length, gained = 0, gain
+        cdef double harmless, spread = 0
+        cdef bint enough = False
         self.precondition(move_c)
+        harmless = WORST_CASE * target * self.least_curvature()
+        # Without a linear term, the objective can fall by no more than its value.
+        self.confirmed = self.tol >= ROUGH or (
+            self.value <= WORST_CASE * target
+            and largest(self.objective.linear_at, m) == 0
+        )
         memset(self.step, 0, m * sizeof(double))
         memset(direction, 0, m * sizeof(double))
         memcpy(residual, self.here + GRADIENT_AT, m * sizeof(double))
-        for count in range(1, MAX_PRODUCTS + 1):
+        for count in range(1, MAX_CONFIRMING + 1):
             for j in range(m):
                 scaled[j] = scale[j] * residual[j]
             size = kernels().dot(scaled, residual, m)
+            length = size / earlier
+            # The decrease left is at most size / spread over the least curvature
+            # (Meurant and Tichý's bound), where spread is |direction|^2 / size.
+            spread = 1 + length * spread
+            self.confirmed = self.confirmed or size <= harmless * spread
             if not size > 0:
                 break
-            length = size / earlier
+            if (enough or count > MAX_PRODUCTS) and (self.confirmed or gained > target):
+                break
             for j in range(m):
                 direction[j] = length * direction[j] - scaled[j]
             self.objective.multiply(theta, direction, RISK, self.there)
             curvature = kernels().dot(direction, product, m)
-            if not curvature > 1e-14 * size:
+            if not curvature > FLAT * size:
                 # Downhill and not curving up: go on, and let the line search judge.
                 kernels().add_scaled(self.step, 1., direction, m)
                 break
@@ -204,8 +239,7 @@ cdef class NewtonCG(Solver):
             # It tightens near the minimum, but not beyond what the tolerance needs.
             gain = length * size
             gained += gain
-            if count * gain <= gained * min(
+            enough = count * gain <= gained * min(
                 0.5, max(sqrt(sqrt(gained)), 0.5 * target / gained)
-            ):
-                break
+            )
         return 0
