@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from pufast._objective import Objective
+from pufast._solvers.joint.shortfall import stops_short
 from pufast._solvers.result import Result, Status
 from pufast._theta import LINEAR, LOG_C
 from pufast._types import Floats
@@ -100,12 +101,16 @@ class DCCP:
             status = self._minimize(f, b, hidden=-math.expm1(start[LOG_C]))
             theta[self._free] = start[self._free] if b.value is None else b.value
         value, gradient = self._objective.gradient(theta)
-        level = (
-            np.abs(gradient * self._objective.free).max() <= max(self.tol, 1e-4) ** 0.5
-        )
-        if status == Status.CONVERGED and self._form == "inequality" and not level:
+        if status == Status.CONVERGED and not self._has_arrived(theta, gradient):
             status = Status.STALLED
         return Result(theta, value, 1, status)
+
+    def _has_arrived(self, theta: Floats, gradient: Floats) -> bool:
+        slope = np.abs(gradient * self._objective.free).max()
+        if self._form == "equality":  # which is meant to stop short of the minimum
+            return math.isfinite(slope)
+        tol = max(self.tol, 1e-4)
+        return slope <= math.sqrt(tol) and not stops_short(self._objective, theta, tol)
 
     def _minimize(self, f: Any, b: Any, hidden: float) -> Status:
         cp, unlabeled = self._cp, ~self._s

@@ -4,8 +4,10 @@ import math
 from typing import Protocol
 
 from pufast._objective import Objective
+from pufast._solvers.joint.shortfall import stops_short
 from pufast._solvers.joint.step_in_c import StepInC
 from pufast._solvers.result import Monitor, Result, Status
+from pufast._solvers.second_order import is_matrix_free
 from pufast._theta import LINEAR, LOG_C, MAX_LOG_C, frequency
 from pufast._types import Floats
 
@@ -32,15 +34,19 @@ def coordinate_descent(
     restart: bool,
     monitor: Monitor,
 ) -> Result:
-    """Alternate steps 4 and 5 until c changes by less than `tol`."""
+    """Alternate steps 4 and 5 until c changes by less than `tol`.
+
+    c also stands still when either step fails, so the last of each must converge.
+    """
     if not objective.free_c:
         result = in_b.solve(start)
         monitor(result.value, frequency(start))
-        return result._replace(n_iter=1)
+        return _checked(objective, result._replace(n_iter=1), tol)
 
     in_c = StepInC(objective, 1e-5, 100)  # its last step squares the error
     profile = _Profile(objective)
     theta, c, change = start, math.inf, math.inf
+    finest = max(tol, 1e-13)
     for iteration in range(1, max_iter + 1):
         after_c = in_c.solve(theta)  # step 4
         theta = after_c.theta.copy()
@@ -49,16 +55,37 @@ def coordinate_descent(
         if accelerate:  # while c is still moving, b need not be exact
             in_b.tol = max(tol, _ROUGHNESS * min(change, 0.1))
         result = in_b.solve(theta)  # step 5
-        if accelerate and result.value > after_c.value:
-            result = after_c
-        theta, previous, c = result.theta, c, frequency(result.theta)
-        monitor(result.value, c)
+        previous, c = c, frequency(after_c.theta)
         change = abs(c - previous)
-        if change <= max(tol, 1e-13) and in_b.tol <= max(tol, 1e-13):
-            return result._replace(n_iter=iteration)
+        last = change <= finest and in_b.tol <= finest
+        if accelerate and result.value > after_c.value:
+            if last and restart:  # a solve from zero says nothing of the b that is kept
+                result = in_b.solve(after_c.theta)
+                last = after_c.value - result.value <= max(100 * tol**2, 1e-13)
+                if last:
+                    result = after_c._replace(status=result.status)
+            else:
+                result = after_c._replace(status=result.status)
+        theta = result.theta
+        monitor(result.value, c)
+        if last:
+            if after_c.status != Status.CONVERGED:
+                result = result._replace(status=after_c.status)
+            return _checked(objective, result._replace(n_iter=iteration), tol)
         if accelerate:
             theta = profile.jump(theta)
     return result._replace(n_iter=max_iter, status=Status.MAX_ITER)
+
+
+def _checked(objective: Objective, result: Result, tol: float) -> Result:
+    """Without a matrix, step 5 can overlook the directions of least curvature."""
+    if (
+        result.status == Status.CONVERGED
+        and is_matrix_free(objective.design.n_features)
+        and stops_short(objective.given_c(), result.theta, tol)
+    ):
+        return result._replace(status=Status.STALLED)
+    return result
 
 
 class _Profile:

@@ -5,12 +5,10 @@ import math
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from pufast._design.block import FISHER
 from pufast._objective import Objective
 from pufast._solvers.joint.blas import one_blas_thread
-from pufast._solvers.quadratic import inverse_root
+from pufast._solvers.joint.shortfall import stops_short
 from pufast._solvers.result import Monitor, Result, Status
-from pufast._solvers.second_order import is_matrix_free
 from pufast._theta import LINEAR, LOG_C, frequency
 from pufast._types import Floats
 
@@ -60,24 +58,15 @@ def lbfgs(
     value, gradient = evaluate(found.x)
     if found.nit == 0:
         monitor(*latest)
-    if found.x[LOG_C] == upper[LOG_C]:
+    inside = found.x[LOG_C] < upper[LOG_C]
+    if not inside:
         gradient[LOG_C] = max(gradient[LOG_C], 0)
     if found.status == 1:
         status = Status.MAX_ITER
-    elif np.abs(gradient).max() <= max(100 * tol, 1e-5) and (
-        _remaining(objective, theta, found.x[LOG_C] < upper[LOG_C]) <= max(tol, 1e-6)
+    elif np.abs(gradient).max() <= max(100 * tol, 1e-5) and not stops_short(
+        objective if inside else objective.given_c(), theta, tol
     ):
         status = Status.CONVERGED
     else:
         status = Status.STALLED
     return Result(theta, value, max(found.nit, 1), status)
-
-
-def _remaining(objective: Objective, theta: Floats, inside: bool) -> float:
-    """A Fisher step's gain, which the gradient understates on collinear columns."""
-    if is_matrix_free(objective.design.n_features):
-        return 0.0
-    _, gradient, fisher = objective.hessian(theta, FISHER)
-    free = (objective if inside else objective.given_c()).free
-    root = inverse_root(fisher, free)
-    return 0.0 if root is None else float(((gradient @ root) ** 2).sum() / 2)

@@ -15,5 +15,5 @@ cdef class Majorization(Solver):
         self, const double* theta, const double* gradient, double* step
     ) except -1 nogil
     cdef double attempt(self, const double* theta, double part) except? -1 nogil
-    cdef int advance(self, const double* theta) except -1 nogil
+    cdef int advance(self, const double* theta, double promised) except -1 nogil
     cdef void extrapolate(self) noexcept nogil

@@ -6,19 +6,23 @@ and corrects it as L-BFGS would (Jamshidian and Jennrich's idea for EM). A corre
 step is taken only if the risk falls, and otherwise the plain one is.
 """
 
+from libc.math cimport fabs, isfinite
 from libc.string cimport memcpy
 
 from pufast._kernels.runtime cimport kernels
 from pufast._kernels.types cimport GRADIENT, GRADIENT_AT, RISK, VALUE_AT
 from pufast._objective cimport Objective
 from pufast._solvers.secants cimport Secants
-from pufast._solvers.solver cimport (
-    CONVERGED, MAX_ITER, Solver, largest, resolution,
-)
+from pufast._solvers.solver cimport MAX_ITER, STALLED, Solver, largest, resolution
+
+cdef double NEGLIGIBLE = 1e-10  # a promised fall in the risk, whatever the tolerance
 
 
 cdef class Majorization(Solver):
-    """Stops when no coefficient changes by `tol`, or the risk can fall no more."""
+    """Stops when no coefficient changes by `tol`, or the risk can fall no more.
+
+    That is convergence only if the bound was minimised, and promises no real fall.
+    """
 
     def __init__(self, Objective objective, double tol, max_iter, bint accelerate):
         super().__init__(objective, tol, max_iter)
@@ -33,25 +37,34 @@ cdef class Majorization(Solver):
     cdef int bound_step(
         self, const double* theta, const double* gradient, double* step
     ) except -1 nogil:
-        """The step to the minimum of the bound that touches the risk at theta."""
+        """Step to the minimum of the bound that touches the risk at theta.
+
+        Returns a `Stop`, which says whether that minimum was found.
+        """
         with gil:
             raise NotImplementedError
 
     cdef int minimize(self, double* theta) except -1 nogil:
         cdef Py_ssize_t j, m = self.m
         cdef double* changes = NULL
-        cdef double gain
+        cdef double gain, promised
+        cdef int stop
+        cdef bint level
         self.objective.evaluate(theta, GRADIENT, RISK, self.here)
         self.value = self.here[VALUE_AT]
         self.n_iter = 0
         while self.n_iter < self.max_iter:
             self.n_iter += 1
-            self.bound_step(theta, self.here + GRADIENT_AT, self.plain)
+            stop = self.bound_step(theta, self.here + GRADIENT_AT, self.plain)
+            promised = -kernels().dot(self.here + GRADIENT_AT, self.plain, m)
+            if not (isfinite(promised) and isfinite(self.value)):
+                return STALLED
+            level = fabs(promised) <= max(self.tol, NEGLIGIBLE)
             if changes != NULL:
                 kernels().add_scaled(changes + 2 * m, -1., self.plain, m)
                 self.secants.keep()
-            if not self.advance(theta):
-                return CONVERGED
+            if not self.advance(theta, promised):
+                return stop if level else STALLED
             for j in range(m):
                 self.step[j] = self.trial[j] - theta[j]
             if self.accelerate:
@@ -66,10 +79,11 @@ cdef class Majorization(Solver):
             memcpy(theta, self.trial, m * sizeof(double))
             self.here, self.there = self.there, self.here
             self.value = self.here[VALUE_AT]
-            if largest(self.step, m) < self.tol or (
-                self.accelerate and gain < self.tol * self.tol
+            if level and (
+                largest(self.step, m) < self.tol
+                or (self.accelerate and gain < self.tol * self.tol)
             ):
-                return CONVERGED
+                return stop
         return MAX_ITER
 
     cdef double attempt(self, const double* theta, double part) except? -1 nogil:
@@ -80,11 +94,10 @@ cdef class Majorization(Solver):
         self.objective.evaluate(self.trial, GRADIENT, RISK, self.there)
         return self.value - self.there[VALUE_AT]
 
-    cdef int advance(self, const double* theta) except -1 nogil:
-        """Find a `trial` of lower risk; False if rounding leaves none."""
+    cdef int advance(self, const double* theta, double promised) except -1 nogil:
+        """Find a `trial` of lower risk; False if there is none along the step."""
         cdef Py_ssize_t _attempt, m = self.m
         cdef const double* gradient = self.here + GRADIENT_AT
-        cdef double promised = -kernels().dot(gradient, self.plain, m)
         cdef double part, reach, slope, gain, further
         if self.accelerate:
             self.extrapolate()

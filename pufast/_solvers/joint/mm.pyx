@@ -9,12 +9,14 @@ from pufast._kernels.types cimport SQUARES
 from pufast._objective cimport Objective
 from pufast._solvers.joint.majorization cimport Majorization
 from pufast._solvers.quadratic cimport Quadratic, factorize, newton_step
+from pufast._solvers.solver cimport CONVERGED, STALLED
 
 cnp.import_array()
 
 
 cdef class MM(Majorization):
     cdef Quadratic bound
+    cdef bint factored
 
     def __init__(self, Objective objective, double tol, max_iter, bint accelerate):
         super().__init__(objective, tol, max_iter, accelerate)
@@ -27,7 +29,8 @@ cdef class MM(Majorization):
             m, NULL, doubles(matrix, m * m), objective.free_at,
             self.allocate(m * (m + 1)),
         )
-        while not factorize(&self.bound, shift) and shift < 1:
+        while not self.factored and shift < 10:
+            self.factored = factorize(&self.bound, shift)
             shift = max(1e-10, 100 * shift)  # a higher bound is still a bound
 
     cdef int bound_step(
@@ -35,4 +38,4 @@ cdef class MM(Majorization):
     ) except -1 nogil:
         self.bound.gradient = gradient
         newton_step(&self.bound, step)
-        return 0
+        return CONVERGED if self.factored else STALLED

@@ -1,12 +1,12 @@
 """Step 4 of Algorithm 1: the convex problem in c, with b fixed."""
 
-from libc.math cimport exp, fabs, log
+from libc.math cimport exp, fabs, isnan, log
 
 from pufast._kernels.types cimport (
     GRADIENT_AT, LOG_C_CURVATURE_AT, RISK, VALUE, VALUE_AT,
 )
 from pufast._objective cimport Objective
-from pufast._solvers.solver cimport CONVERGED, MAX_ITER, Solver
+from pufast._solvers.solver cimport CONVERGED, MAX_ITER, STALLED, Solver
 
 
 cdef class StepInC(Solver):
@@ -36,6 +36,8 @@ cdef class StepInC(Solver):
             # c R'(c) and c^2 R''(c), from the derivatives in log c
             slope = self.sums[GRADIENT_AT + u]
             curvature = self.sums[LOG_C_CURVATURE_AT] - slope
+            if isnan(self.value) or isnan(slope):
+                return STALLED
             tried_one = tried_one or c == 1
             if slope > 0:
                 high = c
