@@ -27,8 +27,12 @@ def row_loss(
     z: Floats, labeled: Flags, log_c: float = 0.0, weight: Floats | None = None
 ) -> RowLoss:
     """At c = 1 this is the logistic loss."""
-    z, labeled = np.require(z, np.float64, ["C", "A"]), np.ascontiguousarray(labeled)
-    return RowLoss(*loss_terms(z, labeled, log_c, weight))
+    return RowLoss(*loss_terms(z, labeled, log_c, weight, len(RowLoss._fields)))
+
+
+def loss_values(z: Floats, labeled: Flags, log_c: float = 0.0) -> Floats:
+    """`row_loss` without the memory that its derivatives take."""
+    return loss_terms(z, labeled, log_c, None, 1)[0]
 
 
 def unlabeled_log_odds(c: float, z: Floats) -> Floats:

@@ -52,7 +52,7 @@ cdef class Objective:
     ) except -1 nogil:
         cdef Py_ssize_t j, m = self.size
         cdef double* gradient = sums + GRADIENT_AT
-        self.design.means(Query(output, loss, theta, NULL), sums)
+        self.design.means(Query(output, loss, theta, NULL, NULL), sums)
         if loss == CONCAVE or loss == SQUARES:  # parts of the data term alone
             return 0
         sums[VALUE_AT] += self.extra(theta)
@@ -68,7 +68,7 @@ cdef class Objective:
     ) except -1 nogil:
         """The Hessian times a direction, in the gradient's place."""
         cdef Py_ssize_t j
-        self.design.means(Query(PRODUCT, loss, theta, direction), sums)
+        self.design.means(Query(PRODUCT, loss, theta, direction, NULL), sums)
         if loss != SQUARES:
             for j in range(self.size):
                 sums[GRADIENT_AT + j] += self.ridge_at[j] * direction[j]

@@ -47,4 +47,4 @@ def elastic_net(design: Design, C: float, l1_ratio: float = 0.0) -> Penalty:
         if l1_ratio == 0 or math.isinf(C):
             return ridge(design, l2)
         l1 = design.inverse_scale * l1_ratio / C / design.weight
-    return Penalty(ridge(design, l2).ridge, ridge(design, l1).ridge)
+    return ridge(design, l2)._replace(lasso=make_theta(len(l1), l1.clip(0, _STRONGEST)))

@@ -133,7 +133,7 @@ cdef int run_pass(
         if not isfinite(theta[k]):
             return NOT_FINITE
 
-    cdef types.Query query = types.Query(output, loss, theta, NULL)
+    cdef types.Query query = types.Query(output, loss, theta, NULL, NULL)
     kernels().add_rows(&view.rows, &query, 0, view.rows.n, sums, scratch)
     for k in range(size):
         if not isfinite(sums[k]):

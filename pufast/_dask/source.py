@@ -4,7 +4,7 @@ import math
 import os
 import platform
 from collections import deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from pufast._dask.partitions import Partitions
 from pufast._design.block import GRADIENT, GRADIENT_AT, HESSIAN, RISK, VALUE, Block
 from pufast._design.design import Design
 from pufast._design.moments import PartialMoments, measure_dense, merge
+from pufast._design.source import T
 from pufast._design.subsample import Count, reweight, sample_rows, stratum_weights
 from pufast._types import Flags, Floats
 
@@ -42,7 +43,7 @@ class Scan(NamedTuple):
 
 
 def scan(rows: Partitions) -> Scan:
-    """The first pass over parts that are `Rows`, none of them empty."""
+    """The first pass over partitions that are `Rows`, none of them empty."""
     return rows.map(_scan).reduce(_merge_scans)
 
 
@@ -74,6 +75,7 @@ class DaskSource:
     ) -> None:
         self._places = places
         self._rows, self._counts, self.origin = rows, counts, origin
+        self._blocks = rows.map(partial(_block, origin))
         self.n_rows = sum(n for n, _ in counts)
         self._recent: deque[tuple[tuple[int, int, bytes], Floats]] = deque(maxlen=4)
 
@@ -90,7 +92,7 @@ class DaskSource:
         theta: Floats | None = None,
         direction: Floats | None = None,
     ) -> Floats:
-        """A round is dear, and solvers often return to the point they just left."""
+        """A round of tasks is slow, and solvers often return to a recent point."""
         if output == VALUE:
             output = GRADIENT
         point = b"".join(v.tobytes() for v in (theta, direction) if v is not None)
@@ -99,14 +101,24 @@ class DaskSource:
                 return sums
             if output == GRADIENT and query == (HESSIAN, loss, point):
                 return sums[: GRADIENT_AT + len(self.origin) + 2]
-        task = partial(_sums, self.origin, output, loss, theta, direction)
+        parts = self._blocks.map(partial(_sums, output, loss, theta, direction))
         size = (len(self.origin) + 2) ** (2 if output == HESSIAN else 1)
         if self._places and len(self._rows) * size <= _FEW_SUMS:
-            sums = _add(self._rows.map(task).compute_together(self._places))
+            sums = _add(parts.compute_together(self._places))
         else:
-            sums = self._rows.map(task).reduce(_add)
+            sums = parts.reduce(_add)
         self._recent.appendleft(((output, loss, point), sums))
         return sums
+
+    def map(self, function: Callable[[Block], T]) -> list[T]:
+        return self._blocks.map(function).compute()
+
+    def with_cavities(self, variances: Sequence[Floats]) -> "DaskSource":
+        other = DaskSource(self._rows, self._counts, self.origin, self._places)
+        other._blocks = other._blocks.map(
+            _with_cavities, Partitions.of_arrays(variances)
+        )
+        return other
 
     def subsample(self, size: int, share: float) -> "DaskSource":
         """The rows that a `Block` would sample, kept on the workers that read them."""
@@ -160,16 +172,18 @@ def _unchanged(fingerprint: float, rows: Rows) -> Rows:
     return rows
 
 
-def _sums(
-    origin: Floats,
-    output: int,
-    loss: int,
-    theta: Floats | None,
-    direction: Floats | None,
-    rows: Rows,
-) -> Floats:
+def _block(origin: Floats, rows: Rows) -> Block:
     X, labeled, weight = rows
-    block = Block(_aligned(X), labeled, _aligned(weight), _aligned(origin))
+    return Block(_aligned(X), labeled, _aligned(weight), _aligned(origin))
+
+
+def _with_cavities(block: Block, variance: Floats) -> Block:
+    return block.with_cavities([_aligned(variance)])
+
+
+def _sums(
+    output: int, loss: int, theta: Floats | None, direction: Floats | None, block: Block
+) -> Floats:
     return block.sums(output, loss, _aligned(theta), _aligned(direction))
 
 

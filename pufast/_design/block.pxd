@@ -5,7 +5,7 @@ from pufast._kernels.types cimport Query, Rows
 cdef class Block:
     cdef Rows rows
     cdef Schedule schedule
-    cdef object tiles
+    cdef object tiles, variance
     cdef readonly object X, labeled, weight, origin
     cdef readonly int threads
 

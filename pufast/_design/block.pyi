@@ -1,10 +1,16 @@
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
 from pufast._types import Flags, Floats, Matrix
+
+_T = TypeVar("_T")
 
 VALUE: int
 GRADIENT: int
 HESSIAN: int
 PRODUCT: int
 MOMENTS: int
+SPREAD: int
 RISK: int
 FISHER: int
 CONCAVE: int
@@ -28,6 +34,9 @@ class Block:
     ) -> None: ...
     def pack(self) -> None: ...
     def subsample(self, size: int, share: float) -> Block: ...
+    def map(self, function: Callable[[Block], _T]) -> list[_T]: ...
+    def with_cavities(self, variances: Sequence[Floats]) -> Block: ...
+    def cavities(self, theta: Floats, lower: Floats) -> Floats: ...
     def cost(self, output: int) -> float: ...
     def sums(
         self,

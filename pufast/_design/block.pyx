@@ -16,7 +16,7 @@ from pufast._theta cimport theta_size
 cnp.import_array()
 
 VALUE, GRADIENT, HESSIAN = types.VALUE, types.GRADIENT, types.HESSIAN
-PRODUCT, MOMENTS = types.PRODUCT, types.MOMENTS
+PRODUCT, MOMENTS, SPREAD = types.PRODUCT, types.MOMENTS, types.SPREAD
 RISK, FISHER = types.RISK, types.FISHER
 CONCAVE, SQUARES = types.CONCAVE, types.SQUARES
 GRADIENT_AT = types.GRADIENT_AT
@@ -79,6 +79,30 @@ cdef class Block:
         rows = take_sample(self.X, self.labeled, self.weight, size, share)
         return Block(*rows, self.origin, self.threads)
 
+    def map(self, function):
+        return [function(self)]
+
+    def with_cavities(self, variances):
+        cdef Block other = Block.__new__(Block)
+        other.X, other.labeled, other.weight = self.X, self.labeled, self.weight
+        other.origin, other.threads, other.tiles = self.origin, self.threads, self.tiles
+        other.rows, (other.variance,) = self.rows, variances
+        other.rows.variance = doubles(other.variance, self.rows.n)
+        return other
+
+    def cavities(self, theta, lower):
+        """The mean of each row's cavity and then its variance: shape (2, n_rows)."""
+        cdef Py_ssize_t p = self.rows.p
+        result, unused = np.empty((2, self.rows.n)), np.empty(sums_size(types.VALUE, p))
+        cdef Query query = Query(
+            types.CAVITIES, types.RISK, doubles(theta, theta_size(p)),
+            doubles(lower, (p + 1) * (p + 1)), doubles(result, result.size),
+        )
+        cdef double* sums = doubles(unused, unused.size)
+        with nogil:
+            self.add_up(&query, sums)
+        return result
+
     def cost(self, int output):
         return pass_cost(&self.rows, <Output> output)
 
@@ -86,10 +110,10 @@ cdef class Block:
         return sum_rows(&self.rows, query, self.threads, sums, &self.schedule)
 
     def sums(self, int output, int loss=types.RISK, theta=None, direction=None):
-        cdef Query query = Query(<Output> output, <Loss> loss, NULL, NULL)
+        cdef Query query = Query(<Output> output, <Loss> loss, NULL, NULL, NULL)
         if output != types.MOMENTS:
             query.theta = doubles(theta, theta_size(self.rows.p))
-        if output == types.PRODUCT:
+        if output == types.PRODUCT or output == types.SPREAD:
             query.direction = doubles(direction, theta_size(self.rows.p))
         result = np.empty(sums_size(query.output, self.rows.p))
         cdef double* out = doubles(result, result.size)

@@ -29,7 +29,7 @@ class Columns:
         self._dense = isinstance(self._block.X, np.ndarray)
 
     def reweighted(self, design: Design) -> "Columns":
-        """Those of another design, sharing the transpose if it has the same rows."""
+        """Another design's columns, sharing the transpose if X is the same."""
         other = Columns(design)
         if not self._dense and other._block.X is self._block.X:
             other._transposed = self._transposed

@@ -1,6 +1,7 @@
 """Rows of a type that the kernels cannot read, converted a few at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from functools import reduce
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from pufast._design.block import RISK, Block
 from pufast._design.design import Design
 from pufast._design.moments import measure_dense, merge
+from pufast._design.source import T
 from pufast._design.subsample import take_sample
 from pufast._types import Flags, Floats
 
@@ -35,9 +37,10 @@ class Converted:
         self._X, self._labeled, self._weight = X, labeled, weight
         self.n_rows, self.threads = len(X), threads
         self.origin: Floats = np.zeros(X.shape[1])
+        self._variances: Sequence[Floats] = ()
 
     def slices(self) -> Iterator[tuple[Floats, Flags, Floats | None]]:
-        """Each one is overwritten by the next."""
+        """The rows, a slice at a time. Each slice is overwritten by the next."""
         step = max(_BLOCK_ENTRIES // len(self.origin), 1)
         buffer = np.empty_like(self._X[:step], dtype=np.float64)
         for start in range(0, self.n_rows, step):
@@ -63,6 +66,20 @@ class Converted:
         theta: Floats | None = None,
         direction: Floats | None = None,
     ) -> Floats:
-        blocks = (Block(*rows, self.origin, self.threads) for rows in self.slices())
-        sums = (block.sums(output, loss, theta, direction) for block in blocks)
+        sums = (block.sums(output, loss, theta, direction) for block in self._blocks())
         return reduce(np.add, sums)
+
+    def map(self, function: Callable[[Block], T]) -> list[T]:
+        return [function(block) for block in self._blocks()]
+
+    def with_cavities(self, variances: Sequence[Floats]) -> "Converted":
+        other = copy(self)
+        other._variances = variances
+        return other
+
+    def _blocks(self) -> Iterator[Block]:
+        for k, rows in enumerate(self.slices()):
+            block = Block(*rows, self.origin, self.threads)
+            yield (
+                block.with_cavities([self._variances[k]]) if self._variances else block
+            )

@@ -21,7 +21,7 @@ def mean_hessian(Design design, theta):
     cdef Py_ssize_t m = theta_size(design.n_features)
     result = np.empty(sums_size(HESSIAN, design.n_features))
     cdef double* sums = doubles(result, result.size)
-    cdef Query query = Query(HESSIAN, RISK, doubles(theta, m), NULL)
+    cdef Query query = Query(HESSIAN, RISK, doubles(theta, m), NULL, NULL)
     with nogil:
         design.means(query, sums)
     return result[GRADIENT_AT + m :].reshape(m, m)
@@ -133,7 +133,7 @@ cdef class ColumnCurvature(Curvature):
         with nogil:
             for j in range(k):
                 if b[j] != 0:
-                    self.spread(j, b[j] * self.inverse[j], factors, z)
+                    self.add_column(j, b[j] * self.inverse[j], factors, z)
         return result
 
     cdef double measure(self, Py_ssize_t j, const double* cross) noexcept nogil:
@@ -150,7 +150,7 @@ cdef class ColumnCurvature(Curvature):
         square += shift * (shift * self.with_intercept[self.size - 2] - 2 * plain)
         return square * self.inverse[j] * self.inverse[j]
 
-    cdef void spread(
+    cdef void add_column(
         self, Py_ssize_t j, double amount, const double* factors, double* out
     ) noexcept nogil:
         """out += amount * factors * column j."""
@@ -185,7 +185,7 @@ cdef class ColumnCurvature(Curvature):
         cdef double* scalars = image + self.n
         if j < k:
             amount *= self.inverse[j]
-            self.spread(j, amount, self.curve, image)
+            self.add_column(j, amount, self.curve, image)
             self.add(image, k, -amount * self.shift[j])
         else:
             scalars[INTERCEPT_STEP + j - k] += amount

@@ -30,8 +30,8 @@ cdef class Design:
 
     def __init__(self, source, moments, bint fit_intercept, weight=None):
         p = len(moments.mean)
-        self.source, self.moments = source, moments
-        self.block = source if isinstance(source, Block) else None
+        self.use(source)
+        self.moments = moments
         self.n_features = p
         self.fit_intercept = fit_intercept
         self.weight = moments.weight if weight is None else weight
@@ -44,6 +44,11 @@ cdef class Design:
         self.inverse = doubles(self.inverse_scale, p)
         self.shift = doubles(shift, p)
         self.raw = doubles(raw, 2 * theta_size(p))
+
+    def use(self, source):
+        """Go on with another source of the same rows."""
+        self.source = source
+        self.block = source if isinstance(source, Block) else None
 
     @property
     def work(self):

@@ -37,6 +37,7 @@ class Moments:
     labeled: float
     mean: Floats
     variance: Floats
+    size: Floats  # the mean distance from some row, or in sparse rows from 0
 
     def center(self, fit_intercept: bool) -> Floats:
         return self.mean if fit_intercept else np.zeros_like(self.mean)
@@ -48,7 +49,7 @@ class Moments:
 
 @dataclass(frozen=True)
 class PartialMoments:
-    """Those of some rows, about an `origin` near them, so that merging loses no digits.
+    """Moments of some rows about a nearby `origin`, so that merging loses no digits.
 
     With one of the rows as the origin, differences are exact where a column is far
     from zero, as timestamps are, and exactly 0 where it is constant. `mean` is that of
@@ -61,6 +62,7 @@ class PartialMoments:
     mean: Floats
     variance: Floats
     size: Floats
+    epsilon: float  # of the type that the rows came in
     fault: ColumnError | None  # the first column that is not finite
 
     def finish(self) -> Moments:
@@ -70,9 +72,10 @@ class PartialMoments:
         fine = (size < room) & ((size > _SMALLEST) | (size == 0))
         if not fine.all():
             raise ColumnError(int(np.argmin(fine)), _BAD_SCALE)
-        return Moments(
-            self.weight, self.labeled, self.origin + self.mean, self.variance
-        )
+        mean = self.origin + self.mean
+        # Values that differ by rounding alone, as 0.3 and 0.1 + 0.2 do, are constant.
+        varies = self.variance > (self.epsilon * mean) ** 2
+        return Moments(self.weight, self.labeled, mean, self.variance * varies, size)
 
 
 def measure(block: Block) -> PartialMoments:
@@ -82,9 +85,11 @@ def measure(block: Block) -> PartialMoments:
     with np.errstate(over="ignore", invalid="ignore"):
         mean, square, size = sums[:, COEF] / (total or 1)
         variance = np.maximum(square - mean**2, 0)
-    finite = np.isfinite(size)
+    finite, epsilon = np.isfinite(size), float(np.finfo(block.X.dtype).eps)
     fault = None if finite.all() else _diagnose(block, int(np.argmin(finite)))
-    return PartialMoments(total, labeled, block.origin, mean, variance, size, fault)
+    return PartialMoments(
+        total, labeled, block.origin, mean, variance, size, epsilon, fault
+    )
 
 
 def measure_dense(
@@ -109,10 +114,9 @@ def merge(parts: Sequence[PartialMoments]) -> PartialMoments:
         size = (shares * (np.abs(gaps) + [part.size for part in parts])).sum(axis=0)
     faults = [part.fault for part in parts if part.fault is not None]
     fault = min(faults, key=lambda error: error.column, default=None)
-    labeled = sum(part.labeled for part in parts)
-    return PartialMoments(
-        float(weights.sum()), labeled, origin, mean, variance, size, fault
-    )
+    total, labeled = float(weights.sum()), sum(part.labeled for part in parts)
+    epsilon = max(part.epsilon for part in parts)
+    return PartialMoments(total, labeled, origin, mean, variance, size, epsilon, fault)
 
 
 def _diagnose(block: Block, column: int) -> ColumnError:

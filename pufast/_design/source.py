@@ -1,8 +1,12 @@
 """What a storage must provide for its rows to be fitted."""
 
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
 
+from pufast._design.block import Block
 from pufast._types import Floats
+
+T = TypeVar("T")
 
 
 class RowSource(Protocol):
@@ -26,3 +30,9 @@ class RowSource(Protocol):
 
     def subsample(self, size: int, share: float) -> "RowSource":
         """The rows of `sample_rows`, with weights that add up to 1, `share` labeled."""
+
+    def map(self, function: Callable[[Block], T]) -> list[T]:
+        """function(block) for each block of rows, in an order that never varies."""
+
+    def with_cavities(self, variances: Sequence[Floats]) -> "RowSource":
+        """The same rows, whose loss is their sites'; an array for each block."""

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from pufast._inference.sampling.base import Sampling
 from pufast._inference.sampling.case_control import CaseControl
 from pufast._inference.sampling.single import SingleSample
-from pufast._loss import row_loss
+from pufast._loss import loss_values
 from pufast._types import Data, Flags, Floats
 from pufast._validation.labels import check_mean_weights, match_labels
 from pufast._validation.lazy import is_dask
@@ -35,7 +35,7 @@ def _choose(classes: np.ndarray, z: Floats) -> np.ndarray:
 
 
 def _log_likelihood(label_log_odds: Floats, labeled: Flags) -> Floats:
-    return -row_loss(label_log_odds, labeled).value
+    return -loss_values(label_log_odds, labeled)
 
 
 class BinaryClassifier(ClassifierMixin, BaseEstimator):
@@ -74,6 +74,8 @@ class PUMixin:
 
     classes_: np.ndarray
     decision_function: Callable[..., Floats]
+    _shift: float | None = None  # None marks a single sample
+    _unlabeled_shift = 0.0
 
     def predict_label_proba(self, X: Data) -> Floats:
         """P(s=0 | x) and P(s=1 | x), for the observed label: shape (n_samples, 2).
@@ -90,7 +92,7 @@ class PUMixin:
         `predict_proba`.
         """
         z = _each(self.decision_function(X), self._sampling.unlabeled_log_odds)
-        return _each(z, _two_columns, expit)
+        return _each(z + self._unlabeled_shift, _two_columns, expit)
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """The mean log-likelihood of the observed labels; higher is better.
@@ -115,14 +117,17 @@ class PUMixin:
     @property
     def _sampling(self) -> Sampling:
         """Kept as plain numbers, so that a stored model names no private class."""
-        numbers = self.label_frequency_, self.class_prior_, self.unlabeled_prior_
-        if self._shift is None:
-            return SingleSample(*numbers)
-        return CaseControl(*numbers, self._shift)
+        scheme = SingleSample if self._shift is None else CaseControl
+        return scheme(
+            self.label_frequency_,
+            getattr(self, "class_prior_", np.nan),  # a model made by hand may lack them
+            getattr(self, "unlabeled_prior_", np.nan),
+            self._shift or 0.0,
+        )
 
     @_sampling.setter
     def _sampling(self, sampling: Sampling) -> None:
         self.label_frequency_: float = sampling.c
         self.class_prior_: float = sampling.prior
         self.unlabeled_prior_: float = sampling.unlabeled_prior
-        self._shift: float | None = sampling.shift or None
+        self._shift = sampling.shift or None

@@ -6,17 +6,22 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from pufast._design.design import Design
-from pufast._design.extremes import extreme_column
+from pufast._design.spread import may_have_outliers, measure_spread
 from pufast._estimators.knowledge import Knowledge
+from pufast._inference.checks import Pull
 from pufast._inference.sampling.base import Sampling
 from pufast._inference.sampling.case_control import CaseControl
 from pufast._inference.uncertainty import Uncertainty
 from pufast._solvers.result import Solution, Status
-from pufast._solvers.second_order import is_matrix_free
 from pufast._theta import is_on_bound
+from pufast._types import Floats
 from pufast._validation.problem import Problem
 from pufast._warnings import UncertainFrequencyWarning, warn
 
+_EXTREME = 30.0  # a column's standard deviation over that of its bulk
+# A given c is contradicted beyond chance and beyond a slight misfit of the curve.
+_CONTRADICTING_ERRORS, _CONTRADICTING_STEP = 4.0, 0.1
+_LEAST_PRIOR = 1e-8  # an estimate below this has run into its bound
 _ADVICE = {
     Status.MAX_ITER: "did not converge within its limit of iterations. Raise {limit} "
     "or tol, or lower C.",
@@ -35,9 +40,10 @@ def diagnose(
     knowledge: Knowledge,
     sampling: Sampling,
     solution: Solution,
+    excess: Floats | None = None,
 ) -> None:
     """Warn of whatever is wrong with a fit of the PU likelihood."""
-    warn_of_extremes(design, problem.names)
+    warn_of_extremes(design, problem.names, excess)
     warn_of_status(estimator, solution.status)
     _warn_of_bound(knowledge, sampling, solution)
 
@@ -49,10 +55,14 @@ def warn_of_status(estimator: Any, status: Status) -> None:
         warn(f"{type(estimator).__name__} {advice}", ConvergenceWarning)
 
 
-def warn_of_extremes(design: Design, names: np.ndarray | None) -> None:
+def warn_of_extremes(
+    design: Design, names: np.ndarray | None, excess: Floats | None = None
+) -> None:
     """Warn of a column on which a few rows can decide the fit."""
-    if not is_matrix_free(design.n_features) and (found := extreme_column(design)):
-        column, ratio = found
+    if excess is None and may_have_outliers(design):
+        excess = measure_spread(design).excess
+    if excess is not None and (ratio := excess.max()) > _EXTREME:
+        column = int(np.argmax(excess))
         warn(
             f"Column {column if names is None else repr(names[column])} of X has "
             f"extreme values: its standard deviation is {ratio:,.0f} times its typical "
@@ -67,7 +77,10 @@ def _warn_of_bound(
     """Warn if c, or the prior of a case-control fit, was estimated on its bound."""
     converged = solution.status == Status.CONVERGED
     if isinstance(sampling, CaseControl):
-        if knowledge.known != "prior" and not 1e-8 < sampling.prior < 1:
+        if (
+            knowledge.known in ("nothing", "c")
+            and not _LEAST_PRIOR < sampling.prior < 1
+        ):
             warn(
                 "The estimate of the class prior is on its bound, "
                 f"{sampling.prior:.0f}, so the probabilities mean little, though they "
@@ -79,13 +92,37 @@ def _warn_of_bound(
         warn(
             "The estimate of the label frequency c is on its bound, 1: the model takes "
             "every unlabeled row for a negative. Weak features or a strong penalty do "
-            "this. If some positives are hidden, supply label_frequency, or raise C.",
+            "this. If some positives are hidden, supply label_frequency, or use "
+            'C="auto".',
             ConvergenceWarning,
         )
 
 
-def warn_if_vague(sampling: Sampling, uncertainty: Uncertainty, status: Status) -> None:
-    if uncertainty.kind not in ("posterior", "profile") or status != Status.CONVERGED:
+def warn_if_contradicted(knowledge: Knowledge, pull: Pull, solution: Solution) -> None:
+    """c = 1 asks for plain logistic regression, so it is not questioned."""
+    least = max(_CONTRADICTING_ERRORS * pull.error, _CONTRADICTING_STEP)
+    given = not knowledge.is_estimator and not is_on_bound(solution.theta)
+    if given and solution.status == Status.CONVERGED and abs(pull.step) > least:
+        name = "class_prior" if knowledge.known == "prior" else "label_frequency"
+        higher = (pull.step > 0) == (name == "label_frequency")
+        warn(
+            f"The data contradict {name}={getattr(knowledge, name):g}: they favour a "
+            f"{'higher' if higher else 'lower'} value, by "
+            f"{abs(pull.step) / pull.error:.0f} standard errors. Check it, and compare "
+            "a fit without it. If it is right, P(y=1|x) is not logistic in these "
+            "features, or labels are not given at random."
+        )
+
+
+def warn_if_vague(
+    knowledge: Knowledge,
+    sampling: Sampling,
+    uncertainty: Uncertainty,
+    solution: Solution,
+) -> None:
+    """A range that was given, or an estimate on its bound, has said this already."""
+    estimated = knowledge.known == "nothing" and solution.status == Status.CONVERGED
+    if not estimated or uncertainty.kind == "undefined" or is_on_bound(solution.theta):
         return
     if ends := sampling.vague_interval(uncertainty):
         warn(

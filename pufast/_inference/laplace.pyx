@@ -1,60 +1,43 @@
-"""The evidence for one value of c, by Laplace's approximation.
+"""A normal posterior and the evidence at one value of c, by Laplace's approximation.
 
-The prior has one scale, tau, the spread of the linear predictor. Each of the p
-standardised slopes is N(0, tau^2 / p), the intercept is N(0, 3 + tau^2), and log tau
-is normal with heavy tails. For each c, tau is set where its evidence peaks, by
-MacKay's iteration. That iteration overlooks how the Fisher matrix changes with the
-mode, which matters when the classes nearly separate; a finite difference supplies the
-missing term.
+The prior has one scale, tau, the spread of the linear predictor. Each standardised
+slope is normal with its share of the variance tau^2, the intercept is N(0, 3 + tau^2),
+and log tau is normal with heavy tails. tau is set where its posterior peaks, by
+MacKay's iteration. The curvature is the Fisher matrix.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
+from pufast._inference.node import Node
 from pufast._solvers.newton import CHEAP_WORK
 
 cimport numpy as cnp
-from libc.math cimport exp, log, pi, sqrt
+from libc.math cimport exp, log, sqrt
 from libc.string cimport memcpy
 
 from pufast._design.design cimport Design
 from pufast._kernels.arrays cimport doubles
 from pufast._kernels.runtime cimport kernels
 from pufast._kernels.types cimport (
-    CURVATURE_AT, FISHER, GRADIENT_AT, HESSIAN, VALUE_AT, sums_size,
+    CURVATURE_AT, FISHER, GRADIENT_AT, HESSIAN, VALUE, VALUE_AT, sums_size,
 )
 from pufast._objective cimport Objective
 from pufast._solvers.newton cimport Newton
 from pufast._solvers.quadratic cimport Quadratic, factorize, invert, newton_step
-from pufast._theta cimport theta_size
+from pufast._theta cimport intercept_at, log_c_at, theta_size
 
 cnp.import_array()
 
 cdef double LOG_TAU_MEAN = log(4.)
 # The tails let features that say nothing, or need huge slopes, be believed.
 cdef double TAIL_HEIGHT = -3.5, TAIL_SLOPE = 0.7
-cdef double INTERCEPT_VARIANCE = 3.
-cdef double PROBE = 0.05  # in log tau
+cdef double INTERCEPT_VARIANCE = 3.  # makes P(y=1) about uniform
+cdef double TRUSTED_GAIN = 3.  # further off, the trust region is the safer guide
+cdef Py_ssize_t MAX_ROUNDS = 30, MAX_TAU_STEPS = 20  # two or three are usual
 TYPICAL_LOG_TAU = LOG_TAU_MEAN
 
-Node = NamedTuple(
-    "Node",
-    [
-        ("theta", object),  # the mode given c
-        ("log_tau", float),
-        ("log_evidence", float),
-        ("tau_prior", float),  # the part of it that is log tau's prior
-        ("tangent", object),  # d theta / d log c
-        ("slope", float),  # of the log posterior's peak, in log c
-        ("information", float),  # about log c, with the coefficients unknown
-        ("stretch", float),  # the posterior mean over the mode, roughly
-        ("variance", object),  # of the caller's coefficients and intercept, given c
-    ],
-)
 
-
-cdef (double, double) tau_prior(double log_tau) noexcept nogil:
+cpdef (double, double) tau_prior(double log_tau) noexcept nogil:
     """The log density of log tau, and its slope."""
     cdef double away = log_tau - LOG_TAU_MEAN, far = sqrt(1 + away * away)
     cdef double bulk = exp(-away * away / 2), tail = exp(TAIL_HEIGHT - TAIL_SLOPE * far)
@@ -62,34 +45,36 @@ cdef (double, double) tau_prior(double log_tau) noexcept nogil:
 
 
 cdef class Laplace:
+    """`design` is a copy, whose source `Propagation` may replace."""
+
     cdef readonly Objective objective
+    cdef readonly Design design
+    cdef readonly double tolerance  # in log-likelihood
+    cdef const double[::1] shares
     cdef Objective likelihood
     cdef Newton newton
     cdef Quadratic model
-    cdef double weight, slopes, tolerance, drift
-    cdef bint costly, primed, drift_known
-    cdef Py_ssize_t m
+    cdef double weight, log_evidence
+    cdef bint costly, primed
+    cdef Py_ssize_t p, m
     cdef double* sums
     cdef double* gradient
     cdef double* matrix
     cdef double* root
     cdef double* step
-    cdef double* probe
 
-    def __init__(self, Design design, max_iter, double log_tau=LOG_TAU_MEAN):
-        cdef Py_ssize_t m = theta_size(design.n_features)
-        self.m, self.weight = m, design.weight
-        self.objective, self.likelihood = Objective(design), Objective(design)
-        self.slopes = max(self.objective.free[: m - 2].sum(), 1)
+    def __init__(self, Design design, shares, max_iter, double log_tau=LOG_TAU_MEAN):
+        cdef Py_ssize_t p = design.n_features, m = theta_size(p)
+        self.p, self.m, self.weight, self.shares = p, m, design.weight, shares
+        self.design = Design(design.source, design.moments, design.fit_intercept)
+        self.objective, self.likelihood = Objective(self.design), Objective(self.design)
         self.costly = design.work > CHEAP_WORK
-        # In log-likelihood. The error that remains after correction is far smaller.
-        self.tolerance = 0.1 if self.costly else 0.005
+        self.tolerance = 0.1 if self.costly else 0.02
         self.newton = Newton(
             self.objective, sqrt(20 * self.tolerance / self.weight), max_iter
         )
-        self.sums = self.newton.allocate(sums_size(HESSIAN, m - 2))
+        self.sums = self.newton.allocate(sums_size(HESSIAN, p))
         self.gradient, self.step = self.newton.allocate(m), self.newton.allocate(m)
-        self.probe = self.newton.allocate(m + sums_size(HESSIAN, m - 2))
         self.matrix = self.newton.allocate(m * m)
         self.root = self.newton.allocate(m * m)
         self.model = Quadratic(
@@ -97,6 +82,33 @@ cdef class Laplace:
             self.newton.allocate(m * (m + 1)),
         )
         self.set_prior(log_tau)
+
+    def node(self, start, double log_tau, near=None):
+        """Everything about the start's c, searching from its theta and from tau."""
+        theta = np.array(start)
+        cdef double* at = doubles(theta, self.m)
+        cdef Py_ssize_t _round
+        self.set_prior(log_tau)
+        with nogil:
+            for _round in range(MAX_ROUNDS):
+                self.pass_on_curvature()
+                self.newton.minimize(at)
+                self.expand(at)
+                self.fit_tau(at, &log_tau)
+                if self.take_step(at) < self.tolerance:
+                    break
+        return self.describe(theta, log_tau)
+
+    def node_at(self, mode, double log_tau):
+        """The same for a given tau, and a theta near the mode."""
+        theta = np.array(mode)
+        cdef double* at = doubles(theta, self.m)
+        self.set_prior(log_tau)
+        with nogil:
+            self.expand(at)
+            self.solve_model(at)
+            self.take_step(at)
+        return self.describe(theta, log_tau)
 
     def mode(self, start, double log_tau, double tol):
         """The mode of the coefficients, given tau and the start's c."""
@@ -108,24 +120,21 @@ cdef class Laplace:
         finally:
             self.newton.tol = loose
 
-    def node(self, start, double log_tau):
-        """Everything about the start's c, searching from its theta and from tau."""
-        theta = np.array(start)
-        cdef double* at = doubles(theta, self.m)
-        cdef double log_evidence
+    def curvature(self, theta):
+        """The rows' total expected curvature in their linear predictors."""
+        cdef const double* at = doubles(theta, self.m)
         with nogil:
-            log_evidence = self.alternate(at, &log_tau)
-        tangent, variance = np.empty(self.m), np.empty(self.m - 1)
-        information = self.follow_c(doubles(tangent, self.m))
-        slope = -self.weight * kernels().dot(
-            self.gradient, doubles(tangent, self.m), self.m
-        )
-        self.variances(doubles(variance, self.m - 1))
-        prior = tau_prior(log_tau)[0]
-        return Node(
-            theta, log_tau, log_evidence + prior, prior, tangent, slope, information,
-            self.stretch(), variance,
-        )
+            self.likelihood.evaluate(at, VALUE, FISHER, self.sums)
+        return self.weight * self.sums[CURVATURE_AT]
+
+    def signal(self, theta):
+        """Twice the prior's cost of theta, as far as tau sets it."""
+        cdef const double* at = doubles(theta, self.m)
+        cdef Py_ssize_t j
+        cdef double total = 0
+        for j in range(self.p + 1):
+            total += self.tau_part(j) * self.objective.ridge_at[j] * at[j] * at[j]
+        return self.weight * total
 
     def unpenalised_gain(self):
         """The log-likelihood that the last node would gain without its prior."""
@@ -138,41 +147,56 @@ cdef class Laplace:
         return -self.weight * kernels().dot(free.gradient, self.step, self.m) / 2
 
     cdef void set_prior(self, double log_tau) noexcept nogil:
-        cdef Py_ssize_t j, p = self.m - 2
+        cdef Py_ssize_t j
         cdef double tau2 = exp(2 * log_tau)
-        for j in range(p):
-            self.objective.ridge_at[j] = self.slopes / (tau2 * self.weight)
-        self.objective.ridge_at[p] = 1 / ((INTERCEPT_VARIANCE + tau2) * self.weight)
+        cdef double* ridge = self.objective.ridge_at
+        for j in range(self.p):
+            ridge[j] = 1 / (self.shares[j] * tau2 * self.weight)
+        ridge[intercept_at(self.p)] = 1 / ((INTERCEPT_VARIANCE + tau2) * self.weight)
 
     cdef void pass_on_curvature(self) noexcept nogil:
         if self.costly and self.primed:
             memcpy(self.newton.hessian, self.matrix, self.m * self.m * sizeof(double))
             self.newton.has_guess = True
 
-    cdef double alternate(self, double* theta, double* log_tau) except? -1 nogil:
-        """Fit theta and tau in turn, and return the log evidence given tau."""
-        cdef Py_ssize_t _round, m = self.m
-        cdef double gain = 0, log_evidence
-        self.set_prior(log_tau[0])
-        for _round in range(30):
-            self.pass_on_curvature()
-            self.newton.minimize(theta)
-            self.likelihood.evaluate(theta, HESSIAN, FISHER, self.sums)
-            self.primed = True
-            if not self.drift_known:
-                self.drift = self.measure_drift(theta)
-            self.fit_tau(theta, log_tau)
-            gain = -self.weight * kernels().dot(self.gradient, self.step, m) / 2
-            log_evidence = gain - self.weight * (
-                self.sums[VALUE_AT] + self.objective.extra(theta)
-            )
-            if gain < 3:  # further off, the trust region is the safer guide
-                kernels().add_scaled(theta, 1., self.step, m)
-            if gain < self.tolerance:
-                break
-        self.drift_known = self.costly  # then the first node's serves for all
-        log_evidence += self.log_volume()
-        return log_evidence
+    cdef int expand(self, const double* theta) except -1 nogil:
+        """The likelihood's quadratic model, from one pass."""
+        self.primed = True
+        return self.likelihood.evaluate(theta, HESSIAN, FISHER, self.sums)
+
+    cdef double take_step(self, double* theta) noexcept nogil:
+        """Set the evidence, and go to the model's minimum. Returns the gain there."""
+        cdef double gain = kernels().dot(self.gradient, self.step, self.m)
+        gain *= -self.weight / 2
+        self.log_evidence = gain + self.log_volume() - self.weight * (
+            self.sums[VALUE_AT] + self.objective.extra(theta)
+        )
+        if gain < TRUSTED_GAIN:
+            kernels().add_scaled(theta, 1., self.step, self.m)
+        return gain
+
+    cdef describe(self, theta, double log_tau):
+        cdef Py_ssize_t i, j, m = self.m, size = self.p + 1
+        tangent, covariance = np.empty(m), np.empty((size, size))
+        cdef double* out = doubles(covariance, size * size)
+        cdef const double* ridge = self.objective.ridge_at
+        cdef const double* root = self.root
+        cdef double information = self.follow_c(doubles(tangent, m))
+        cdef double slope = kernels().dot(self.gradient, doubles(tangent, m), m)
+        cdef double entry, freedom = 0, squares = 0
+        for i in range(size):
+            freedom += self.tau_part(i) * self.determined(i)
+            squares += self.tau_part(i) * self.determined(i)**2
+            for j in range(i + 1):  # the root is upper triangular
+                entry = kernels().dot(root + i * m + i, root + j * m + i, m - i)
+                out[i * size + j] = out[j * size + i] = entry / self.weight
+                squares += (j < i) * 2 * entry * entry * ridge[i] * ridge[j]
+        return Node(
+            theta, covariance, log_tau, self.log_evidence, tau_prior(log_tau)[0],
+            tangent, -self.weight * slope, information, freedom,
+            min(squares / max(freedom, 1e-300), 1.),
+            self.weight * self.sums[CURVATURE_AT],
+        )
 
     cdef double log_volume(self) noexcept nogil:
         """The log of the posterior's volume over the prior's."""
@@ -187,7 +211,7 @@ cdef class Laplace:
 
     cdef double tau_part(self, Py_ssize_t j) noexcept nogil:
         """d log(the width of entry j's prior) / d log tau."""
-        if j < self.m - 2:
+        if j < self.p:
             return 1
         return 1 - INTERCEPT_VARIANCE * self.objective.ridge_at[j] * self.weight
 
@@ -197,65 +221,33 @@ cdef class Laplace:
         cdef double variance = kernels().dot(row, row, self.m)
         return self.model.free[j] * (1 - self.objective.ridge_at[j] * variance)
 
-    cdef double freedom(self) noexcept nogil:
-        cdef Py_ssize_t j
-        cdef double total = 0
-        for j in range(self.m - 1):
-            total += self.determined(j)
-        return total
-
-    cdef double stretch(self) noexcept nogil:
-        """The likelihood falls more slowly outwards from the mode than inwards. The
-        factor is the probit approximation's, at the mean variance of the predictor."""
-        cdef double curvature = self.weight * self.sums[CURVATURE_AT]
-        return sqrt(1 + pi / 8 * min(self.freedom() / max(curvature, 1e-300), 40.))
-
-    cdef double measure_drift(self, const double* theta) except? -1 nogil:
-        """The slope of `log_volume` in log tau that comes from the mode's moving."""
-        cdef Py_ssize_t j, m = self.m
-        cdef double before
-        self.solve_model(theta, self.sums)
-        if self.costly and self.freedom() > 0.97 * self.slopes + self.model.free[m - 2]:
-            return 0  # the prior hardly moves the mode
-        before = self.log_volume()
-        for j in range(m):
-            self.gradient[j] = (
-                -2 * PROBE * self.tau_part(j) * self.objective.ridge_at[j] * theta[j]
-            )
-        newton_step(&self.model, self.probe)
-        kernels().add_scaled(self.probe, 1., theta, m)
-        self.likelihood.evaluate(self.probe, HESSIAN, FISHER, self.probe + m)
-        self.solve_model(self.probe, self.probe + m)
-        return (self.log_volume() - before) / PROBE
-
     cdef void fit_tau(self, const double* theta, double* log_tau) noexcept nogil:
         """MacKay's iteration on the likelihood's quadratic model, without a pass."""
-        cdef Py_ssize_t j, attempt, m = self.m
+        cdef Py_ssize_t j, count
         cdef const double* ridge = self.objective.ridge_at
         cdef double signal, freedom, part, slope, change
-        for attempt in range(21):
-            self.solve_model(theta, self.sums)
+        for count in range(MAX_TAU_STEPS + 1):
+            self.solve_model(theta)
             signal = freedom = 0
-            for j in range(m - 1):
+            for j in range(self.p + 1):
                 part = self.tau_part(j)
                 signal += part * self.weight * ridge[j] * (theta[j] + self.step[j])**2
                 freedom += part * self.determined(j)
-            slope = signal - freedom + min(max(self.drift, -freedom), freedom)
-            slope += tau_prior(log_tau[0])[1]
+            slope = signal - freedom + tau_prior(log_tau[0])[1]
             change = slope / (signal + freedom + 1)
-            if slope * change < self.tolerance / 10 or attempt == 20:
-                return
+            if slope * change < self.tolerance / 10 or count == MAX_TAU_STEPS:
+                break
             log_tau[0] += change
             self.set_prior(log_tau[0])
 
-    cdef void solve_model(self, const double* theta, const double* sums) noexcept nogil:
+    cdef void solve_model(self, const double* theta) noexcept nogil:
         """Add the prior to the Fisher matrix; set the step and the inverse's root."""
         cdef Py_ssize_t j, m = self.m
         cdef const double* ridge = self.objective.ridge_at
         cdef double shift = 0
-        memcpy(self.matrix, sums + GRADIENT_AT + m, m * m * sizeof(double))
+        memcpy(self.matrix, self.sums + GRADIENT_AT + m, m * m * sizeof(double))
         for j in range(m):
-            self.gradient[j] = sums[GRADIENT_AT + j] + ridge[j] * theta[j]
+            self.gradient[j] = self.sums[GRADIENT_AT + j] + ridge[j] * theta[j]
             self.matrix[j * m + j] += ridge[j]
         while not factorize(&self.model, shift) and shift < 1:
             shift = max(1e-12, 100 * shift)
@@ -265,21 +257,7 @@ cdef class Laplace:
     cdef double follow_c(self, double* tangent) noexcept nogil:
         """Write d theta / d log c, and return the information about log c."""
         cdef Quadratic pulled = self.model
-        pulled.gradient = self.matrix + (self.m - 1) * self.m
+        pulled.gradient = self.matrix + log_c_at(self.p) * self.m
         newton_step(&pulled, tangent)
-        tangent[self.m - 1] = 1
+        tangent[log_c_at(self.p)] = 1
         return self.weight * kernels().dot(pulled.gradient, tangent, self.m)
-
-    cdef void variances(self, double* variance):
-        cdef Py_ssize_t j, m = self.m, p = m - 2
-        cdef Design design = self.objective.design
-        cdef const double* center = doubles(design.center, p)
-        cdef const double* row
-        cdef double* intercept = self.step
-        memcpy(intercept, self.root + p * m, m * sizeof(double))
-        for j in range(p):
-            row = self.root + j * m
-            variance[j] = kernels().dot(row, row, m) / self.weight
-            variance[j] *= design.inverse[j]**2
-            kernels().add_scaled(intercept, -center[j] * design.inverse[j], row, m)
-        variance[p] = kernels().dot(intercept, intercept, m) / self.weight

@@ -1,49 +1,42 @@
 """The posterior of c, between and beyond the nodes at which it was computed.
 
-The coordinate is v = logit((c - share) / (1 - share)), share being P(s=1). It is
-unbounded, and the log density in it is smooth, with tails that fall steadily.
+The coordinate is v = logit((c - low) / (high - low)). Unless a range is given, low is
+P(s=1) and high is 1. The log density in v is smooth, with tails that fall steadily.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import CubicSpline
-from scipy.special import expit
+from scipy.special import expit, ndtri
 
-from pufast._types import Floats
+from pufast._types import Floats, Interval
 
 _SUBDIVISION = np.linspace(0, 1, 24, endpoint=False)
 _TAIL = np.linspace(0, 1, 33)[1:]
 _TAIL_DROP = 10.0  # a fall in log density that leaves no mass worth counting
 
 
-def to_v(c: float, share: float) -> float:
-    return math.log((c - share) / (1 - c))
+class Bounds(NamedTuple):
+    """The values that c may take."""
+
+    low: float
+    high: float
+
+    def to_v(self, c: float) -> float:
+        return math.log((c - self.low) / (self.high - c))
+
+    def to_c(self, v: Floats | float) -> Floats:
+        return self.high - (self.high - self.low) * expit(-v)
+
+    def c_per_v(self, c: Floats | float) -> Floats | float:
+        return (c - self.low) * (self.high - c) / (self.high - self.low)
 
 
-def to_c(v: Floats | float, share: float) -> Floats:
-    return 1 - (1 - share) * expit(-v)
-
-
-def flat_density(v: Floats, log_evidence: Floats) -> Floats:
-    """The log posterior in v under a flat prior on c. Intervals come from this."""
-    return log_evidence - np.logaddexp(0, v) - np.logaddexp(0, -v)
-
-
-def cautious_density(
-    v: Floats, log_evidence: Floats, tau_prior: Floats, share: float
-) -> Floats:
-    """The log density in v whose median is the estimate of c.
-
-    The prior on P(y=1) is proportional to P(y=0)^3. Without it, weak features are too
-    often explained by nearly every row being positive. The data count for half,
-    because what they say of c leans on the logistic form; `tau_prior`, the part of
-    the log evidence that is not theirs, counts in full.
-    """
-    log_c = np.log(to_c(v, share))
-    log_negatives = -np.logaddexp(0, -v) - log_c  # less a constant
-    discounted = (log_evidence + tau_prior) / 2
-    return flat_density(v, discounted) + 3 * log_negatives - 2 * log_c
+def flat_prior(v: Floats) -> Floats:
+    """The log density in v of a c that is uniform within its bounds."""
+    return -np.logaddexp(0, v) - np.logaddexp(0, -v)
 
 
 class Posterior:
@@ -67,7 +60,8 @@ class Posterior:
             grid.insert(place, nodes[end] + outward * t)
             values.insert(place, heights[end] - fall * t - bend * t**2 / 2)
         self.v = np.concatenate(grid)
-        density = np.exp(np.concatenate(values))
+        self.log_density = np.concatenate(values)
+        density = np.exp(self.log_density)
         masses = np.diff(self.v) * (density[1:] + density[:-1]) / 2
         self.density = density / masses.sum()
         self._below = np.append(0, np.cumsum(masses)) / masses.sum()
@@ -75,3 +69,28 @@ class Posterior:
     def quantile(self, share_below: Floats | float) -> Floats:
         """The v with that share of the mass below it."""
         return np.asarray(np.interp(share_below, self._below, self.v))
+
+    def interval(self, level: float) -> Interval:
+        """Equal tails, joined with the likelihood-ratio set.
+
+        Equal tails alone never reach a bound, even if the data say nothing against it.
+        """
+        low, high = self.quantile(np.array([1 - level, 1 + level]) / 2)
+        first, last = self._likely_range(float(ndtri((1 + level) / 2)) ** 2 / 2)
+        return min(float(low), first), max(float(high), last)
+
+    def _likely_range(self, fall: float) -> Interval:
+        """The hull of the v whose evidence is within `fall` of the highest.
+
+        The density is taken to be under a flat prior on c. An end that is not reached
+        is infinite.
+        """
+        height = self.log_density - flat_prior(self.v)
+        height -= height[len(_TAIL) : -len(_TAIL)].max() - fall
+        first, last = np.flatnonzero(height > 0)[[0, -1]]
+        low, high = -math.inf, math.inf
+        if first > 0:
+            low = np.interp(0, height[[first - 1, first]], self.v[[first - 1, first]])
+        if last < len(height) - 1:
+            high = np.interp(0, height[[last + 1, last]], self.v[[last + 1, last]])
+        return float(low), float(high)

@@ -1,19 +1,24 @@
 """The uncertainty of a minimum: the profile likelihood of c, and the joint Hessian."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from pufast._inference.uncertainty import Uncertainty
+from pufast._design.block import SQUARES
+from pufast._inference.uncertainty import Uncertainty, model_variance
 from pufast._objective import Objective
 from pufast._solvers.newton import CHEAP_WORK, Newton
-from pufast._solvers.quadratic import inverse_root
+from pufast._solvers.quadratic import inverse_root, is_positive_definite
 from pufast._solvers.result import Solution, Status
-from pufast._theta import COEF, INTERCEPT, LOG_C
-from pufast._types import Floats
+from pufast._theta import COEF, LINEAR, LOG_C, make_theta
+from pufast._types import Flags, Floats
 
-_QUADRATIC = 0.02  # a standard error of log c below which the profile is a parabola
-_REACH = 3.3  # in standard errors; the profile is extrapolated beyond
+_PARABOLIC_ERROR = (
+    0.02  # a standard error of log c below which the profile is a parabola
+)
+_TRACED_ERRORS = 3.3  # in standard errors; the profile is extrapolated beyond
+_SINGULAR = 1e-13  # an eigenvalue of the correlation matrix that is only rounding
 _MAX_NODES = 16  # on each side
 
 
@@ -30,21 +35,48 @@ def describe_minimum(objective: Objective, solution: Solution) -> Uncertainty:
             "the risk is flat in some direction. Set a finite C, or drop features"
         )
     root /= math.sqrt(design.weight)
-    slopes = root[COEF] * design.inverse_scale[:, None]
-    intercept = root[INTERCEPT] - (slopes * design.center[:, None]).sum(axis=0)
-    variance = np.append((slopes**2).sum(axis=1), (intercept**2).sum())
+    given = (
+        inverse_root(hessian, objective.given_c().free) if objective.free_c else None
+    )
+    given = root if given is None else given / math.sqrt(design.weight)
+    uncertainty = Uncertainty.of_fit(design, theta, _square(given))
+    variance = model_variance(design, _square(root))
+    if objective.penalty.is_zero:
+        variance[_aliased(objective)] = np.nan
+    uncertainty = replace(uncertainty, variance=variance[None])
     if not objective.free_c:
-        return Uncertainty.normal(design, theta, variance)
+        return uncertainty
 
     error = float(root[LOG_C, LOG_C])
     room = min(-theta[LOG_C], theta[LOG_C] - math.log(design.share))
-    if 0 < error < _QUADRATIC and 2 * _REACH * error < room:
-        roots = np.array([-_REACH, 0, _REACH])
-        log_c, heights = theta[LOG_C] + error * roots, -(roots**2) / 2
+    if 0 < error < _PARABOLIC_ERROR and 2 * _TRACED_ERRORS * error < room:
+        distances = np.array([-_TRACED_ERRORS, 0, _TRACED_ERRORS])
+        log_c, heights = theta[LOG_C] + error * distances, -(distances**2) / 2
     else:
         tangent = root[:, LOG_C] / error if error else np.eye(len(theta))[LOG_C]
         log_c, heights = _trace(objective, solution, tangent, error or 0.02)
-    return Uncertainty.normal(design, theta, variance, log_c, heights)
+    return replace(uncertainty, kind="profile", nodes=log_c, heights=heights)
+
+
+def _square(root: Floats) -> Floats:
+    """The covariance of the coefficients and the intercept."""
+    return root[LINEAR] @ root[LINEAR].T
+
+
+def _aliased(objective: Objective) -> Flags:
+    """Which coefficients, and whether the intercept, change along a direction that
+    moves no row, as with a full set of dummies."""
+    design = objective.design
+    squares = objective.hessian(make_theta(design.n_features), SQUARES)[2][COEF, COEF]
+    squares = squares + np.diag(design.inverse_scale == 0)
+    if is_positive_definite(squares - _SINGULAR * np.eye(len(squares))):
+        return np.zeros(design.n_features + 1, dtype=bool)
+    sizes, axes = np.linalg.eigh(squares)
+    axes, offsets = axes[:, sizes < _SINGULAR], design.center * design.inverse_scale
+    return (
+        np.abs(np.vstack([axes, offsets @ axes])).max(axis=1, initial=0)
+        > _SINGULAR**0.5
+    )
 
 
 def _trace(
@@ -60,11 +92,11 @@ def _trace(
     heights = {float(solution.theta[LOG_C]): 0.0}
     for bound in (math.log(design.share), 0.0):
         theta, direction, distance = solution.theta, tangent, 0.0
-        narrow = error < 0.05 and _REACH * 2 * error < abs(bound - theta[LOG_C])
-        stride = _REACH * 1.1 * error if narrow else min(error, 0.25)
+        narrow = error < 0.05 and _TRACED_ERRORS * 2 * error < abs(bound - theta[LOG_C])
+        stride = _TRACED_ERRORS * 1.1 * error if narrow else min(error, 0.25)
         for _ in range(_MAX_NODES):
             room = bound - theta[LOG_C]
-            if distance >= _REACH or room == 0 or (room > 0) != (bound == 0):
+            if distance >= _TRACED_ERRORS or room == 0 or (room > 0) != (bound == 0):
                 break
             start = theta + math.copysign(min(stride, abs(room)), room) * direction
             if stride >= abs(room):

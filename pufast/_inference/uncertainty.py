@@ -2,21 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 from scipy.interpolate import CubicSpline, PchipInterpolator
 from scipy.special import ndtr, ndtri
 
+from pufast._design.cavities import rescale_covariance
 from pufast._design.design import Design
-from pufast._inference.laplace import Node
-from pufast._inference.posterior import Posterior, flat_density, to_c
-from pufast._theta import LINEAR
+from pufast._inference.node import Node
+from pufast._inference.posterior import Bounds, Posterior, flat_prior
 from pufast._types import Floats, Interval
 
 _nothing = partial(np.empty, 0)
+_MAX_COVARIANCE_FEATURES = 300  # a larger matrix would swell a saved model
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class Uncertainty:
     given       -        -                          one, given c
     undefined   -        -                          - (see `reason`)
 
+    A posterior has `bounds` on c, which v maps to the whole line; one that 0.1.0 stored
+    has none, and its interval follows that release's rule. `covariance` is that of the
+    coefficients and intercept at the estimate of c, if they are few enough to keep it.
+    Without `mean` and `variance`, only the coefficients lack intervals, for `reason`.
+
     Saved models hold these fields, so their meaning must not change.
     """
 
@@ -40,51 +46,84 @@ class Uncertainty:
     mean: Floats = field(default_factory=_nothing)
     variance: Floats = field(default_factory=_nothing)
     reason: str = ""
+    bounds: Floats = field(default_factory=_nothing)
+    covariance: Floats = field(default_factory=_nothing)
 
     @classmethod
     def undefined(cls, reason: str) -> Self:
         return cls("undefined", reason=reason)
 
     @classmethod
-    def normal(
-        cls, design: Design, theta: Floats, variance: Floats, *profile: Floats
-    ) -> Self:
-        """Given c, unless there is a profile: values of log c, and their heights."""
-        kind, mean = (
-            "profile" if profile else "given",
-            np.append(*design.to_model(theta)),
+    def of_fit(cls, design: Design, theta: Floats, covariance: Floats) -> Self:
+        """Given c, from the covariance in standardised coordinates."""
+        mean, kept = np.append(*design.to_model(theta)), _nothing()
+        if design.n_features <= _MAX_COVARIANCE_FEATURES:
+            kept = rescale_covariance(covariance, design.inverse_scale, design.center)
+        variance = model_variance(design, covariance)
+        return cls(
+            "given",
+            design.share,
+            design.weight,
+            mean=mean[None],
+            variance=variance[None],
+            covariance=kept,
         )
-        nodes, heights = profile or (_nothing(), _nothing())
-        share, weight = design.share, design.weight
-        return cls(kind, share, weight, nodes, heights, mean[None], variance[None])
 
-    @classmethod
-    def of_posterior(
-        cls, design: Design, nodes: Sequence[Node], v: Floats, heights: Floats
+    def with_posterior(
+        self,
+        design: Design,
+        nodes: Sequence[Node],
+        v: Floats,
+        heights: Floats,
+        bounds: Bounds,
     ) -> Self:
-        mean = np.array([node.stretch * node.theta[LINEAR] for node in nodes])
-        mean[:, :-1] *= design.inverse_scale
-        mean[:, -1] -= (mean[:, :-1] * design.center).sum(axis=1)
-        variance = np.array([node.stretch**2 * node.variance for node in nodes])
-        return cls("posterior", design.share, design.weight, v, heights, mean, variance)
+        mean = np.array([np.append(*design.to_model(node.theta)) for node in nodes])
+        variance = np.array([model_variance(design, node.covariance) for node in nodes])
+        return replace(
+            self,
+            kind="posterior",
+            nodes=v,
+            heights=heights,
+            mean=mean,
+            variance=variance,
+            bounds=np.array(bounds),
+        )
 
+    def with_frequency_of(self, posterior: Self) -> Self:
+        """These coefficients, with what a posterior says of c."""
+        shape = len(posterior.nodes), 1
+        mean, variance = np.tile(self.mean, shape), np.tile(self.variance, shape)
+        return replace(
+            posterior, mean=mean, variance=variance, covariance=self.covariance
+        )
+
+    def without_coefficients(self, reason: str) -> Self:
+        empty = _nothing()
+        return replace(
+            self, reason=reason, mean=empty, variance=empty, covariance=empty
+        )
+
+    @property
+    def limits(self) -> Bounds:
+        return Bounds(*self.bounds) if len(self.bounds) else Bounds(self.share, 1.0)
+
+    @cached_property
     def _posterior(self) -> Posterior:
-        return Posterior(self.nodes, flat_density(self.nodes, self.heights))
+        return Posterior(self.nodes, self.heights + flat_prior(self.nodes))
 
     def span(self) -> float:
         """The highest c among the nodes, over the lowest."""
         ends = self.nodes[[0, -1]]
-        low, high = to_c(ends, self.share) if self.kind == "posterior" else np.exp(ends)
+        low, high = self.limits.to_c(ends) if self.kind == "posterior" else np.exp(ends)
         return float(high / low)
 
     def evidence(self) -> tuple[Floats, Floats]:
         """Values of c, and there the posterior density or the relative likelihood."""
         if self.kind == "posterior":
-            posterior = self._posterior()
-            c = to_c(posterior.v, self.share)
-            inside = (c > self.share) & (c < 1)
-            c, density = c[inside], posterior.density[inside]
-            return c, density * (1 - self.share) / ((c - self.share) * (1 - c))
+            c = self.limits.to_c(self._posterior.v)
+            inside = (c > self.limits.low) & (c < self.limits.high)
+            c, density = c[inside], self._posterior.density[inside]
+            return c, density / self.limits.c_per_v(c)
         log_c, distance = self._signed_root(400)
         return np.exp(log_c), np.exp(-(distance**2) / 2)
 
@@ -94,14 +133,16 @@ class Uncertainty:
         return min(low, c), max(high, c)
 
     def _frequency_ends(self, level: float) -> Interval:
-        """Equal posterior tails, or the likelihood-ratio set."""
-        tails = np.array([1 - level, 1 + level]) / 2
-        limit = float(ndtri(tails[1]))
-        if self.kind == "posterior":
-            v = self._posterior().quantile(tails)
-            low, high = to_c(v, self.share)
-            # Equal tails never reach c = 1, even when no c fits the data better.
-            before, last = to_c(self.nodes[-2:], self.share)
+        """The likelihood-ratio set, joined for a posterior with its equal tails."""
+        limit = float(ndtri((1 + level) / 2))
+        if self.kind == "posterior" and len(self.bounds):
+            low, high = self.limits.to_c(np.array(self._posterior.interval(level)))
+            return float(low), float(high)
+        if self.kind == "posterior":  # equal tails, extended to 1 if that fits the data
+            tails = self._posterior.quantile(np.array([1 - level, 1 + level]) / 2)
+            low, high, before, last = self.limits.to_c(
+                np.append(tails, self.nodes[-2:])
+            )
             rate = (self.heights[-1] - self.heights[-2]) / max(last - before, 1e-300)
             at_one = self.heights[-1] + rate * (1 - last)
             reaches_one = at_one > self.heights.max() - limit**2 / 2
@@ -129,9 +170,10 @@ class Uncertainty:
         """Means and variances of equally likely normal components."""
         if self.kind != "posterior":
             return self.mean, self.variance
-        v = self._posterior().quantile((np.arange(200) + 0.5) / 200)
+        v = self._posterior.quantile((np.arange(200) + 0.5) / 200)
         v = np.clip(v, self.nodes[0], self.nodes[-1])
-        variance = PchipInterpolator(self.nodes, self.variance)(v)
+        variance = PchipInterpolator(self.nodes, np.nan_to_num(self.variance))(v)
+        variance[:, np.isnan(self.variance[0])] = np.nan
         return CubicSpline(self.nodes, self.mean)(v), np.maximum(variance, 0)
 
     def standard_errors(self) -> Floats:
@@ -156,3 +198,14 @@ class Uncertainty:
                 high = np.where(below < tail, high, middle)
             ends.append((low + high) / 2)
         return np.column_stack(ends)
+
+
+def model_variance(design: Design, covariance: Floats) -> Floats:
+    """Of the caller's coefficients and intercept; NaN for a constant column's."""
+    scale = design.inverse_scale
+    variance = (
+        covariance.diagonal() * np.append(np.where(scale > 0, scale, np.nan), 1) ** 2
+    )
+    intercept = np.append(-design.center * scale, 1.0)
+    variance[-1] = max(np.einsum("j,jk,k", intercept, covariance, intercept), 0)
+    return variance

@@ -14,7 +14,7 @@ from pufast._io.parameters import read_estimator, write_estimator
 from pufast._io.schema import SCHEMAS, read_attributes, write_attributes
 from pufast._version import __version__
 
-_FORMAT, _VERSION = "pufast model", 1
+_FORMAT, _VERSION = "pufast model", 2
 _KEYS = ("format", "format_version", "pufast_version", "estimator", "fitted", "sha256")
 
 
@@ -124,7 +124,7 @@ def _read_model(document: dict[str, Any]) -> Any:
         model = read_estimator(document["estimator"])
         expect(type(model) in SCHEMAS, "a linear model", type(model).__name__)
         part = "'fitted'"
-        read_attributes(model, document["fitted"])
+        read_attributes(model, document["fitted"], version)
     except ValueError as error:
         raise ValueError(f"{part} {error}") from None
     return model

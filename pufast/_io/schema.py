@@ -5,6 +5,7 @@ files of every earlier version must still load.
 """
 
 import sys
+from collections.abc import Container
 from dataclasses import asdict
 from typing import Any
 
@@ -32,23 +33,25 @@ _TINY = sys.float_info.min * sys.float_info.epsilon
 _POSITIVE = Numbers(low=_TINY)
 _SHARE = Numbers(low=_TINY, high=1 - sys.float_info.epsilon / 2)
 _PRIOR = Numbers(low=-1e-9, high=1 + 1e-9)  # with room for rounding
+_OPTIONAL = "bounds", "covariance", "reason"
 
 
 class UncertaintyField:
     """The fields of an `Uncertainty` that its kind uses."""
 
     def write(self, value: dict[str, Any]) -> dict[str, Any]:
-        fields = self._fields(value["kind"])
+        present = [name for name in _OPTIONAL if len(value.get(name, ()))]
+        fields = self._fields(value["kind"], present)
         return {name: field.write(value[name]) for name, field in fields.items()}
 
     def read(self, value: Any, sizes: Sizes) -> dict[str, Any]:
         expect(isinstance(value, dict), "an object", value)
         sizes["terms"] = sizes["features"] + 1
-        found = read_fields(self._fields(value.get("kind")), value, sizes)
+        found = read_fields(self._fields(value.get("kind"), value), value, sizes)
         expect(sizes.get("nodes", 2) >= 2, "on two nodes or more", value.get("nodes"))
         return asdict(Uncertainty(**found))
 
-    def _fields(self, kind: Any) -> dict[str, Field]:
+    def _fields(self, kind: Any, present: Container[str]) -> dict[str, Field]:
         kinds = ("posterior", "profile", "given", "undefined")
         fields: dict[str, Field] = {"kind": Plain(str, kinds)}
         expect(kind in kinds, f"of a kind in {kinds}", kind)
@@ -58,9 +61,15 @@ class UncertaintyField:
         if kind != "given":
             fields["nodes"] = Numbers(("nodes",), rising=True)
             fields["heights"] = Numbers(("nodes",))
+        if "bounds" in present:
+            fields["bounds"] = Numbers((2,), low=0, high=1, rising=True)
+        if "reason" in present:
+            return fields | {"reason": Plain(str)}
         shape = ("nodes" if kind == "posterior" else 1, "terms")
         fields["mean"] = Numbers(shape)
         fields["variance"] = Numbers(shape, low=0, finite=False)
+        if "covariance" in present:
+            fields["covariance"] = Numbers(("terms", "terms"))
         return fields
 
 
@@ -83,12 +92,12 @@ _FREQUENCY: dict[str, Field] = _LINEAR | {
 _INTERVALS: dict[str, Field] = _FREQUENCY | {
     "_labeled_share": _SHARE,
     "_total_weight": _POSITIVE,
-    "_known": Plain(str, ("c", "prior", "nothing")),
+    "_known": Plain(str, ("c", "prior", "nothing", "range of c", "range of prior")),
     "_uncertainty": UncertaintyField(),
 }
 
 SCHEMAS: dict[type, dict[str, Field]] = {
-    PULogisticRegression: _INTERVALS,
+    PULogisticRegression: _INTERVALS | {"_unlabeled_shift": Numbers()},
     PULogisticRegressionCV: _INTERVALS
     | {
         "C_": _POSITIVE,
@@ -121,11 +130,16 @@ def write_attributes(model: Any) -> dict[str, Any]:
     }
 
 
-def read_attributes(model: Any, value: Any) -> None:
+def read_attributes(model: Any, value: Any, version: int) -> None:
     """Check what `write_attributes` gave, and set it on the model."""
     schema = SCHEMAS[type(model)]
+    if version == 1:  # a later attribute has its class's default
+        schema = {name: schema[name] for name in schema if name != "_unlabeled_shift"}
     found = read_fields({name.strip("_"): schema[name] for name in schema}, value, {})
-    if found.get("known") == "nothing" and found["uncertainty"]["kind"] == "given":
+    if (
+        found.get("known", "c") not in ("c", "prior")
+        and found["uncertainty"]["kind"] == "given"
+    ):
         raise ValueError("has intervals for a known c, but says that c was estimated")
     for name in schema:
         setattr(model, name, found[name.strip("_")])

@@ -191,6 +191,65 @@ cdef void add_dense_moments(
         moments[2 * theta_size(p) + j] += total(size)
 
 
+cdef void add_dense_spread(
+    const double* columns, Py_ssize_t p, const Tile* tile, const Query* query,
+    double* out,
+) noexcept nogil:
+    cdef Lookahead ahead = tile.ahead
+    cdef vec[4] sums
+    cdef vec d, w, limit, zero = splat(0.)
+    cdef Py_ssize_t i, j, k
+    cdef double weight = 0.
+    for i in range(tile.count):
+        weight += tile.w[i]
+    for j in range(p):
+        out[4 * theta_size(p) + j] += weight
+        sums[0] = sums[1] = sums[2] = sums[3] = zero
+        limit = splat(query.direction[j])
+        for i from 0 <= i < tile.padded by WIDTH:
+            look_ahead(&ahead, 5 * WIDTH)
+            d = load(columns + j * PITCH + i) - query.theta[j]
+            w = if_less(limit, absolute(d), zero, load(tile.w + i))
+            sums[0] = sums[0] + w
+            sums[1] = sums[1] + w * d
+            sums[2] = sums[2] + w * d * d
+            sums[3] = sums[3] + absolute(w * d)
+        for k in range(4):
+            out[k * theta_size(p) + j] += total(sums[k])
+
+
+cdef void write_variances(
+    const double* columns, Py_ssize_t p, Py_ssize_t n, const double* lower, double* out
+) noexcept nogil:
+    """x' S x for each row and its 1. `lower` is S with its upper triangle added to its
+    lower one, and is (p + 1) x (p + 1)."""
+    cdef vec[BLOCK][4] sums
+    cdef vec[4] totals
+    cdef vec column
+    cdef (const double*)[BLOCK] factors
+    cdef Py_ssize_t i, j, k, r, first
+    for i from 0 <= i < n by 4 * WIDTH:
+        for k in range(4):
+            totals[k] = splat(0.)
+        for first from 0 <= first <= p by BLOCK:
+            for r in range(BLOCK):
+                factors[r] = lower + min(first + r, p) * (p + 1)
+                for k in range(4):
+                    sums[r][k] = splat(0.)
+            for j in range(min(first + BLOCK, p + 1)):
+                for k in range(4):
+                    column = load(columns + j * PITCH + i + k * WIDTH)
+                    for r in range(BLOCK):
+                        sums[r][k] = sums[r][k] + factors[r][j] * column
+            for r in range(BLOCK):
+                if first + r <= p:
+                    for k in range(4):
+                        column = load(columns + (first + r) * PITCH + i + k * WIDTH)
+                        totals[k] = totals[k] + sums[r][k] * column
+        for k in range(4):
+            store(out + i + k * WIDTH, totals[k])
+
+
 cdef void add_dense_tile(
     const Rows* rows, const Query* query, Py_ssize_t start, Tile* tile, double* sums,
     double* scratch,
@@ -210,7 +269,13 @@ cdef void add_dense_tile(
     if query.output == MOMENTS:
         add_dense_moments(columns, p, tile, sums + GRADIENT_AT)
         return
+    if query.output == SPREAD:
+        add_dense_spread(columns, p, tile, query, sums + GRADIENT_AT)
+        return
     combine_columns(columns, p, tile.padded, query.theta, tile.z, ahead)
+    if query.output == CAVITIES:
+        write_variances(columns, p, tile.padded, query.direction, tile.dz)
+        return
     if query.output == PRODUCT:
         combine_columns(columns, p, tile.padded, query.direction, tile.dz, ahead)
     query_terms(tile, query, p, sums)

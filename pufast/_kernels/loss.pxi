@@ -23,12 +23,13 @@ cdef struct Tile:
     double dz[TILE]  # z's change along the query's direction
     double s[TILE]
     double w[TILE]
-    double value[TILE]  # the loss, without w
+    double value[TILE]  # w times the loss
     double slope[TILE]  # w d/dz
     double curve[TILE]  # w d2/dz2
     double cross[TILE]  # w d2/dzdu
     double c_slope[TILE]  # w d/du
     double c_curve[TILE]  # w d2/du2
+    const double* variance  # of the rows' cavities, or NULL
     Py_ssize_t count, padded
     Lookahead ahead
 
@@ -44,6 +45,9 @@ cdef void start_tile(
     cdef Py_ssize_t i
     cdef unsigned char[TILE] labeled  # a local copy cannot alias the tile
     tile.ahead = Lookahead(NULL, NULL)
+    tile.variance = rows.variance
+    if rows.variance != NULL:
+        tile.variance += start
     tile.count = count
     tile.padded = padded_count(count)
     memcpy(labeled, rows.labeled + start, count)
@@ -58,21 +62,16 @@ cdef void start_tile(
         tile.z[i] = tile.dz[i] = tile.s[i] = tile.w[i] = 0.
 
 
-cdef void risk_terms(
-    Tile* tile, const Query* query, Py_ssize_t p, double* sums
-) noexcept nogil:
-    # Three short loops overlap better in the processor than one long one.
-    cdef double log_c = query.theta[log_c_at(p)]
+cdef void loss_derivatives(Tile* tile, double log_c, Loss loss) noexcept nogil:
+    """Also leaves in `value` what `loss_values` needs."""
+    # Short loops overlap better in the processor than one long one.
     cdef double c = exp(log_c), hidden = -expm1(log_c)
-    cdef double overflows = 1. if hidden == 0 else 0.
-    cdef double[TILE] small
+    cdef double* small = tile.value
     cdef vec zero = splat(0.), one = splat(1.), cap = splat(SATURATION)
-    cdef vec value = zero, first = zero, second = zero, curvature = zero
     cdef vec z, s, w, e, up, down, unlabeled, shared, sigma, rest, odds, q
-    cdef vec du, du2, curve, linear
-    cdef Loss loss = query.loss
+    cdef vec du, du2, curve
     cdef Lookahead ahead = tile.ahead
-    cdef Py_ssize_t i, n = tile.padded, u = log_c_at(p)
+    cdef Py_ssize_t i, n = tile.padded
 
     for i from 0 <= i < n by WIDTH:
         look_ahead(&ahead, 8 * WIDTH)
@@ -111,18 +110,15 @@ cdef void risk_terms(
         store(tile.c_slope + i, du)
         store(tile.c_curve + i, du2)
         store(small + i, if_less(zero, s, e, odds))
-        first = first + du
-        second = second + du2
-        curvature = curvature + curve
+    tile.ahead = ahead
 
-    sums[CURVATURE_AT] += total(curvature)
-    sums[LOG_C_CURVATURE_AT] += total(second)
-    if query.output == PRODUCT:
-        sums[GRADIENT_AT + u] += total(second) * query.direction[u]
-        return
-    sums[GRADIENT_AT + u] += total(first)
 
-    for i from 0 <= i < n by WIDTH:
+cdef void loss_values(Tile* tile, double log_c) noexcept nogil:
+    cdef double overflows = 1. if log_c == 0 else 0.
+    cdef vec z, linear, zero = splat(0.), cap = splat(SATURATION)
+    cdef Lookahead ahead = tile.ahead
+    cdef Py_ssize_t i
+    for i from 0 <= i < tile.padded by WIDTH:
         z = load(tile.z + i)
         look_ahead(&ahead, 8 * WIDTH)
         linear = if_less(
@@ -130,69 +126,26 @@ cdef void risk_terms(
             if_less(z, zero, -z, zero) - log_c,
             if_less(cap, z, overflows * (z - cap), zero),
         )
-        store(tile.value + i, vector_log1p(load(small + i)) + linear)
-        value = value + load(tile.w + i) * load(tile.value + i)
-    sums[VALUE_AT] += total(value)
+        linear = linear + vector_log1p(load(tile.value + i))
+        store(tile.value + i, load(tile.w + i) * linear)
     tile.ahead = ahead
 
 
-cdef void query_terms(
-    Tile* tile, const Query* query, Py_ssize_t p, double* sums
-) noexcept nogil:
-    """Add the sums that need no features, and leave the factors of those that do."""
-    cdef Py_ssize_t i
-    cdef vec dz, cross, mixed = splat(0.)
-    if query.loss == SQUARES:
-        for i in range(tile.padded):
-            tile.slope[i] = tile.w[i] * tile.s[i]
-            tile.curve[i] = tile.w[i]
-            tile.cross[i] = 0.
-    else:
-        risk_terms(tile, query, p, sums)
-    if query.output == PRODUCT:
-        for i from 0 <= i < tile.padded by WIDTH:
-            dz = load(tile.dz + i)
-            cross = load(tile.cross + i)
-            mixed = mixed + cross * dz
-            store(
-                tile.slope + i,
-                load(tile.curve + i) * dz + cross * query.direction[log_c_at(p)],
-            )
-        sums[GRADIENT_AT + log_c_at(p)] += total(mixed)
-
-
 cdef void write_row_terms(
-    const Rows* rows, const double* z, double log_c, Loss loss, double* out
+    const Rows* rows, const double* z, double log_c, int count, double* out
 ) noexcept nogil:
-    """Each row's weighted terms, one vector after another, as `RowLoss` lists them."""
+    """The first `count` of the vectors that `RowLoss` lists, one after another."""
     cdef Tile tile
-    cdef double[2] theta = [0., log_c]
-    cdef double[GRADIENT_AT + 2] sums = [0., 0., 0., 0., 0.]
-    cdef Query query = Query(VALUE, loss, &theta[0], NULL)
-    cdef (double*)[5] terms = [
-        &tile.slope[0], &tile.c_slope[0], &tile.curve[0], &tile.cross[0],
-        &tile.c_curve[0],
+    cdef (double*)[6] terms = [
+        &tile.value[0], &tile.slope[0], &tile.c_slope[0], &tile.curve[0],
+        &tile.cross[0], &tile.c_curve[0],
     ]
     cdef Py_ssize_t i, k, first, n = rows.n
     for first from 0 <= first < n by TILE:
         start_tile(&tile, rows, first, min(<Py_ssize_t> TILE, n - first))
         for i in range(tile.count):
             tile.z[i] = min(z[first + i], 1e300)  # infinity would meet a factor of 0
-        risk_terms(&tile, &query, 0, sums)
-        for i in range(tile.count):
-            out[first + i] = tile.w[i] * tile.value[i]
-        for k in range(5):
-            memcpy(out + (k + 1) * n + first, terms[k], tile.count * sizeof(double))
-
-
-cdef void add_weight_totals(
-    const Tile* tile, Py_ssize_t p, double* sums
-) noexcept nogil:
-    """The moments of the two columns after X's: all ones, and s."""
-    cdef vec weight = splat(0.), labeled = splat(0.)
-    cdef Py_ssize_t i
-    for i from 0 <= i < tile.padded by WIDTH:
-        weight = weight + load(tile.w + i)
-        labeled = labeled + load(tile.w + i) * load(tile.s + i)
-    sums[GRADIENT_AT + p] += total(weight)
-    sums[GRADIENT_AT + p + 1] += total(labeled)
+        loss_derivatives(&tile, log_c, RISK)
+        loss_values(&tile, log_c)
+        for k in range(count):
+            memcpy(out + k * n + first, terms[k], tile.count * sizeof(double))

@@ -12,8 +12,8 @@ from libc.string cimport memset
 
 from pufast._kernels.runtime cimport kernels
 from pufast._kernels.types cimport (
-    DENSE, GRADIENT_AT, HESSIAN, LOG_C_CURVATURE_AT, PACKED, SPARSE, TILE, sums_size,
-    tile_size,
+    CAVITIES, DENSE, GRADIENT_AT, HESSIAN, LOG_C_CURVATURE_AT, PACKED, SPARSE, TILE,
+    sums_size, tile_size,
 )
 from pufast._theta cimport theta_size
 
@@ -39,12 +39,14 @@ cdef double pass_cost(const Rows* rows, Output output) noexcept nogil:
     if rows.storage == SPARSE:
         entries = rows.entries / <double> max(rows.n, 1)
         cost = 12 + 1.2 * entries
-        if output == HESSIAN:
+        if output == HESSIAN or output == CAVITIES:
             cost += entries * (2 + 0.5 * entries)
     else:
         cost = 3 + entries * (0.2 if rows.storage == PACKED else 0.5)
-        if output == HESSIAN:
+        if output == HESSIAN or output == CAVITIES:
             cost += entries * (0.2 + 0.025 * entries)
+    if rows.variance != NULL or output == CAVITIES:
+        cost += 30
     return cost * rows.n
 
 

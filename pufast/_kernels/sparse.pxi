@@ -26,16 +26,38 @@ cdef inline void scatter(
         out[at[k]] += factor * x[k]
 
 
+cdef inline double sparse_variance(
+    const floating* x, const index* at, Py_ssize_t n, const double* lower, Py_ssize_t p
+) noexcept nogil:
+    """As `write_variances`, for one row."""
+    cdef const double* last = lower + p * (p + 1)
+    cdef double variance = last[p] + sparse_dot(x, at, n, last)
+    cdef Py_ssize_t k
+    for k in range(n):
+        variance += x[k] * sparse_dot(x, at, k + 1, lower + at[k] * (p + 1))
+    return variance
+
+
+cdef inline void add_spread(
+    double d, double limit, double w, double* out, Py_ssize_t m
+) noexcept nogil:
+    w = w if fabs(d) <= limit else 0.
+    out[0] += w
+    out[m] += w * d
+    out[2 * m] += w * d * d
+    out[3 * m] += w * fabs(d)
+
+
 cdef void add_csr_tile(
     const floating* data, const index* indices, const index* indptr, Py_ssize_t p,
     const Query* query, Tile* tile, double* sums,
 ) noexcept nogil:
-    cdef Py_ssize_t i, k, n, m = theta_size(p), u = log_c_at(p)
+    cdef Py_ssize_t i, j, k, n, m = theta_size(p), u = log_c_at(p)
     cdef double* gradient = sums + GRADIENT_AT
     cdef double* matrix = gradient + m
     cdef const floating* x
     cdef const index* at
-    cdef double weighted
+    cdef double weighted, d
 
     if query.output == MOMENTS:
         for i in range(tile.count):
@@ -45,12 +67,24 @@ cdef void add_csr_tile(
                 gradient[m + indices[k]] += weighted * data[k]
                 gradient[2 * m + indices[k]] += fabs(weighted)
         return
+    if query.output == SPREAD:  # of the stored entries alone
+        for i in range(tile.count):
+            for k in range(indptr[i], indptr[i + 1]):
+                j = indices[k]
+                d = data[k] - query.theta[j]
+                add_spread(d, query.direction[j], tile.w[i], gradient + j, m)
+                gradient[4 * m + j] += tile.w[i]
+        return
 
     for i in range(tile.count):
         x, at, n = data + indptr[i], indices + indptr[i], indptr[i + 1] - indptr[i]
         tile.z[i] = query.theta[p] + sparse_dot(x, at, n, query.theta)
         if query.output == PRODUCT:
             tile.dz[i] = query.direction[p] + sparse_dot(x, at, n, query.direction)
+        elif query.output == CAVITIES:
+            tile.dz[i] = sparse_variance(x, at, n, query.direction, p)
+    if query.output == CAVITIES:
+        return
     query_terms(tile, query, p, sums)
     if query.output == VALUE:
         return

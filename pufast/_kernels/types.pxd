@@ -26,6 +26,7 @@ cdef struct Rows:
     Py_ssize_t entries
     const unsigned char* labeled
     const double* weight  # NULL for equal weights
+    const double* variance  # of each row's cavity, or NULL; see `cavity.pxi`
 
 cdef enum Output:
     VALUE  # the three scalars, and the gradient's entry for log c
@@ -33,6 +34,9 @@ cdef enum Output:
     HESSIAN  # those and the lower triangle of the m x m matrix
     PRODUCT  # the matrix times `direction`, in the gradient's place
     MOMENTS  # from GRADIENT_AT, m sums each of w x, w x^2 and w |x|
+    SPREAD  # likewise of w, w d, w d^2 and w |d|, for d = x - theta within `direction`
+    #         and a fifth m: the weight of the entries that are stored
+    CAVITIES  # no sums: `out` gets each row's cavity mean, and then each one's variance
 
 cdef enum Loss:
     RISK  # the PU risk; at c = 1 it is the logistic loss
@@ -44,7 +48,8 @@ cdef struct Query:
     Output output
     Loss loss
     const double* theta
-    const double* direction
+    const double* direction  # CAVITIES: the covariance, as `write_variances` has it
+    double* out
 
 cdef enum:
     VALUE_AT = 0
@@ -57,7 +62,8 @@ cdef struct Kernels:
         const Rows*, const Query*, Py_ssize_t start, Py_ssize_t stop, double* sums,
         double* scratch) noexcept nogil
     void (*write_row_terms)(
-        const Rows*, const double* z, double log_c, Loss, double* out) noexcept nogil
+        const Rows*, const double* z, double log_c, int count, double* out
+    ) noexcept nogil
     void (*pack)(const Rows*, double* tiles) noexcept nogil
     bint (*cholesky)(double* matrix, Py_ssize_t m) noexcept nogil
     double (*dot)(const double*, const double*, Py_ssize_t) noexcept nogil
@@ -68,7 +74,7 @@ cdef inline Py_ssize_t sums_size(Output output, Py_ssize_t p) noexcept nogil:
     cdef Py_ssize_t m = theta_size(p)
     if output == HESSIAN:
         return GRADIENT_AT + m * (m + 1)
-    return GRADIENT_AT + m * (3 if output == MOMENTS else 1)
+    return GRADIENT_AT + m * (5 if output == SPREAD else 3 if output == MOMENTS else 1)
 
 
 cdef inline Py_ssize_t tile_size(Py_ssize_t p) noexcept nogil:

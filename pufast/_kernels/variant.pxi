@@ -2,7 +2,7 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 from cython cimport floating
-from libc.math cimport exp, expm1, fabs, sqrt
+from libc.math cimport M_PI, exp, expm1, fabs, sqrt
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
@@ -13,6 +13,8 @@ from pufast._theta cimport log_c_at, theta_size
 include "elementary.pxi"
 include "lookahead.pxi"
 include "loss.pxi"
+include "cavity.pxi"
+include "terms.pxi"
 include "dense.pxi"
 include "sparse.pxi"
 include "algebra.pxi"
@@ -27,7 +29,7 @@ cdef void add_rows(
     cdef Py_ssize_t first
     for first from start <= first < stop by TILE:
         start_tile(&tile, rows, first, min(<Py_ssize_t> TILE, stop - first))
-        if query.output == MOMENTS:
+        if query.output == MOMENTS or query.output == SPREAD:
             add_weight_totals(&tile, rows.p, sums)
         if rows.storage != SPARSE:
             add_dense_tile(rows, query, first, &tile, sums, scratch)
@@ -35,6 +37,11 @@ cdef void add_rows(
             add_sparse_tile(<const float*> rows.data, rows, query, first, &tile, sums)
         else:
             add_sparse_tile(<const double*> rows.data, rows, query, first, &tile, sums)
+        if query.output == CAVITIES:
+            write_cavities(
+                &tile, query.theta[log_c_at(rows.p)], query.out + first,
+                query.out + rows.n + first,
+            )
 
 
 cdef Kernels kernels = Kernels(

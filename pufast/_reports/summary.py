@@ -15,7 +15,13 @@ _METHODS = {
     "profile": "profile likelihood for c, joint Hessian for the coefficients",
     "given": "normal approximation",
 }
-_GIVEN = {"nothing": "", "c": "c was given. ", "prior": "The prior was given. "}
+_GIVEN = {
+    "nothing": "",
+    "c": "c was given. ",
+    "prior": "The prior was given. ",
+    "range of c": "A range was given for c. ",
+    "range of prior": "A range was given for the prior. ",
+}
 
 
 class Summary(str):
@@ -25,6 +31,9 @@ class Summary(str):
 
     def __repr__(self) -> str:
         return str(self)
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return str, (str(self),)  # a pickle names no private class
 
 
 def summarize(
@@ -45,13 +54,7 @@ def summarize(
     }
     if uncertainty.kind == "undefined":
         note = f"No intervals: {uncertainty.reason}."
-        if zeros := sum(not value for name, value in terms if name != "intercept"):
-            rows = [row for row in rows if row[1][0]] or rows[-1:]
-            note += f" Not shown: {zeros:,} coefficients of 0."
     else:
-        errors = uncertainty.standard_errors(), uncertainty.model_intervals(level)
-        for (_, values), more in zip(rows, np.column_stack(errors), strict=False):
-            values.extend(more)
         intervals = sampling.intervals(uncertainty, known, level)
         for values, ends in zip(totals.values(), intervals, strict=True):
             values.extend(ends)
@@ -59,6 +62,15 @@ def summarize(
             f"Intervals: {_METHODS[uncertainty.kind]}. They assume that labeling is "
             "completely at random, and that P(y=1|x) is logistic."
         )
+        if uncertainty.reason:
+            note += f" The coefficients have none: {uncertainty.reason}."
+    if not uncertainty.reason:
+        errors = uncertainty.standard_errors(), uncertainty.model_intervals(level)
+        for (_, values), more in zip(rows, np.column_stack(errors), strict=False):
+            values.extend(more)
+    elif zeros := sum(not value for name, value in terms if name != "intercept"):
+        rows = [row for row in rows if row[1][0]] or rows[-1:]
+        note += f" Not shown: {zeros:,} coefficients of 0."
     note = _GIVEN[known] + note
     if isinstance(sampling, CaseControl):  # c says only how large the two samples are
         del totals["label frequency c"]
@@ -90,7 +102,7 @@ def _format_table(
         return (name.ljust(width) + "".join(cell.rjust(12) for cell in cells)).rstrip()
 
     heads = ["estimate", "std. error", f"{50 - 50 * level:g}%", f"{50 + 50 * level:g}%"]
-    head = line("", heads[: len(terms[0][1])])
+    head = line("", heads if len(totals["hidden positives"]) > 1 else heads[:1])
     rule = "-" * len(head)
     lines = [title, "", head, rule]
     lines += [line(name, map(_number, values)) for name, values in terms]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,10 @@ from scipy import sparse
 
 from pufast._design.columns import Columns
 from pufast._design.design import Design
+from pufast._design.spread import measure_spread
 from pufast._inference.evidence import fit_by_evidence
 from pufast._inference.uncertainty import Uncertainty
-from pufast._loss import row_loss
+from pufast._loss import loss_values
 from pufast._reports.prediction import linear_predictor
 from pufast._selection.cross_fitting import Fold, cross_fit, pool_scores
 from pufast._solvers.paths import penalty_grid, penalty_path
@@ -26,7 +28,7 @@ _PILOT_SIZE, _PILOT_TOL = 15, 1e-3  # a path for c needs only the order of its s
 _TIE = 1e-12  # scores this near differ by rounding
 
 Model = tuple[Floats, float]  # coefficients and intercept, on the caller's columns
-Scorer = Callable[[float, Model, Fold], float]  # of a model fitted at some C
+Scorer = Callable[[float, Model, Result, Fold], float]  # of a fit at some C
 
 
 class Search(NamedTuple):
@@ -79,8 +81,10 @@ class FoldPaths:
                 break
         pooled = pool_scores(self._folds, best)
         line = pooled.design(design.fit_intercept, design.source.threads)
-        solution, uncertainty = fit_by_evidence(line, None, tol=1e-6, max_iter=200)
-        return frequency(solution.theta), uncertainty
+        found = fit_by_evidence(
+            line, measure_spread(line), None, tol=1e-6, max_iter=200
+        )
+        return frequency(found.solution.theta), found.uncertainty
 
     def search(
         self,
@@ -100,11 +104,13 @@ class FoldPaths:
             status = max(status, *(result.status for result in results))
             coefs.append(sparse.csr_array(coef[np.newaxis]))
             intercepts.append(intercept)
-            pairs = zip(models, self._folds, strict=True)
             if scorer is None:
+                pairs = zip(models, self._folds, strict=True)
                 scores.append([-_loss(*_predict(*pair), c) for pair in pairs])
             else:
-                scores.append([scorer(Cs[k], *pair) for pair in pairs])
+                scores.append(
+                    [*map(partial(scorer, Cs[k]), models, results, self._folds)]
+                )
             score = float(np.mean(scores[k]))
             losses.append(self._held_out(models, c)[1] if scorer else -score)
             if monitor is not None:
@@ -158,4 +164,4 @@ def _predict(model: Model, fold: Fold) -> tuple[Floats, Flags, Floats]:
 
 
 def _loss(z: Floats, labeled: Flags, weight: Floats, c: float) -> float:
-    return float(np.average(row_loss(z, labeled, math.log(c)).value, weights=weight))
+    return float(np.average(loss_values(z, labeled, math.log(c)), weights=weight))

@@ -1,6 +1,6 @@
 """Splits of the rows in which every part holds labeled and unlabeled rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -89,14 +89,20 @@ def _shuffled_strata(
     strata = np.split(
         shuffle_strata(labeled, present, rng), [np.count_nonzero(labeled & present)]
     )
-    for kind, rows in zip(("labeled", "unlabeled"), strata, strict=True):
-        if len(rows) < 2:
+    check_strata(*map(len, strata))
+    return strata
+
+
+def check_strata(labeled: float, unlabeled: float) -> int:
+    """The most folds that can each hold out rows of both kinds."""
+    for kind, count in ("labeled", labeled), ("unlabeled", unlabeled):
+        if count < 2:
             raise ValueError(
                 f"Validation needs at least 2 {kind} rows, one to fit and one to hold "
-                f"out, but that class has {len(rows)} sample. Add {kind} rows, or use "
+                f"out, but that class has {count:g} sample. Add {kind} rows, or use "
                 "a setting that holds no rows out."
             )
-    return strata
+    return int(min(labeled, unlabeled))
 
 
 def _check_splits(
@@ -130,3 +136,17 @@ def _check_splits(
                 "stratified splits, as an integer cv does."
             )
     return splits
+
+
+def split_weight(order: np.ndarray, weight: Floats, n_folds: int) -> Iterator[Floats]:
+    """Each fold's part of every row's weight, given out one unit at a time.
+
+    A row of weight 3 is split as three equal rows would be. Were it kept whole, a
+    table of counts would give folds that hold a group's labeled rows and no others.
+    """
+    edges = np.concatenate([[0.0], np.cumsum(weight[order])])
+    rounds, rest = np.divmod(edges, n_folds)
+    for fold in range(n_folds):
+        part = np.zeros(len(weight))
+        part[order] = np.diff(rounds + np.clip(rest - fold, 0, 1))
+        yield np.clip(part, 0, weight)

@@ -32,6 +32,8 @@ cnp.import_array()
 CHEAP_WORK = 1e7  # such a Hessian is always computed afresh
 cdef double FIRST_RATE = 0.01  # the share of a gain expected to remain after a step
 cdef double UNCHECKED_LENGTH = 1e-2  # a last step this short is not worth a pass
+# The gain over its prediction that accepts a step, and shrinks or grows the radius.
+cdef double LEAST = 1e-3, POOR = 0.2, GOOD = 0.7
 cdef double LEAST_RADIUS = 1e-12  # shorter steps are lost in rounding
 
 
@@ -75,7 +77,7 @@ cdef class Newton(Solver):
     cdef int minimize(self, double* theta) except -1 nogil:
         cdef Py_ssize_t m = self.m
         cdef double predicted, earlier = 0, target, length
-        cdef bint unbounded, last, refresh, accurate = False
+        cdef bint full_step, last, refresh, accurate = False
         self.radius = 2 + sqrt(kernels().dot(theta, theta, m))
         self.start_at(theta, not self.has_guess)
         self.has_guess = False
@@ -83,12 +85,12 @@ cdef class Newton(Solver):
         self.n_iter = 0
         while self.n_iter < self.max_iter:
             self.n_iter += 1
-            unbounded = self.propose(theta)
+            full_step = self.propose(theta)
             predicted = decrease(&self.model, self.step)
             length = sqrt(kernels().dot(self.step, self.step, m))
             target = max(self.tol * self.tol / 2, resolution(self.value))
             last = predicted <= target and (
-                unbounded or (self.exact and self.radius >= 1 and not self.clipped)
+                full_step or (self.exact and self.radius >= 1 and not self.clipped)
             )
             accurate = predicted < self.near and (self.exact or accurate)
             if last and length < UNCHECKED_LENGTH:
@@ -97,7 +99,7 @@ cdef class Newton(Solver):
                 break
 
             refresh = not last and (
-                not unbounded or self.hessian_pays(predicted, earlier, target, accurate)
+                not full_step or self.hessian_pays(predicted, earlier, target, accurate)
             )
             self.evaluate(self.trial, refresh)
             if self.judge_step(predicted, target, length):
@@ -143,11 +145,11 @@ cdef class Newton(Solver):
     ) noexcept nogil:
         """Whether to accept the trial point; if so, fit the radius to the outcome."""
         cdef double gain = self.value - self.there[VALUE_AT]
-        if not (predicted > 0 and gain >= 1e-3 * predicted - resolution(self.value)):
+        if not (predicted > 0 and gain >= LEAST * predicted - resolution(self.value)):
             return False
-        if gain > 0.7 * predicted:
+        if gain > GOOD * predicted:
             self.radius = max(self.radius, 3 * length)
-        elif gain < 0.2 * predicted and predicted > target:
+        elif gain < POOR * predicted and predicted > target:
             self.radius = length / 2
         return True
 
@@ -155,14 +157,14 @@ cdef class Newton(Solver):
         """Set `step` and `trial`, with c <= 1. True if no bound cut the step."""
         cdef Py_ssize_t j, m = self.m, u = self.u
         cdef double room = log_c_limit(theta[u]) - theta[u], part
-        cdef bint unbounded
+        cdef bint full_step
         memcpy(self.free, self.objective.free_at, m * sizeof(double))
         if is_held_at_bound(theta[u], self.model.gradient[u]):
             self.free[u] = 0
-        unbounded = bounded_step(&self.model, self.radius, self.step)
+        full_step = bounded_step(&self.model, self.radius, self.step)
         if self.step[u] > room and room == 0:
             self.free[u] = 0
-            unbounded = bounded_step(&self.model, self.radius, self.step)
+            full_step = bounded_step(&self.model, self.radius, self.step)
         self.clipped = self.step[u] > room
         if self.clipped:
             part = room / self.step[u]
@@ -171,7 +173,7 @@ cdef class Newton(Solver):
             self.step[u] = room
         for j in range(m):
             self.trial[j] = theta[j] + self.step[j]
-        return unbounded and not self.clipped
+        return full_step and not self.clipped
 
     cdef int evaluate(self, const double* theta, bint hessian) except -1 nogil:
         return self.objective.evaluate(

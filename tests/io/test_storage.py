@@ -213,8 +213,8 @@ def test_a_path_that_cannot_be_a_file(model, tmp_path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(path):
-    newer = {"format": "pufast model", "format_version": 2, "pufast_version": "9.0"}
-    with pytest.raises(ValueError, match=r"version 2, from pufast 9\.0.*Upgrade"):
+    newer = {"format": "pufast model", "format_version": 99, "pufast_version": "9.0"}
+    with pytest.raises(ValueError, match=r"version 99, from pufast 9\.0.*Upgrade"):
         load_edited(newer, path)
 
 

@@ -89,7 +89,9 @@ class LinearClassifier(BinaryClassifier):
         ):
             return None
         c = min(last["label_frequency_"], 0.99) if c is None else c
-        pooled = (self.intercept_[0] + (last["_shift"] or 0.0)) * design.fit_intercept
+        pooled = (
+            self.intercept_[0] + (last.get("_shift") or 0.0)
+        ) * design.fit_intercept
         start = design.from_model(self.coef_[0], pooled, math.log(c))
         # Coefficients that ran off on other data would trap this fit too.
         risk = Objective(design)

@@ -1,5 +1,6 @@
 """The intervals and the summary of a fitted linear model."""
 
+from dataclasses import fields
 from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
@@ -37,9 +38,13 @@ class IntervalsMixin:
     def coef_interval(self, level: float = 0.95) -> Floats:
         """Each coefficient's (low, high) interval: shape (n_features, 2).
 
-        It allows for c being estimated. A constant column's is (0, 0).
+        It allows for c being estimated. It is NaN where the data say nothing, as of a
+        constant column.
         """
-        return self._defined_uncertainty(level).model_intervals(level)[:-1]
+        uncertainty = self._defined_uncertainty(level)
+        if uncertainty.reason:
+            raise ValueError(f"Coefficients have no intervals: {uncertainty.reason}.")
+        return uncertainty.model_intervals(level)[:-1]
 
     def summary(self, level: float = 0.95) -> str:
         """A table of the estimates, with standard errors and intervals if defined."""
@@ -67,7 +72,10 @@ class IntervalsMixin:
     ) -> None:
         """As plain values, so that a stored model names no private class."""
         self._labeled_share, self._total_weight = design.share, design.weight
-        self._uncertainty: dict[str, Any] = vars(uncertainty).copy()
+        self._uncertainty: dict[str, Any] = {
+            field.name: getattr(uncertainty, field.name)
+            for field in fields(uncertainty)
+        }
         self._known = known
 
     def _stored_uncertainty(self, level: float) -> Uncertainty:

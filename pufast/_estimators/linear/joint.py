@@ -6,9 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from pufast._estimators.base import PUMixin
-from pufast._estimators.diagnostics import (
-    diagnose,
-)
+from pufast._estimators.diagnostics import diagnose
 from pufast._estimators.knowledge import check_knowledge
 from pufast._estimators.linear.base import LinearClassifier
 from pufast._estimators.progress import progress

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from pufast._estimators.diagnostics import warn_of_status
+from pufast._estimators.diagnostics import warn_of_extremes, warn_of_status
 from pufast._estimators.linear.base import LinearClassifier
 from pufast._estimators.progress import progress
 from pufast._objective import Objective
@@ -134,6 +134,7 @@ class LeeLiuClassifier(LinearClassifier):
             )
         solution = conclude(objective, result)
         solution = solution._replace(status=solution.status or path_status)
+        warn_of_extremes(design, problem.names)
         warn_of_status(self, solution.status)
 
         self.C_, self.Cs_ = C, Cs

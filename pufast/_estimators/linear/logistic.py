@@ -5,29 +5,25 @@ from typing import Any, Self
 
 from pufast._design.design import Design
 from pufast._estimators.base import PUMixin
-from pufast._estimators.diagnostics import (
-    diagnose,
-    warn_if_vague,
-)
+from pufast._estimators.diagnostics import diagnose, warn_if_contradicted, warn_if_vague
 from pufast._estimators.knowledge import Knowledge, check_knowledge
 from pufast._estimators.linear.base import LinearClassifier
 from pufast._estimators.linear.intervals import IntervalsMixin
 from pufast._estimators.progress import progress
-from pufast._inference.evidence import fit_by_evidence
+from pufast._inference.checks import measure_pull, penalty_decides
+from pufast._inference.evidence import Estimate
 from pufast._inference.profile import describe_minimum
 from pufast._inference.uncertainty import Uncertainty
 from pufast._objective import Objective
 from pufast._penalties import elastic_net
-from pufast._selection.wide import MAX_NARROW_FEATURES, fit_wide
+from pufast._selection.auto import fit_auto
 from pufast._solvers.minimize import find_minimum
 from pufast._solvers.result import Monitor, Solution, Status
 from pufast._solvers.runoff import conclude
 from pufast._solvers.second_order import MAX_MATRIX_FEATURES, is_matrix_free
 from pufast._theta import frequency
-from pufast._types import Data
-from pufast._validation.parameters import (
-    check_number,
-)
+from pufast._types import Data, Interval
+from pufast._validation.parameters import check_number
 from pufast._validation.problem import Problem
 
 
@@ -149,25 +145,29 @@ class PULogisticRegression(IntervalsMixin, PUMixin, LinearClassifier):
         """Fit to rows X and labels y, whose higher value marks the known positives."""
         threads = self._check_solver_parameters()
         self._check_penalty()
-        knowledge = check_knowledge(
-            self.label_frequency, self.class_prior, self.sampling, self.fit_intercept
-        )
+        given = self.label_frequency, self.class_prior, self.sampling
+        knowledge = check_knowledge(*given, self.fit_intercept, ranges=self.C == "auto")
         problem = self._check_problem(X, y, sample_weight)
         design = problem.design(self.fit_intercept, threads)
         c = knowledge.frequency(X, problem, design.share)
 
         with progress(self.verbose, "Newton") as monitor:
-            solution, uncertainty = self._solve(problem, design, c, monitor)
+            found = self._solve(
+                problem, design, c or knowledge.bounds(design.share), monitor
+            )
+        solution, uncertainty = found.solution, found.uncertainty
         sampling = knowledge.sampling(c or frequency(solution.theta), design.share)
-        diagnose(self, problem, design, knowledge, sampling, solution)
-        warn_if_vague(sampling, uncertainty, solution.status)
+        diagnose(self, problem, design, knowledge, sampling, solution, found.excess)
         if reason := self._lacks_intervals(knowledge, solution):
             uncertainty = Uncertainty.undefined(reason)
         uncertainty = sampling.to_population(uncertainty, design, solution.hessian)
 
-        self._sampling, self.risk_ = sampling, solution.risk
+        self._sampling, self._unlabeled_shift = sampling, found.unlabeled_shift
+        self.risk_ = solution.risk
         self._store_uncertainty(design, uncertainty, knowledge.known)
         self._store_model(problem, design, solution, sampling.shift)
+        warn_if_contradicted(knowledge, found.pull, solution)
+        warn_if_vague(knowledge, sampling, found.uncertainty, solution)
         return self
 
     def _check_penalty(self) -> None:
@@ -183,35 +183,45 @@ class PULogisticRegression(IntervalsMixin, PUMixin, LinearClassifier):
             )
 
     def _solve(
-        self, problem: Problem, design: Design, c: float | None, monitor: Monitor | None
-    ) -> tuple[Solution, Uncertainty]:
+        self,
+        problem: Problem,
+        design: Design,
+        c: float | Interval | None,
+        monitor: Monitor | None,
+    ) -> Estimate:
         options: dict[str, Any] = {"tol": self.tol, "max_iter": self.max_iter}
-        options["monitor"] = monitor
-        if self.C == "auto" and design.n_features > MAX_NARROW_FEATURES:
-            # No warm start: an earlier fit may have seen the rows that are held out.
-            return fit_wide(problem, design, c, **options)
-        options["start"] = self._warm_start(design, c)
-        if self.C == "auto":
-            return fit_by_evidence(design, c, **options)
+        start = self._warm_start(design, None if isinstance(c, tuple) else c)
+        if self.C == "auto" or isinstance(c, tuple):
+            return fit_auto(problem, design, c, start, monitor=monitor, **options)
         penalty = elastic_net(design, float(self.C), float(self.l1_ratio))
         objective = Objective(design, penalty, free_c=c is None)
-        solution = conclude(
-            objective, find_minimum(objective, c, thorough=True, **options)
+        result = find_minimum(
+            objective, c, start=start, monitor=monitor, thorough=True, **options
         )
-        return solution, describe_minimum(objective, solution)
+        solution = conclude(objective, result)
+        uncertainty = describe_minimum(objective, solution)
+        if c is not None:
+            return Estimate(
+                solution, uncertainty, pull=measure_pull(objective, solution)
+            )
+        if uncertainty.kind == "profile" and penalty_decides(objective, solution):
+            # The profile's interval would be as narrow, and as wrong, as the penalty.
+            posterior = fit_auto(problem, design, None, None, **options).uncertainty
+            uncertainty = uncertainty.with_frequency_of(posterior)
+        return Estimate(solution, uncertainty)
 
     def _needs_rows(self, n_features: int) -> str | None:
         if self.l1_ratio > 0:
             return "l1_ratio > 0"
-        if self.C == "auto" and n_features > MAX_NARROW_FEATURES:
-            return f'C="auto" on more than {MAX_NARROW_FEATURES:,} features'
+        if self.C == "auto" and is_matrix_free(n_features):
+            return f'C="auto" on more than {MAX_MATRIX_FEATURES:,} features'
         return super()._needs_rows(n_features)
 
     def _lacks_intervals(self, knowledge: Knowledge, solution: Solution) -> str | None:
         if self.l1_ratio > 0 and math.isfinite(float(self.C)):
             return "an L1 penalty selects features and shrinks the rest. Use l1_ratio=0"
-        if is_matrix_free(self.n_features_in_):
-            return f"X has more than {MAX_MATRIX_FEATURES:,} features"
+        if self.C != "auto" and is_matrix_free(self.n_features_in_):
+            return f'X has more than {MAX_MATRIX_FEATURES:,} features. Use C="auto"'
         if solution.status != Status.CONVERGED:
             return "the fit did not converge. Follow its warning, and fit again"
         if knowledge.is_estimator:

@@ -10,10 +10,7 @@ from joblib import effective_n_jobs
 from scipy import sparse
 
 from pufast._estimators.base import PUMixin
-from pufast._estimators.diagnostics import (
-    diagnose,
-    warn_if_vague,
-)
+from pufast._estimators.diagnostics import diagnose, warn_if_vague
 from pufast._estimators.knowledge import check_knowledge
 from pufast._estimators.linear.base import LinearClassifier
 from pufast._estimators.linear.intervals import IntervalsMixin
@@ -27,6 +24,7 @@ from pufast._selection.cross_fitting import Fold, make_folds
 from pufast._selection.fold_paths import FoldPaths, Model, Search
 from pufast._selection.folds import check_cv
 from pufast._solvers.paths import penalty_grid
+from pufast._solvers.result import Result, Status
 from pufast._solvers.runoff import conclude
 from pufast._types import Data, Floats
 from pufast._validation.capacity import check_path, check_row_copy
@@ -196,7 +194,6 @@ class PULogisticRegressionCV(IntervalsMixin, PUMixin, LinearClassifier):
         )
         solution = solution._replace(status=solution.status or found.status)
         diagnose(self, problem, design, knowledge, sampling, solution)
-        warn_if_vague(sampling, about_c, solution.status)
 
         self.C_, self.Cs_, self.scores_ = C, Cs[: len(found.scores)], found.scores
         self.coef_path_ = found.coefs.toarray() if dense else found.coefs
@@ -204,6 +201,7 @@ class PULogisticRegressionCV(IntervalsMixin, PUMixin, LinearClassifier):
         self._sampling, self.risk_ = sampling, solution.risk
         self._store_uncertainty(design, _NO_INTERVALS, knowledge.known)
         self._store_model(problem, design, solution, sampling.shift)
+        warn_if_vague(knowledge, sampling, about_c, solution)
         return self
 
     def _search(
@@ -245,6 +243,7 @@ class PULogisticRegressionCV(IntervalsMixin, PUMixin, LinearClassifier):
         sampling: Sampling,
         C: float,
         fit: Model,
+        result: Result,
         fold: Fold,
     ) -> float:
         """A scorer asks for predictions, so it is shown the fit as an estimator."""
@@ -255,7 +254,8 @@ class PULogisticRegressionCV(IntervalsMixin, PUMixin, LinearClassifier):
             np.array([fit[1] - sampling.shift]),
         )
         model.n_features_in_, model.classes_ = self.n_features_in_, rows.classes
-        model._sampling = sampling
+        model._sampling, model.n_iter_ = sampling, result.n_iter
+        model.converged_ = result.status == Status.CONVERGED
         labels = rows.classes[rows.labeled.astype(np.intp)]
         weights = {} if rows.weight is None else {"sample_weight": rows.weight}
         score = float(scorer(model, rows.X, labels, **weights))

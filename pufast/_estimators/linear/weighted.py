@@ -8,9 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from pufast._design.block import SQUARES
 from pufast._design.design import Design
 from pufast._estimators.base import PUMixin
-from pufast._estimators.diagnostics import (
-    warn_of_status,
-)
+from pufast._estimators.diagnostics import warn_of_extremes, warn_of_status
 from pufast._estimators.knowledge import Knowledge, check_knowledge
 from pufast._estimators.label_frequency.elkan_noto import ElkanNoto
 from pufast._estimators.linear.base import LinearClassifier
@@ -22,9 +20,7 @@ from pufast._solvers.result import Result, Solution, Status
 from pufast._solvers.runoff import has_run_off
 from pufast._theta import LOG_C, make_theta, with_log_c
 from pufast._types import Data
-from pufast._validation.parameters import (
-    check_number,
-)
+from pufast._validation.parameters import check_number
 from pufast._validation.problem import check_problem
 from pufast._warnings import warn
 
@@ -125,6 +121,7 @@ class WeightedLogisticRegression(PUMixin, LinearClassifier):
                 start=self._warm_start(design, 1.0) if resume else None,
                 monitor=None if bar is None else lambda value, _: bar(value, c),
             )
+        warn_of_extremes(design, problem.names)
         status = self._diagnose(objective, result, c)
         risk = Objective(design).value(with_log_c(result.theta, math.log(c)))
 

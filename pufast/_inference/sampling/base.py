@@ -19,7 +19,7 @@ class Sampling(ABC):
     """How a fit's c relates to the population.
 
     In the methods, `share` is the labeled share of the rows, z is the population's
-    log-odds, and `known` says what was given: "c", "prior" or "nothing".
+    log-odds, and `known` is `Knowledge.known`.
     """
 
     c: float
@@ -38,6 +38,10 @@ class Sampling(ABC):
     @abstractmethod
     def frequency(prior: float, share: float) -> float:
         """The c that a given prior implies."""
+
+    @staticmethod
+    @abstractmethod
+    def least_prior(share: float) -> float: ...
 
     @abstractmethod
     def label_log_odds(self, z: Floats) -> Floats: ...

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Self
 
 import numpy as np
-from scipy.special import log_expit
+from scipy.special import expit, log_expit
 
 from pufast._design.design import Design
 from pufast._inference.sampling.base import (
@@ -40,6 +40,10 @@ class CaseControl(Sampling):
     def frequency(prior: float, share: float) -> float:
         return share / (share + prior * (1 - share))
 
+    @staticmethod
+    def least_prior(share: float) -> float:
+        return 0.0
+
     def label_log_odds(self, z: Floats) -> Floats:
         return math.log(self.c) + self.shift + log_expit(z)
 
@@ -55,7 +59,11 @@ class CaseControl(Sampling):
             of_prior = self.prior, self.prior
             low, high = share_interval(self.prior, unlabeled, level)
         else:
-            low, high = of_prior = self._prior_interval(uncertainty, level)
+            low, high = self._prior_interval(uncertainty, level)
+            if known == "range of prior":
+                most, least = (_prior(c, share) for c in uncertainty.limits)
+                low, high = max(low, least), min(high, most)
+            of_prior = low, high
         of_c = self.frequency(of_prior[1], share), self.frequency(of_prior[0], share)
         return of_c, of_prior, (unlabeled * max(low, 0), unlabeled * high)
 
@@ -67,12 +75,12 @@ class CaseControl(Sampling):
         self, uncertainty: Uncertainty, design: Design, hessian: Floats | None
     ) -> Uncertainty:
         """The shift is -log(1 - c), so it is uncertain if c is."""
-        if uncertainty.kind == "undefined":
+        if uncertainty.reason:
             return uncertainty
         mean, variance = uncertainty.mean.copy(), uncertainty.variance.copy()
         if uncertainty.kind == "posterior":
-            shifts = np.logaddexp(0, uncertainty.nodes) - math.log1p(-uncertainty.share)
-            mean[:, -1] -= shifts
+            (low, high), v = uncertainty.limits, uncertainty.nodes
+            mean[:, -1] += np.log(1 - high + (high - low) * expit(-v))
         else:
             mean[:, -1] -= self.shift
         if uncertainty.kind == "profile":

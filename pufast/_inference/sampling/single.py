@@ -32,6 +32,10 @@ class SingleSample(Sampling):
             )
         return min(share / prior, 1.0)
 
+    @staticmethod
+    def least_prior(share: float) -> float:
+        return share
+
     def label_log_odds(self, z: Floats) -> Floats:
         return label_log_odds(self.c, z)
 
@@ -58,6 +62,9 @@ class SingleSample(Sampling):
         else:
             of_c = uncertainty.frequency_interval(c, level)
             of_prior = self._prior_interval(share, rows, of_c, level)
+            if known == "range of prior":
+                most, least = (share / end for end in uncertainty.limits)
+                of_prior = max(of_prior[0], least), min(of_prior[1], most)
             low, high = share / of_c[1], share / of_c[0]
         return (
             of_c,
@@ -66,11 +73,11 @@ class SingleSample(Sampling):
         )
 
     def vague_interval(self, uncertainty: Uncertainty) -> Interval | None:
-        if uncertainty.span() < VAGUE_RATIO / 2:
+        # c is never below the labeled share, which may leave no factor of 3.
+        limit = min(uncertainty.share**-0.75, VAGUE_RATIO)
+        if uncertainty.span() < math.sqrt(limit):
             return None  # the interval lies about within the nodes
         low, high = uncertainty.frequency_interval(self.c, 0.95)
-        # c is never below the labeled share, which may leave no factor of 3.
-        limit = min(max(uncertainty.share**-0.75, VAGUE_RATIO / 2), VAGUE_RATIO)
         return (low, high) if high > limit * low else None
 
     def _prior_interval(

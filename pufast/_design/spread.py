@@ -1,0 +1,104 @@
+"""How each column's values lie: evenly, in a few rows, or with outliers.
+
+Everything comes from weighted sums, so neither the storage, the order of the rows nor
+a column's origin and units can change it.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from pufast._design.block import GRADIENT_AT, SPREAD, Block
+from pufast._design.design import Design
+from pufast._theta import COEF, INTERCEPT, make_theta
+from pufast._types import Floats
+
+_TRIM = 3.0  # standard deviations; up to a tenth of the rows can lie beyond them
+_MAX_TRIMS = 4  # each uncovers outliers of a smaller size
+_SUSPECT = 0.4  # outliers that dominate a column leave it less even than this
+_EVEN = 0.2  # below this, what trimming leaves is itself a rare feature
+_BULK = 0.8  # the least share of the rows that trimming may leave
+_DOMINANT = 5.0  # the standard deviation over the bulk's, where outliers dominate
+
+
+class Spread(NamedTuple):
+    """The columns without their outliers, in those where outliers dominate."""
+
+    mean: Floats
+    variance: Floats
+    # The squared mean deviation over the variance: 0.64 for a normal column, and
+    # 4 d (1 - d) for an indicator of a share d of the rows.
+    evenness: Floats
+    excess: Floats  # the whole column's standard deviation over this one
+
+
+def measure_spread(design: Design) -> Spread:
+    """One pass, and a few more if some column is uneven."""
+    mean, variance = design.moments.mean, design.moments.variance
+    deviation = _within(design, mean, np.full(len(mean), np.inf))[3]
+    evenness = np.minimum(deviation**2 / np.maximum(variance, 1e-300), 1) * (
+        variance > 0
+    )
+    found = Spread(mean.copy(), variance.copy(), evenness, np.ones(len(mean)))
+    open_, center, sd = (variance > 0) & (evenness < _SUSPECT), mean, np.sqrt(variance)
+    for _ in range(_MAX_TRIMS):
+        if not open_.any():
+            break
+        kept, offset, square, deviation = _within(design, center, _TRIM * sd)
+        # Rounding hides a spread far below the offset; the next pass looks closer.
+        trimmed = np.sqrt(np.maximum(square - offset**2, 1e-14 * square))
+        open_ &= (kept > _BULK) & (trimmed > 1e-13 * (np.abs(center) + np.abs(mean)))
+        settled = open_ & (trimmed > sd / 2)
+        center, sd, open_ = center + offset, trimmed, open_ & ~settled
+        j = (
+            settled
+            & (variance > (_DOMINANT * sd) ** 2)
+            & (deviation**2 > _EVEN * sd**2)
+        )
+        found.mean[j], found.variance[j] = center[j], sd[j] ** 2
+        found.evenness[j] = (deviation[j] / sd[j]) ** 2
+        found.excess[j] = np.sqrt(variance[j]) / sd[j]
+    return found
+
+
+def may_have_outliers(design: Design) -> bool:
+    """False if the first pass has shown that `measure_spread` would find none.
+
+    That pass measured dense rows from one of them. If outliers dominate a column, the
+    mean distance from any row is small beside the standard deviation, or large.
+    """
+    if design.block is not None and not isinstance(design.block.X, np.ndarray):
+        return True
+    size, sd = design.moments.size, np.sqrt(design.moments.variance)
+    return bool(((sd > 0) & ((size < 0.6 * sd) | (size > _TRIM * sd))).any())
+
+
+def without_outliers(design: Design, spread: Spread) -> Design:
+    """The same rows, standardised by the bulk of each column."""
+    moments = replace(design.moments, mean=spread.mean, variance=spread.variance)
+    return Design(design.source, moments, design.fit_intercept, design.weight)
+
+
+def _within(design: Design, center: Floats, limit: Floats) -> Floats:
+    """The share of rows with |x - center| <= limit, and their mean d, d^2 and |d|."""
+    p = design.n_features
+    task = partial(
+        _sums, make_theta(p, center - design.source.origin), make_theta(p, limit)
+    )
+    sums = sum(design.source.map(task), np.zeros((4, p)))
+    sums[1:] /= np.maximum(sums[0], 1e-300)
+    sums[0] /= design.weight
+    return sums
+
+
+def _sums(center: Floats, limit: Floats, block: Block) -> Floats:
+    sums = block.sums(SPREAD, theta=center.copy(), direction=limit.copy())
+    sums = sums[GRADIENT_AT:].reshape(5, -1)
+    found = sums[:4, COEF]
+    if not isinstance(block.X, np.ndarray):  # add the zeros that are not stored
+        d, zeros = -center[COEF], np.maximum(sums[0, INTERCEPT] - sums[4, COEF], 0)
+        zeros *= np.abs(d) <= limit[COEF]
+        found += zeros * np.array([np.ones_like(d), d, d * d, np.abs(d)])
+    return found

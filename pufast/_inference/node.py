@@ -1,0 +1,26 @@
+"""What is known about the model at one value of c."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pufast._types import Floats
+
+
+class Node(NamedTuple):
+    theta: Floats  # the posterior mean of the coefficients, given c
+    covariance: Floats  # of the standardised coefficients and the intercept, given c
+    log_tau: float
+    log_evidence: float  # given tau
+    tau_prior: float  # the log density of log tau
+    tangent: Floats  # d theta / d log c
+    slope: float  # of the log evidence, in log c
+    information: float  # about log c, with the coefficients unknown
+    freedom: float  # the effective number of coefficients
+    determination: float  # how far the data fix a typical one of those, from 0 to 1
+    curvature: float  # the rows' total, in their linear predictors
+    cavities: Sequence[Floats] = ()  # as `find_cavities` gives them, if it was called
+
+    @property
+    def variance(self) -> float:
+        """That of a row's linear predictor, on average."""
+        return (self.freedom + 1) / max(self.curvature, 1e-300)

@@ -1,0 +1,63 @@
+# The part of a pass that is the same for every storage.
+
+cdef void add_scalars(
+    const Tile* tile, const Query* query, Py_ssize_t p, double* sums
+) noexcept nogil:
+    cdef vec value = splat(0.), curve = splat(0.), first = splat(0.), second = splat(0.)
+    cdef Py_ssize_t i, u = log_c_at(p)
+    for i from 0 <= i < tile.padded by WIDTH:
+        value = value + load(tile.value + i)
+        curve = curve + load(tile.curve + i)
+        first = first + load(tile.c_slope + i)
+        second = second + load(tile.c_curve + i)
+    sums[CURVATURE_AT] += total(curve)
+    sums[LOG_C_CURVATURE_AT] += total(second)
+    if query.output == PRODUCT:
+        sums[GRADIENT_AT + u] += total(second) * query.direction[u]
+    else:
+        sums[VALUE_AT] += total(value)
+        sums[GRADIENT_AT + u] += total(first)
+
+
+cdef void query_terms(
+    Tile* tile, const Query* query, Py_ssize_t p, double* sums
+) noexcept nogil:
+    """Add the sums that need no features, and leave the factors of those that do."""
+    cdef Py_ssize_t i
+    cdef vec dz, cross, mixed = splat(0.)
+    if query.loss == SQUARES:
+        for i in range(tile.padded):
+            tile.slope[i] = tile.w[i] * tile.s[i]
+            tile.curve[i] = tile.w[i]
+            tile.cross[i] = 0.
+    elif tile.variance != NULL:
+        site_terms(tile, query.theta[log_c_at(p)], query.loss)
+    else:
+        loss_derivatives(tile, query.theta[log_c_at(p)], query.loss)
+        if query.output != PRODUCT:
+            loss_values(tile, query.theta[log_c_at(p)])
+    if query.loss != SQUARES:
+        add_scalars(tile, query, p, sums)
+    if query.output == PRODUCT:
+        for i from 0 <= i < tile.padded by WIDTH:
+            dz = load(tile.dz + i)
+            cross = load(tile.cross + i)
+            mixed = mixed + cross * dz
+            store(
+                tile.slope + i,
+                load(tile.curve + i) * dz + cross * query.direction[log_c_at(p)],
+            )
+        sums[GRADIENT_AT + log_c_at(p)] += total(mixed)
+
+
+cdef void add_weight_totals(
+    const Tile* tile, Py_ssize_t p, double* sums
+) noexcept nogil:
+    """The moments of the two columns after X's: all ones, and s."""
+    cdef vec weight = splat(0.), labeled = splat(0.)
+    cdef Py_ssize_t i
+    for i from 0 <= i < tile.padded by WIDTH:
+        weight = weight + load(tile.w + i)
+        labeled = labeled + load(tile.w + i) * load(tile.s + i)
+    sums[GRADIENT_AT + p] += total(weight)
+    sums[GRADIENT_AT + p + 1] += total(labeled)

@@ -1,0 +1,78 @@
+"""Folds that treat equal rows and weights alike, and keep copies of a row together.
+
+Equal rows are of two kinds. Copies, as from stacking or bootstrapping, share their
+label, so one would give away another that is held out. Replicates, as in a table of
+counts, were labeled independently, and must be shared among the folds, or a fold
+would hold all that is known of them. Only replicates disagree on their labels.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pufast._design.design import Design
+from pufast._reports.prediction import linear_predictor
+from pufast._selection.cross_fitting import Fold
+from pufast._selection.folds import check_strata, split_weight
+from pufast._types import Floats, Indices
+from pufast._validation.problem import Problem
+
+_ROUNDING = 1e-14  # equal rows can be projected this far apart, relatively
+# Of a labeled row's equals, at least 1 - c are unlabeled if they are replicates.
+_DISAGREEMENT = 0.05
+
+
+def merged_folds(
+    problem: Problem, design: Design, n_folds: int
+) -> tuple[list[Fold], Floats]:
+    """Stratified folds, and how many independent rows each of their rows stands for.
+
+    They depend neither on the order of the rows nor on the columns' units.
+    """
+    rows, group, weight = _merge(problem, design)
+    labeled = problem.labeled[rows]
+    if _are_replicates(group, labeled, weight):
+        order = np.argsort(~labeled, kind="stable")
+        n_folds = min(
+            n_folds, check_strata(weight[labeled].sum(), weight[~labeled].sum())
+        )
+        parts = np.array([*split_weight(order, weight, n_folds)])
+        fold, at = np.nonzero(parts)
+        problem = replace(problem.take(rows[at]), weight=parts[fold, at])
+        rows, independent = np.arange(len(at)), problem.counts
+    else:
+        known = np.bincount(group, labeled) > 0
+        n_folds = min(n_folds, check_strata(known.sum(), (~labeled).sum()))
+        fold = (np.where(known, np.cumsum(known), np.cumsum(~known)) % n_folds)[group]
+        independent = np.ones(len(problem.labeled))
+        problem = replace(problem, weight=np.zeros(len(independent)))
+        problem.counts[rows] = weight
+    return [
+        Fold(problem, rows[fold != k], rows[fold == k]) for k in range(n_folds)
+    ], independent
+
+
+def _merge(problem: Problem, design: Design) -> tuple[Indices, Indices, Floats]:
+    """One row for each distinct (x, s), the number of its x, and the weight of all.
+
+    They are in the order of a random projection, which also tells equal rows.
+    """
+    used = design.inverse_scale > 0
+    direction = design.inverse_scale.copy()
+    direction[used] *= np.random.default_rng(0).standard_normal(used.sum())
+    key = linear_predictor(problem.X, direction, 0.0)
+    rows = np.flatnonzero(problem.counts)
+    rows = rows[np.argsort(key[rows], kind="stable")]
+    rises = np.diff(key[rows]) > _ROUNDING * np.abs(key[rows]).max()
+    group = np.append(0, np.cumsum(rises))
+    cell = 2 * group + problem.labeled[rows]
+    _, first, inverse = np.unique(cell, return_index=True, return_inverse=True)
+    weight = np.bincount(inverse, problem.counts[rows]).astype(np.float64)
+    return rows[first], group[first], weight
+
+
+def _are_replicates(group: Indices, labeled: np.ndarray, weight: Floats) -> bool:
+    known, total = np.bincount(group, weight * labeled), np.bincount(group, weight)
+    repeated = (known > 0) & ((total >= 2) | (known < total))
+    mixed = repeated & (known < total)
+    return bool(known[mixed].sum() > _DISAGREEMENT * known[repeated].sum())
