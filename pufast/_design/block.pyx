@@ -91,9 +91,12 @@ cdef class Block:
         return other
 
     def cavities(self, theta, lower):
-        """The mean of each row's cavity and then its variance: shape (2, n_rows)."""
+        """Shape (4, n_rows): each cavity's mean, variance and log-odds, and weight."""
+        # An array that has crossed a network can begin at any byte of a message.
+        theta, lower = theta.copy(), lower if lower.flags.aligned else lower.copy()
         cdef Py_ssize_t p = self.rows.p
-        result, unused = np.empty((2, self.rows.n)), np.empty(sums_size(types.VALUE, p))
+        result, unused = np.empty((4, self.rows.n)), np.empty(sums_size(types.VALUE, p))
+        result[3] = 1. if self.weight is None else self.weight
         cdef Query query = Query(
             types.CAVITIES, types.RISK, doubles(theta, theta_size(p)),
             doubles(lower, (p + 1) * (p + 1)), doubles(result, result.size),

@@ -14,6 +14,7 @@ cdef class Design:
     cdef double* shift
     cdef double* raw
 
+    cdef rescale(self, covariance, const double* shift, bint fold)
     cdef void to_source(self, const double* theta, double* raw) noexcept nogil
     cdef void from_source(self, double* vector, double factor) noexcept nogil
     cdef int ask_source(self, const Query* query, double* sums) except -1

@@ -1,5 +1,7 @@
 """Means over rows in standardised coordinates, without standardising the rows."""
 
+from operator import methodcaller
+
 import numpy as np
 
 from pufast._theta import COEF, INTERCEPT, make_theta
@@ -76,6 +78,37 @@ cdef class Design:
         theta = make_theta(p, 0., intercept + (coef * self.center).sum(), log_c)
         np.divide(coef, self.inverse_scale, out=theta[COEF], where=used)
         return theta
+
+    def to_model_covariance(self, covariance):
+        """That of the caller's coefficients and intercept, from the standardised."""
+        return self.rescale(covariance, doubles(self.center, self.n_features), False)
+
+    def cavities(self, theta, covariance):
+        """For each block, `Block.cavities` under this posterior."""
+        cdef Py_ssize_t m = theta_size(self.n_features)
+        raw = np.empty(m)
+        self.to_source(doubles(theta, m), doubles(raw, m))
+        lower = self.rescale(covariance, self.shift, True)
+        return self.source.map(methodcaller("cavities", raw, lower))
+
+    cdef rescale(self, covariance, const double* shift, bint fold):
+        """For unscaled columns, less `shift`. `fold` adds the upper triangle to the
+        lower one, as the kernels take it."""
+        cdef Py_ssize_t j, k, p = self.n_features, size = p + 1
+        result = covariance.copy()
+        cdef double* matrix = doubles(result, size * size)
+        cdef double* last = matrix + p * size
+        for j in range(p):
+            for k in range(size):
+                matrix[j * size + k] *= self.inverse[j]
+            kernels().add_scaled(last, -shift[j], matrix + j * size, size)
+        for j in range(size):
+            for k in range(p):
+                matrix[j * size + k] *= self.inverse[k]
+            matrix[j * size + p] -= kernels().dot(matrix + j * size, shift, p)
+            for k in range(size if fold else 0):
+                matrix[j * size + k] *= 2 if k < j else 1 if k == j else 0
+        return result
 
     cdef void to_source(self, const double* theta, double* raw) noexcept nogil:
         cdef Py_ssize_t j, p = self.n_features

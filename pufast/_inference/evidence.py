@@ -13,8 +13,8 @@ from pufast._inference.grid import FindNode, Grid
 from pufast._inference.laplace import TYPICAL_LOG_TAU, Laplace
 from pufast._inference.node import Node
 from pufast._inference.posterior import Bounds
-from pufast._inference.propagation import Propagation
-from pufast._inference.totals import calibrate_cavities, match_count
+from pufast._inference.propagation import Propagation, mean_variance
+from pufast._inference.totals import MOST_ROOM, calibrate_cavities, match_count
 from pufast._inference.uncertainty import Uncertainty
 from pufast._objective import Objective
 from pufast._solvers.minimize import find_minimum
@@ -27,7 +27,7 @@ _LABELS_PER_FEATURE = 10  # with fewer, the joint mode says little about c
 _MAX_OUTLIER_STARTS = 5  # columns; each costs two fits
 # Of a row's linear predictor, on average. Below it the two approximations agree.
 _LAPLACE_VARIANCE = 0.1
-_SITE_TOL = 1e-6  # the sites themselves are no more exact
+_SITE_TOL = 1e-4  # the sites themselves are no more exact
 
 
 class Estimate(NamedTuple):
@@ -49,8 +49,12 @@ def fit_by_evidence(
     max_iter: int,
     start: Floats | None = None,
     monitor: Monitor | None = None,
+    trust: float = 1.0,
 ) -> Estimate:
-    """c is known, or lies in a range, or is None."""
+    """c is known, or lies in a range, or is None.
+
+    For the intervals, the log evidence counts `trust` times.
+    """
     bounds = c if isinstance(c, tuple) else (0.0, 1.0)
     bounds, c = (
         Bounds(max(bounds[0], design.share), bounds[1]),
@@ -65,25 +69,24 @@ def fit_by_evidence(
 
     theta, log_tau, pull = node.theta, node.log_tau, NO_PULL
     if c is None:
-        grid = Grid(design, find_node, node, bounds)
+        grid = Grid(design, find_node, node, bounds, trust)
         grid.fill(monitor)
         theta, log_tau, node = grid.predict(grid.estimate())
         if node.cavities:
             node = find_node(theta, log_tau, node)
             theta, log_tau = node.theta, node.log_tau
     elif node.information > 0:
-        pull = Pull(node.slope / node.information, node.information**-0.5)
-    mean = laplace.mode(theta, log_tau, max(tol, _SITE_TOL))
+        pull = Pull(node.slope / node.information, (trust * node.information) ** -0.5)
+    mean = laplace.mode(theta, log_tau, max(tol, _SITE_TOL) if node.cavities else tol)
     uncertainty = Uncertainty.of_fit(design, mean.theta, node.covariance)
     if c is None:
         uncertainty = uncertainty.with_posterior(
             design, grid.nodes, grid.v, grid.heights, bounds
         )
 
-    theta, room = mean.theta, math.inf
-    if node.cavities:
-        cavities = np.hstack(node.cavities)
-        theta, room = calibrate_cavities(design, theta, *cavities)
+    theta, room = mean.theta, MOST_ROOM * design.fit_intercept
+    if node.cavities and design.fit_intercept:
+        theta, room = calibrate_cavities(theta, np.hstack(node.cavities))
     theta, shift = match_count(design, theta, room)
     status = guess.status if guess.status == Status.MAX_ITER else mean.status
     risk, n_iter = Objective(design).value(theta), max(guess.n_iter, mean.n_iter)
@@ -176,7 +179,7 @@ class _Search(NamedTuple):
     ) -> tuple[FindNode, Node]:
         """Choose the approximation, once, so that all nodes can be compared."""
         node = laplace.node_at(self._inside(theta), log_tau)
-        exact = node.variance < _LAPLACE_VARIANCE
+        exact = mean_variance(node) < _LAPLACE_VARIANCE
         find_node = laplace.node if exact else Propagation(laplace).node
         return find_node, find_node(node.theta, log_tau, node)
 

@@ -28,10 +28,16 @@ class Grid:
     """Nodes are added outward from the first until the density is negligible."""
 
     def __init__(
-        self, design: Design, find_node: FindNode, first: Node, bounds: Bounds
+        self,
+        design: Design,
+        find_node: FindNode,
+        first: Node,
+        bounds: Bounds,
+        trust: float,
     ) -> None:
         self._design, self._find_node, self._bounds = design, find_node, bounds
         self._v, self.nodes = [bounds.to_v(frequency(first.theta))], [first]
+        self._trust = trust
         labeled = design.weight * design.share
         self._no_signal = float(betaln(labeled + 1, design.weight - labeled + 1))
 
@@ -49,7 +55,7 @@ class Grid:
 
     def estimate(self) -> float:
         """The v of the posterior median, kept within the 95% interval."""
-        interval = Posterior(self.v, self.heights + flat_prior(self.v)).interval(0.95)
+        interval = Posterior(self.v, self._flat).interval(0.95)
         return float(
             np.clip(Posterior(self.v, self._cautious).quantile(0.5), *interval)
         )
@@ -69,23 +75,30 @@ class Grid:
 
     def _weigh(self) -> None:
         """Set `heights`, for the intervals, and the log density of the estimate."""
-        self.v = np.array(self._v)
-        log_c, evidence, tau_prior = np.transpose(
-            [(n.theta[LOG_C], n.log_evidence, n.tau_prior) for n in self.nodes]
-        )
-        self.heights = evidence
-        if self._design.fit_intercept:
-            self.heights = evidence + log_c
-            if self._no_signal > self.heights.max() - _RULED_OUT:
-                self.heights = np.maximum(self.heights, self._no_signal)
-        negatives = np.log(-np.expm1(math.log(self._design.share) - log_c))
-        prior = flat_prior(self.v) - 2 * log_c + _POWER * negatives
-        self._cautious = _DISCOUNT * evidence + tau_prior + prior
+        self.v, nodes, design = np.array(self._v), self.nodes, self._design
+        heights = [
+            n.log_evidence + n.theta[LOG_C] * design.fit_intercept for n in nodes
+        ]
+        if (
+            design.fit_intercept
+            and self._no_signal > max(heights) - _RULED_OUT / self._trust
+        ):
+            heights = [max(height, self._no_signal) for height in heights]
+        self.heights, flat = self._trust * np.array(heights), flat_prior(self.v)
+        self._flat = flat + self.heights
+        self._cautious = flat + [self._cautious_height(node) for node in nodes]
+
+    def _cautious_height(self, node: Node) -> float:
+        prior = self._design.share / frequency(node.theta)
+        log_prior = 2 * math.log(prior) + _POWER * math.log(max(1 - prior, 1e-300))
+        return _DISCOUNT * node.log_evidence + node.tau_prior + log_prior
 
     def _next(self) -> float | None:
         """Where a node is still needed, for the estimate or for the intervals."""
-        flat, cautious = self.heights + flat_prior(self.v), self._cautious
-        heights = np.maximum(flat - flat.max(), 1.5 * (cautious - cautious.max()))
+        flat, cautious = self._flat, self._cautious
+        heights = np.maximum(
+            flat - flat.max(), 1.5 * (cautious - cautious.max())
+        ).tolist()
         v, floor = self._v, -_NEGLIGIBLE
         if heights[0] > floor and v[0] > _V_RANGE[0] and self._climb(0) <= 0:
             return v[0] - self._stride(0) + self._climb(0)

@@ -2,16 +2,19 @@ from pufast._design.design import Design
 from pufast._inference.node import Node
 from pufast._objective import Objective
 from pufast._solvers.result import Result
+from pufast._solvers.solver import Solver
 from pufast._types import Floats
 
 TYPICAL_LOG_TAU: float
 
 def tau_prior(log_tau: float) -> tuple[float, float]: ...
+def predictor_variance(freedom: float, curvature: float, log_tau: float) -> float: ...
 
 class Laplace:
     objective: Objective
     design: Design
     tolerance: float
+    solver: Solver
     def __init__(
         self, design: Design, shares: Floats, max_iter: int, log_tau: float = ...
     ) -> None: ...

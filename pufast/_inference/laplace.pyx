@@ -24,6 +24,7 @@ from pufast._kernels.types cimport (
 from pufast._objective cimport Objective
 from pufast._solvers.newton cimport Newton
 from pufast._solvers.quadratic cimport Quadratic, factorize, invert, newton_step
+from pufast._solvers.solver cimport Solver
 from pufast._theta cimport intercept_at, log_c_at, theta_size
 
 cnp.import_array()
@@ -44,6 +45,11 @@ cpdef (double, double) tau_prior(double log_tau) noexcept nogil:
     return log(bulk + tail), -away * (bulk + tail * TAIL_SLOPE / far) / (bulk + tail)
 
 
+def predictor_variance(double freedom, double curvature, double log_tau):
+    """The posterior's, for an average row. Without curvature it is the prior's."""
+    return (freedom + 1) / (curvature + 1 / (INTERCEPT_VARIANCE + 2 * exp(2 * log_tau)))
+
+
 cdef class Laplace:
     """`design` is a copy, whose source `Propagation` may replace."""
 
@@ -53,6 +59,7 @@ cdef class Laplace:
     cdef const double[::1] shares
     cdef Objective likelihood
     cdef Newton newton
+    cdef public Solver solver  # that of `mode`
     cdef Quadratic model
     cdef double weight, log_evidence
     cdef bint costly, primed
@@ -73,6 +80,7 @@ cdef class Laplace:
         self.newton = Newton(
             self.objective, sqrt(20 * self.tolerance / self.weight), max_iter
         )
+        self.solver = self.newton
         self.sums = self.newton.allocate(sums_size(HESSIAN, p))
         self.gradient, self.step = self.newton.allocate(m), self.newton.allocate(m)
         self.matrix = self.newton.allocate(m * m)
@@ -114,11 +122,11 @@ cdef class Laplace:
         """The mode of the coefficients, given tau and the start's c."""
         self.set_prior(log_tau)
         self.pass_on_curvature()
-        loose, self.newton.tol = self.newton.tol, tol
+        loose, self.solver.tol = self.solver.tol, tol
         try:
-            return self.newton.solve(start)
+            return self.solver.solve(start)
         finally:
-            self.newton.tol = loose
+            self.solver.tol = loose
 
     def curvature(self, theta):
         """The rows' total expected curvature in their linear predictors."""

@@ -18,9 +18,4 @@ class Node(NamedTuple):
     freedom: float  # the effective number of coefficients
     determination: float  # how far the data fix a typical one of those, from 0 to 1
     curvature: float  # the rows' total, in their linear predictors
-    cavities: Sequence[Floats] = ()  # as `find_cavities` gives them, if it was called
-
-    @property
-    def variance(self) -> float:
-        """That of a row's linear predictor, on average."""
-        return (self.freedom + 1) / max(self.curvature, 1e-300)
+    cavities: Sequence[Floats] = ()  # as `Design.cavities` gives them, if they are used

@@ -8,14 +8,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 from scipy.special import expit, ndtri
 
+from pufast._inference.density import TAIL_POINTS, interpolate
 from pufast._types import Floats, Interval
-
-_SUBDIVISION = np.linspace(0, 1, 24, endpoint=False)
-_TAIL = np.linspace(0, 1, 33)[1:]
-_TAIL_DROP = 10.0  # a fall in log density that leaves no mass worth counting
 
 
 class Bounds(NamedTuple):
@@ -43,28 +39,13 @@ class Posterior:
     """A density on a fine grid of v, from a cubic spline through its logarithm."""
 
     def __init__(self, nodes: Floats, log_density: Floats) -> None:
-        heights = log_density - log_density.max()
-        spline = CubicSpline(nodes, heights)
-        inner = np.append(
-            nodes[:-1, None] + np.diff(nodes)[:, None] * _SUBDIVISION, nodes[-1]
-        )
-        grid, values = [inner], [np.minimum(spline(inner), 2.0)]
-        for end, near, outward in ((0, 1, -1), (-1, -2, 1)):
-            # Carry on the last interval's fall, and its bend if that is downward.
-            width = abs(nodes[end] - nodes[near])
-            bend = max(-float(spline((nodes[end] + nodes[near]) / 2, 2)), 0.0)
-            fall = max((heights[near] - heights[end]) / width + bend * width / 2, 0.5)
-            reach = 2 * _TAIL_DROP / (fall + math.sqrt(fall**2 + 2 * bend * _TAIL_DROP))
-            t = (reach * _TAIL)[::outward]
-            place = len(grid) if end else 0
-            grid.insert(place, nodes[end] + outward * t)
-            values.insert(place, heights[end] - fall * t - bend * t**2 / 2)
-        self.v = np.concatenate(grid)
-        self.log_density = np.concatenate(values)
+        self.v, self.log_density = interpolate(nodes, log_density - log_density.max())
         density = np.exp(self.log_density)
-        masses = np.diff(self.v) * (density[1:] + density[:-1]) / 2
-        self.density = density / masses.sum()
-        self._below = np.append(0, np.cumsum(masses)) / masses.sum()
+        self._below = np.zeros(len(density))
+        masses = (self.v[1:] - self.v[:-1]) * (density[1:] + density[:-1]) / 2
+        total = masses.cumsum(out=self._below[1:])[-1]
+        self._below /= total
+        self.density = density / total
 
     def quantile(self, share_below: Floats | float) -> Floats:
         """The v with that share of the mass below it."""
@@ -86,7 +67,7 @@ class Posterior:
         is infinite.
         """
         height = self.log_density - flat_prior(self.v)
-        height -= height[len(_TAIL) : -len(_TAIL)].max() - fall
+        height -= height[TAIL_POINTS:-TAIL_POINTS].max() - fall
         first, last = np.flatnonzero(height > 0)[[0, -1]]
         low, high = -math.inf, math.inf
         if first > 0:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pufast._design.block import SQUARES
-from pufast._inference.uncertainty import Uncertainty, model_variance
+from pufast._inference.uncertainty import Uncertainty, model_variances
 from pufast._objective import Objective
 from pufast._solvers.newton import CHEAP_WORK, Newton
 from pufast._solvers.quadratic import inverse_root, is_positive_definite
@@ -40,7 +40,7 @@ def describe_minimum(objective: Objective, solution: Solution) -> Uncertainty:
     )
     given = root if given is None else given / math.sqrt(design.weight)
     uncertainty = Uncertainty.of_fit(design, theta, _square(given))
-    variance = model_variance(design, _square(root))
+    (variance,) = model_variances(design, [_square(root)])
     if objective.penalty.is_zero:
         variance[_aliased(objective)] = np.nan
     uncertainty = replace(uncertainty, variance=variance[None])

@@ -11,80 +11,110 @@ between, only their common scale moves, together with tau.
 
 import math
 
-from pufast._design.cavities import find_cavities
-from pufast._inference.laplace import Laplace, tau_prior
+from pufast._inference.laplace import Laplace, predictor_variance, tau_prior
 from pufast._inference.node import Node
+from pufast._solvers.newton_cg import NewtonCG
+from pufast._theta import LOG_C
 from pufast._types import Floats
 
-_MAX_ROUNDS, _MAX_STEPS = 8, 25  # one round of about three steps is usual
-_SCALE_TOL = 0.03  # in the log of the variances
+_MAX_ROUNDS, _MAX_STEPS = 4, 12  # one round of about three steps is usual
+_SCALE_TOL = 0.05  # in the log of the variances
 _ROUND_TOL = 0.15  # a larger error in that, found afterwards, calls for another round
 _LONGEST_STEP = 0.7  # in log tau
+_MAX_FACTORED_FEATURES = 150  # beyond this, gradients are far cheaper than a factor
+# At this variance the sigmoid is nearly a step, which has no scale. If the classes
+# separate, only a limit then stops tau.
+_STEP_VARIANCE, _MAX_LOG_TAU = 4.0, math.log(10)
+_TINY = 1e-6  # a total curvature that says nothing
 
 
 class Propagation:
     def __init__(self, laplace: Laplace) -> None:
         self._laplace, self._rows = laplace, laplace.design.source
         self._tol = math.sqrt(laplace.tolerance / laplace.design.weight)
+        if laplace.design.n_features > _MAX_FACTORED_FEATURES:
+            laplace.solver = NewtonCG(laplace.objective, 0, laplace.solver.max_iter)
 
     def node(self, start: Floats, log_tau: float, near: Node) -> Node:
         """Everything about the start's c, searching from its theta and from tau."""
         near = near if near.cavities else self._with_cavities(near)
         for _ in range(_MAX_ROUNDS):
-            theta, log_tau, variance, gain = self._settle(start, log_tau, near)
-            node = self._laplace.node_at(theta, log_tau)
-            near = self._with_cavities(node)
-            start = node.theta
-            if abs(math.log(node.variance / variance)) < _ROUND_TOL:
+            theta, log_tau, assumed, gain = self._settle(start, log_tau, near)
+            near = self._with_cavities(self._laplace.node_at(theta, log_tau))
+            start, found = near.theta, mean_variance(near)
+            if abs(math.log(found / assumed)) < _ROUND_TOL:
                 break
         return near._replace(log_evidence=near.log_evidence + gain)
 
     def _with_cavities(self, node: Node) -> Node:
-        design = self._laplace.design
-        return node._replace(
-            cavities=find_cavities(design, node.theta, node.covariance)
-        )
+        cavities = self._laplace.design.cavities(node.theta, node.covariance)
+        return node._replace(cavities=cavities)
 
     def _settle(
         self, theta: Floats, log_tau: float, near: Node
     ) -> tuple[Floats, float, float, float]:
-        """Newton's method on MacKay's equation for tau, and that of the mean variance.
+        """Solve MacKay's equation for tau, together with that of the mean variance.
 
         Returns theta, log tau, that variance, and the evidence still to be gained.
         """
-        laplace, gamma = self._laplace, near.determination
-        log_scale = 2 * (1 - gamma) * (log_tau - near.log_tau)
+        laplace, base = self._laplace, mean_variance(near)
+        log_scale = 2 * (1 - near.determination) * (log_tau - near.log_tau)
+        # The curvature goes about as c does.
+        log_scale -= near.determination * (theta[LOG_C] - near.theta[LOG_C])
+        part, last_step = 1.0, 0.0
         for steps_left in reversed(range(_MAX_STEPS)):
             scale = math.exp(log_scale)
-            variances = [scale * variance for _, variance, _ in near.cavities]
+            variances = [scale * block[1] for block in near.cavities]
             laplace.design.use(self._rows.with_cavities(variances))
             theta = laplace.mode(theta, log_tau, self._tol).theta
-            curvature = max(laplace.curvature(theta), 1e-300)
-
-            # As if the Fisher matrix kept its shape, and had one repeated eigenvalue.
-            growth = (
-                math.exp(2 * (log_tau - near.log_tau))
-                * curvature
-                / max(near.curvature, 1e-300)
-            )
-            growth /= 1 + near.determination * (growth - 1)
-            freedom, gamma = near.freedom * growth, near.determination * growth
-            variance = scale * near.variance
-            signal, pull = laplace.signal(theta), tau_prior(log_tau)[1]
-            slope, size = signal - freedom + pull, signal + freedom + 1
-            miss = math.log((freedom + 1) / curvature / variance)
-
-            # The Jacobian of that model, in which variance flattens the loss.
-            flattening = gamma * variance / (5 + 2 * variance)
-            damping = 1 - 2 * flattening
-            stiffness = gamma + 1 / size - flattening * 2 * (1 - gamma) / damping
-            step = (slope / size + flattening * miss / damping) / max(
-                stiffness, 0.3 * gamma + 1 / size
+            curvature, signal = laplace.curvature(theta), laplace.signal(theta)
+            freedom, determination = _extrapolate(near, log_tau, curvature)
+            slope = signal - freedom + tau_prior(log_tau)[1]
+            variance = predictor_variance(freedom, curvature, log_tau)
+            miss = math.log(variance / base) - log_scale
+            most = max(_MAX_LOG_TAU - log_tau, math.log(_STEP_VARIANCE / variance) / 2)
+            step, scale_step = _newton_step(
+                slope, miss, signal + freedom + 1, determination, variance, most
             )
             gain = max(slope * step / 2, 0)
-            if not steps_left or (gain < laplace.tolerance and abs(miss) < _SCALE_TOL):
+            if not steps_left or (abs(miss) < _SCALE_TOL and gain < laplace.tolerance):
                 break
-            step = min(max(step, -_LONGEST_STEP), _LONGEST_STEP)
-            log_tau += step
-            log_scale += (miss + 2 * (1 - gamma) * step) / damping
-        return theta, log_tau, variance, min(gain, laplace.tolerance)
+            if scale_step * last_step < 0:  # overshot, as where classes nearly separate
+                part *= last_step / (last_step - scale_step)
+            log_tau, log_scale = log_tau + part * step, log_scale + part * scale_step
+            last_step = scale_step
+        return theta, log_tau, scale * base, min(gain, laplace.tolerance)
+
+
+def mean_variance(node: Node) -> float:
+    return predictor_variance(node.freedom, node.curvature, node.log_tau)
+
+
+def _extrapolate(near: Node, log_tau: float, curvature: float) -> tuple[float, float]:
+    """`freedom` and `determination`, as if the Fisher matrix kept its shape and had
+    one repeated eigenvalue."""
+    growth = math.exp(2 * (log_tau - near.log_tau))
+    growth *= (curvature + _TINY) / (near.curvature + _TINY)
+    growth /= 1 + near.determination * (growth - 1)
+    return near.freedom * growth, near.determination * growth
+
+
+def _newton_step(
+    slope: float,
+    miss: float,
+    size: float,
+    determination: float,
+    variance: float,
+    most: float,
+) -> tuple[float, float]:
+    """In log tau and the log of the variance, by the Jacobian of that same model.
+
+    A larger tau raises the variance, which flattens the loss, which calls for a larger
+    tau again. So the step is longer than MacKay's, slope / size.
+    """
+    flattening = determination * variance / (5 + 2 * variance)
+    spread, damping = 2 * (1 - determination), 1 - 2 * flattening
+    stiffness = max(determination - flattening * spread / damping, 0.3 * determination)
+    step = (slope / size + flattening * miss / damping) / (stiffness + 1 / size)
+    step = max(min(step, most, _LONGEST_STEP), -_LONGEST_STEP)
+    return step, min(max((miss + spread * step) / damping, -2.0), 2.0)

@@ -10,7 +10,6 @@ import numpy as np
 from scipy.interpolate import CubicSpline, PchipInterpolator
 from scipy.special import ndtr, ndtri
 
-from pufast._design.cavities import rescale_covariance
 from pufast._design.design import Design
 from pufast._inference.node import Node
 from pufast._inference.posterior import Bounds, Posterior, flat_prior
@@ -58,8 +57,8 @@ class Uncertainty:
         """Given c, from the covariance in standardised coordinates."""
         mean, kept = np.append(*design.to_model(theta)), _nothing()
         if design.n_features <= _MAX_COVARIANCE_FEATURES:
-            kept = rescale_covariance(covariance, design.inverse_scale, design.center)
-        variance = model_variance(design, covariance)
+            kept = design.to_model_covariance(covariance)
+        (variance,) = model_variances(design, [covariance])
         return cls(
             "given",
             design.share,
@@ -77,8 +76,9 @@ class Uncertainty:
         heights: Floats,
         bounds: Bounds,
     ) -> Self:
-        mean = np.array([np.append(*design.to_model(node.theta)) for node in nodes])
-        variance = np.array([model_variance(design, node.covariance) for node in nodes])
+        models = (design.to_model(node.theta) for node in nodes)
+        mean = np.column_stack([*zip(*models, strict=True)])
+        variance = model_variances(design, [node.covariance for node in nodes])
         return replace(
             self,
             kind="posterior",
@@ -200,12 +200,11 @@ class Uncertainty:
         return np.column_stack(ends)
 
 
-def model_variance(design: Design, covariance: Floats) -> Floats:
+def model_variances(design: Design, covariances: Sequence[Floats]) -> Floats:
     """Of the caller's coefficients and intercept; NaN for a constant column's."""
-    scale = design.inverse_scale
-    variance = (
-        covariance.diagonal() * np.append(np.where(scale > 0, scale, np.nan), 1) ** 2
-    )
-    intercept = np.append(-design.center * scale, 1.0)
-    variance[-1] = max(np.einsum("j,jk,k", intercept, covariance, intercept), 0)
-    return variance
+    rows = [
+        design.to_model_covariance(matrix).diagonal().copy() for matrix in covariances
+    ]
+    variances = np.maximum(rows, 0)
+    variances[:, :-1][:, design.inverse_scale == 0] = np.nan
+    return variances

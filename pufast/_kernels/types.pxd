@@ -36,7 +36,7 @@ cdef enum Output:
     MOMENTS  # from GRADIENT_AT, m sums each of w x, w x^2 and w |x|
     SPREAD  # likewise of w, w d, w d^2 and w |d|, for d = x - theta within `direction`
     #         and a fifth m: the weight of the entries that are stored
-    CAVITIES  # no sums: `out` gets each row's cavity mean, and then each one's variance
+    CAVITIES  # no sums: `out` gets what `write_cavities` writes
 
 cdef enum Loss:
     RISK  # the PU risk; at c = 1 it is the logistic loss

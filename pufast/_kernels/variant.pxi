@@ -27,6 +27,7 @@ cdef void add_rows(
     """Add rows start to stop into `sums`. `start` is a multiple of TILE."""
     cdef Tile tile
     cdef Py_ssize_t first
+    cdef double log_c
     for first from start <= first < stop by TILE:
         start_tile(&tile, rows, first, min(<Py_ssize_t> TILE, stop - first))
         if query.output == MOMENTS or query.output == SPREAD:
@@ -38,10 +39,8 @@ cdef void add_rows(
         else:
             add_sparse_tile(<const double*> rows.data, rows, query, first, &tile, sums)
         if query.output == CAVITIES:
-            write_cavities(
-                &tile, query.theta[log_c_at(rows.p)], query.out + first,
-                query.out + rows.n + first,
-            )
+            log_c = query.theta[log_c_at(rows.p)]
+            write_cavities(&tile, log_c, query.out + first, rows.n)
 
 
 cdef Kernels kernels = Kernels(

@@ -31,6 +31,9 @@ from pufast._validation.problem import Problem
 _FOLDS = 5
 _UNLABELED_PER_LABELED = 10  # more add little to a class-balanced fit
 _TAUS = (1.0, 4.0)  # the spread of the log-odds, for weak and for strong features
+# Held-out rows are not independent, as each helps to score the others, and a noisy
+# score bends the curve. Intervals cover if the evidence counts for half.
+_TRUST = 0.5
 _TOL = 0.05  # the scale and the intercept are fitted again, so a rough fit will do
 
 # A fit in the caller's units, as (coefficients..., intercept), and its held-out scores.
@@ -64,7 +67,9 @@ def fit_wide(
     lines = [pool_scores(folds, (z for *_, z in f)).design(True, 1) for f in by_ridge]
     best = int(np.argmin([_misfit(line, c) for line in lines]))
     line = lines[best]
-    found = fit_by_evidence(line, measure_spread(line), c, tol=tol, max_iter=max_iter)
+    found = fit_by_evidence(
+        line, measure_spread(line), c, tol=tol, max_iter=max_iter, trust=_TRUST
+    )
 
     # A falling line is chance, as with very few labels. It must not reverse the order.
     fitted = found.solution

@@ -12,7 +12,7 @@ from pufast._design.block import GRADIENT as ASK_GRADIENT
 from pufast._design.block import HESSIAN as ASK_HESSIAN
 
 cimport numpy as cnp
-from libc.math cimport log, sqrt
+from libc.math cimport isnan, log, sqrt
 from libc.string cimport memcpy
 
 from pufast._kernels.arrays cimport doubles
@@ -83,6 +83,8 @@ cdef class Newton(Solver):
         self.has_guess = False
 
         self.n_iter = 0
+        if isnan(self.value):
+            return STALLED
         while self.n_iter < self.max_iter:
             self.n_iter += 1
             full_step = self.propose(theta)
