@@ -75,7 +75,7 @@ def simulate(shape: Shape, rng: np.random.Generator) -> tuple[Any, Floats]:
     X = features(shape.columns, shape.n + _NEW_ROWS, shape.p, rng)
     z = X @ rng.standard_normal(shape.p)
     z *= shape.signal / z.std()
-    level = brentq(lambda level: expit(z + level).mean() - shape.prior, -99, 99)
+    level = brentq(lambda level: expit(z + level).mean() - shape.prior, -999, 999)
     return X, expit(z + level)
 
 

@@ -13,7 +13,7 @@ from pufast._inference.sampling.base import Sampling
 from pufast._inference.sampling.case_control import CaseControl
 from pufast._inference.uncertainty import Uncertainty
 from pufast._solvers.result import Solution, Status
-from pufast._theta import is_on_bound
+from pufast._theta import LOG_C, MAX_LOG_C, is_on_bound
 from pufast._types import Floats
 from pufast._validation.problem import Problem
 from pufast._warnings import UncertainFrequencyWarning, warn
@@ -102,13 +102,14 @@ def warn_if_contradicted(knowledge: Knowledge, pull: Pull, solution: Solution) -
     """c = 1 asks for plain logistic regression, so it is not questioned."""
     least = max(_CONTRADICTING_ERRORS * pull.error, _CONTRADICTING_STEP)
     given = not knowledge.is_estimator and not is_on_bound(solution.theta)
-    if given and solution.status == Status.CONVERGED and abs(pull.step) > least:
-        name = "class_prior" if knowledge.known == "prior" else "label_frequency"
-        higher = (pull.step > 0) == (name == "label_frequency")
+    step = min(pull.step, MAX_LOG_C - solution.theta[LOG_C])
+    if given and solution.status == Status.CONVERGED and abs(step) > least:
+        name = "label_frequency" if knowledge.class_prior is None else "class_prior"
+        higher = (step > 0) == (name == "label_frequency")
         warn(
-            f"The data contradict {name}={getattr(knowledge, name):g}: they favour a "
+            f"The data contradict {name}={getattr(knowledge, name)}: they favour a "
             f"{'higher' if higher else 'lower'} value, by "
-            f"{abs(pull.step) / pull.error:.0f} standard errors. Check it, and compare "
+            f"{abs(step) / pull.error:.0f} standard errors. Check it, and compare "
             "a fit without it. If it is right, P(y=1|x) is not logistic in these "
             "features, or labels are not given at random."
         )

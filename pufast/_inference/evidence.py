@@ -14,7 +14,7 @@ from pufast._inference.laplace import TYPICAL_LOG_TAU, Laplace
 from pufast._inference.node import Node
 from pufast._inference.posterior import Bounds
 from pufast._inference.propagation import Propagation, mean_variance
-from pufast._inference.totals import MOST_ROOM, calibrate_cavities, match_count
+from pufast._inference.totals import calibrate_cavities, match_count
 from pufast._inference.uncertainty import Uncertainty
 from pufast._objective import Objective
 from pufast._solvers.minimize import find_minimum
@@ -55,43 +55,41 @@ def fit_by_evidence(
 
     For the intervals, the log evidence counts `trust` times.
     """
-    bounds = c if isinstance(c, tuple) else (0.0, 1.0)
-    bounds, c = (
-        Bounds(max(bounds[0], design.share), bounds[1]),
-        None if isinstance(c, tuple) else c,
-    )
-    given = design
+    low, high = c if isinstance(c, tuple) else (0.0, 1.0)
+    bounds, given = Bounds(max(low, design.share), high), design
     if spread.excess.max() > 1:
         design = without_outliers(design, spread)
         start = None if start is None else _convert(start, given, design)
-    search = _Search(design, spread, c, bounds, max_iter, monitor)
+    known = None if isinstance(c, tuple) else c
+    search = _Search(design, spread, known, bounds, max_iter, monitor)
     laplace, find_node, node, guess = search.first_node(start)
 
-    theta, log_tau, pull = node.theta, node.log_tau, NO_PULL
-    if c is None:
+    theta, log_tau, grid = node.theta, node.log_tau, None
+    if known is None:
         grid = Grid(design, find_node, node, bounds, trust)
         grid.fill(monitor)
         theta, log_tau, node = grid.predict(grid.estimate())
-        if node.cavities:
+        if node.cavities:  # they must be the estimate's own
             node = find_node(theta, log_tau, node)
             theta, log_tau = node.theta, node.log_tau
-    elif node.information > 0:
-        pull = Pull(node.slope / node.information, (trust * node.information) ** -0.5)
     mean = laplace.mode(theta, log_tau, max(tol, _SITE_TOL) if node.cavities else tol)
-    uncertainty = Uncertainty.of_fit(design, mean.theta, node.covariance)
-    if c is None:
-        uncertainty = uncertainty.with_posterior(
-            design, grid.nodes, grid.v, grid.heights, bounds
-        )
 
-    theta, room = mean.theta, MOST_ROOM * design.fit_intercept
-    if node.cavities and design.fit_intercept:
-        theta, room = calibrate_cavities(theta, np.hstack(node.cavities))
-    theta, shift = match_count(design, theta, room)
+    theta = mean.theta
+    if node.cavities:
+        theta = calibrate_cavities(design, theta, np.hstack(node.cavities))
+    theta, shift = match_count(design, theta)
+    centre = mean.theta if node.cavities else theta
+    uncertainty = Uncertainty.of_fit(design, centre, node.covariance)
+    if grid is not None:
+        posterior = grid.nodes, grid.v, grid.heights, bounds
+        uncertainty = uncertainty.with_posterior(design, *posterior)
+    pull = NO_PULL
+    if c is not None and node.information > 0:
+        pull = Pull(node.slope / node.information, (trust * node.information) ** -0.5)
+
     status = guess.status if guess.status == Status.MAX_ITER else mean.status
     risk, n_iter = Objective(design).value(theta), max(guess.n_iter, mean.n_iter)
-    if design is not given:
-        theta = _convert(theta, design, given)
+    theta = theta if design is given else _convert(theta, design, given)
     solution = Solution(theta, risk, n_iter, min(status, Status.STALLED))
     return Estimate(solution, uncertainty, shift, pull)
 

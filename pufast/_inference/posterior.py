@@ -24,7 +24,7 @@ class Bounds(NamedTuple):
         return math.log((c - self.low) / (self.high - c))
 
     def to_c(self, v: Floats | float) -> Floats:
-        return self.high - (self.high - self.low) * expit(-v)
+        return np.maximum(self.high - (self.high - self.low) * expit(-v), self.low)
 
     def c_per_v(self, c: Floats | float) -> Floats | float:
         return (c - self.low) * (self.high - c) / (self.high - self.low)

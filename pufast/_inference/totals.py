@@ -12,40 +12,45 @@ from scipy.special import expit
 from pufast._design.block import CONCAVE
 from pufast._design.design import Design
 from pufast._objective import Objective
-from pufast._theta import INTERCEPT, frequency
+from pufast._theta import INTERCEPT, LOG_C, frequency, with_log_c
 from pufast._types import Floats
 
 _TOTAL_TOL = 1e-3  # in log-odds; a last step makes the error far smaller
 _MAX_STEPS, _LONGEST_STEP = 12, 1.0  # a total that is out of reach ends the search
-_NEW_ROWS_TOL = 0.04  # how far their total may move, so that Bayes' rule holds exactly
-MOST_ROOM = 0.3  # where classes separate, a total hardly moves with the intercept
+_NEW_ROWS_TOL = 0.03  # how far their total may move, so that Bayes' rule holds exactly
+_MOST_ROOM = 0.3  # in the intercept, which hardly moves a total if classes separate
 _COUNT_TOL = 0.02  # a smaller mismatch is not worth a shift
 
 
-def calibrate_cavities(theta: Floats, cavities: Floats) -> tuple[Floats, float]:
-    """Set the intercept so that new rows' probabilities are right in total.
+def calibrate_cavities(design: Design, theta: Floats, cavities: Floats) -> Floats:
+    """Turn the posterior mean into a model for new rows, for which the cavities stand.
 
-    Each row's cavity stands for a new row. Also returns the room left in the intercept.
+    The log-odds are flattened by the part of their variance that the data leave
+    unexplained, and the intercept makes the probabilities right in total.
     """
-    mean, _, log_odds, weight = cavities
+    mean, variance, log_odds, weight = cavities
     weight = weight / weight.sum()
+    noise = float((weight * variance).sum())
+    signal = float((weight * (mean - (weight * mean).sum()) ** 2).sum())
+    scale = (1 + math.pi / 8 * noise**2 / max(noise + signal, 1e-300)) ** -0.5
+    theta = with_log_c(scale * theta, theta[LOG_C])
+    if not design.fit_intercept:
+        return theta
 
     def total(shift: float) -> float:
-        return float((weight * expit(mean + shift)).sum())
+        return float((weight * expit(scale * mean + shift)).sum())
 
-    target = float((weight * expit(log_odds)).sum())
-    shift = _solve(total, target, 1.0)
-    rate = (total(shift + MOST_ROOM) - target) / MOST_ROOM
-    room = _NEW_ROWS_TOL * target / max(rate, 1e-300)
-    return _moved(theta, shift), min(room, MOST_ROOM)
+    return _moved(theta, _solve(total, float((weight * expit(log_odds)).sum()), 1.0))
 
 
-def match_count(design: Design, theta: Floats, room: float) -> tuple[Floats, float]:
+def match_count(
+    design: Design, theta: Floats, tol: float = _NEW_ROWS_TOL
+) -> tuple[Floats, float]:
     """Make the unlabeled rows' probabilities add up to the hidden positives.
 
-    The intercept moves by up to `room`. If that is not enough, a shift of those
-    probabilities' log-odds alone is returned: with few labels a feature, the fit has
-    learnt which of its own rows are unlabeled, and scores them too low.
+    The intercept moves, by no more than changes new rows' total by a share `tol`. If
+    that is not enough, a shift of the unlabeled rows' log-odds alone is returned: with
+    few labels a feature, the fit has learnt which rows those are, and scores them low.
     """
     c, share, risk = frequency(theta), design.share, Objective(design)
     if not share < c < 1:
@@ -55,6 +60,7 @@ def match_count(design: Design, theta: Floats, room: float) -> tuple[Floats, flo
         return float(risk.gradient(_moved(theta, shift), CONCAVE)[1][INTERCEPT])
 
     count = share * (1 - c) / c
+    room = min(tol / (1 - share / c), _MOST_ROOM) * design.fit_intercept
     shift = _solve(hidden, count, 1 - share)
     if abs(shift) <= room:
         return _moved(theta, shift), 0.0

@@ -1,6 +1,6 @@
 """Splits of the rows in which every part holds labeled and unlabeled rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -136,17 +136,3 @@ def _check_splits(
                 "stratified splits, as an integer cv does."
             )
     return splits
-
-
-def split_weight(order: np.ndarray, weight: Floats, n_folds: int) -> Iterator[Floats]:
-    """Each fold's part of every row's weight, given out one unit at a time.
-
-    A row of weight 3 is split as three equal rows would be. Were it kept whole, a
-    table of counts would give folds that hold a group's labeled rows and no others.
-    """
-    edges = np.concatenate([[0.0], np.cumsum(weight[order])])
-    rounds, rest = np.divmod(edges, n_folds)
-    for fold in range(n_folds):
-        part = np.zeros(len(weight))
-        part[order] = np.diff(rounds + np.clip(rest - fold, 0, 1))
-        yield np.clip(part, 0, weight)

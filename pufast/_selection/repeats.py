@@ -13,13 +13,15 @@ import numpy as np
 from pufast._design.design import Design
 from pufast._reports.prediction import linear_predictor
 from pufast._selection.cross_fitting import Fold
-from pufast._selection.folds import check_strata, split_weight
+from pufast._selection.folds import check_strata
 from pufast._types import Floats, Indices
 from pufast._validation.problem import Problem
 
 _ROUNDING = 1e-14  # equal rows can be projected this far apart, relatively
 # Of a labeled row's equals, at least 1 - c are unlabeled if they are replicates.
 _DISAGREEMENT = 0.05
+_LEAST_TO_SPLIT = 50  # rows of each kind, so that chance leaves no fold without any
+_MOST_UNITS = 1e9  # beyond this, a random split is an even one
 
 
 def merged_folds(
@@ -32,11 +34,7 @@ def merged_folds(
     rows, group, weight = _merge(problem, design)
     labeled = problem.labeled[rows]
     if _are_replicates(group, labeled, weight):
-        order = np.argsort(~labeled, kind="stable")
-        n_folds = min(
-            n_folds, check_strata(weight[labeled].sum(), weight[~labeled].sum())
-        )
-        parts = np.array([*split_weight(order, weight, n_folds)])
+        parts = _split_at_random(weight, n_folds)
         fold, at = np.nonzero(parts)
         problem = replace(problem.take(rows[at]), weight=parts[fold, at])
         rows, independent = np.arange(len(at)), problem.counts
@@ -75,4 +73,16 @@ def _are_replicates(group: Indices, labeled: np.ndarray, weight: Floats) -> bool
     known, total = np.bincount(group, weight * labeled), np.bincount(group, weight)
     repeated = (known > 0) & ((total >= 2) | (known < total))
     mixed = repeated & (known < total)
-    return bool(known[mixed].sum() > _DISAGREEMENT * known[repeated].sum())
+    units = np.maximum(weight, 1)
+    enough = min(units[labeled].sum(), units[~labeled].sum()) >= _LEAST_TO_SPLIT
+    return bool(enough and known[mixed].sum() > _DISAGREEMENT * known[repeated].sum())
+
+
+def _split_at_random(weight: Floats, n_folds: int) -> Floats:
+    """Each fold's part of each weight, as if its rows had been drawn one by one.
+
+    An even split would let the other folds tell what one holds.
+    """
+    units = np.clip(np.round(weight), 1, _MOST_UNITS).astype(np.int64)
+    drawn = np.random.default_rng(0).multinomial(units, np.full(n_folds, 1 / n_folds))
+    return drawn.T * (weight / units)

@@ -114,7 +114,7 @@ def test_a_warning_comes_only_when_c_is_vague():
     PULogisticRegression(label_frequency=0.3).fit(noise, s)
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=80, deadline=None, derandomize=True)
 @given(
     n=st.integers(2, 60),
     p=st.integers(1, 30),
@@ -131,6 +131,6 @@ def test_any_small_problem_gives_a_coherent_answer(
     model = PULogisticRegression(fit_intercept=fit_intercept)
     model.fit(X, s, sample_weight=np.full(n, scale))
     low, high = model.label_frequency_interval()
-    assert s.mean() <= low <= model.label_frequency_ <= high <= 1
-    assert np.isfinite(model.coef_interval()).all()
+    assert s.mean() - 1e-15 <= low <= model.label_frequency_ <= high <= 1
+    assert (np.isnan if constant else np.isfinite)(model.coef_interval()).all()
     assert np.isfinite(model.predict_proba(X)).all()

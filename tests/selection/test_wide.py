@@ -4,16 +4,14 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import roc_auc_score
 
+import pufast
 from pufast import PULogisticRegression, UncertainFrequencyWarning
-from pufast._selection.wide import column_density
 
 vague = pytest.mark.filterwarnings("ignore::pufast.UncertainFrequencyWarning")
 
@@ -56,7 +54,6 @@ def test_c_and_probabilities_are_recovered(c, unseen):
     assert model.label_frequency_ == pytest.approx(c, abs=0.05)
     assert model.risk_ == pytest.approx(-model.score(X, s))
     assert_calibrated(pickle.loads(pickle.dumps(model)), *unseen)
-    assert "No intervals" in model.summary()
 
 
 @pytest.mark.parametrize("known", [{"label_frequency": 0.4}, {"class_prior": 0.25}])
@@ -165,12 +162,44 @@ def test_what_cannot_be_calibrated_is_refused(data):
         PULogisticRegression().fit(X, np.arange(len(s)) == 0)
 
 
-@settings(derandomize=True, deadline=None, max_examples=30)
-@given(st.integers(1, 30), st.integers(1, 8), st.integers(0, 1000))
-def test_density_ignores_stored_zeros(n, p, seed):
-    rng = np.random.default_rng(seed)
-    X, weight = rng.integers(-1, 2, (n, p)).astype(float), rng.random(n) + 0.1
-    stored = sparse.csr_array(np.ones((n, p)))
-    stored.data[:] = X.ravel()
-    for form in X, stored:
-        assert_allclose(column_density(form, weight), np.average(X != 0, 0, weight))
+def test_intervals_exist_and_there_is_one_count(data, tmp_path):
+    X, s, truth = data
+    model = PULogisticRegression().fit(X, s)
+    low, high = model.label_frequency_interval()
+    assert 0.3 < low < 0.4 < high < 0.55
+    low, high = model.class_prior_interval()
+    assert low < truth.mean() < high
+    rows = model.predict_unlabeled_proba(X[~s])[:, 1]
+    assert rows.mean() == pytest.approx(model.unlabeled_prior_, rel=0.03)
+    with pytest.raises(ValueError, match="more than 1,000 features"):
+        model.coef_interval()
+    pufast.save(model, tmp_path / "model.json")
+    loaded = pufast.load(tmp_path / "model.json")
+    assert loaded.summary() == model.summary()
+    assert_array_equal(loaded.predict_unlabeled_proba(X[~s])[:, 1], rows)
+
+
+@pytest.mark.parametrize("bootstrap", [False, True])
+def test_copies_of_rows_act_as_weights(data, bootstrap):
+    X, s = data[0][:3000], data[1][:3000]
+    rng = np.random.default_rng(0)
+    rows = rng.integers(0, 3000, 3000) if bootstrap else np.tile(np.arange(3000), 2)
+    copied = PULogisticRegression().fit(X[rows], s[rows])
+    weighted = PULogisticRegression().fit(X, s, np.bincount(rows, minlength=3000))
+    assert_allclose(copied.predict_proba(X), weighted.predict_proba(X), atol=1e-4)
+    low, high = copied.label_frequency_interval()
+    assert low < 0.4 < high < 0.8
+
+
+def test_replicates_are_shared_among_the_folds():
+    """One factor: a level that is held out whole could not be predicted at all."""
+    rng = np.random.default_rng(0)
+    truth, level = expit(3 * rng.normal(size=1100)), rng.integers(0, 1100, 60_000)
+    s, X = rng.random(60_000) < 0.5 * truth[level], sparse.identity(1100, format="csr")
+    model = PULogisticRegression().fit(X[level], s)
+    assert np.abs(model.predict_proba(X)[:, 1] - truth).mean() < 0.1
+    counts = np.bincount(level + 1100 * s, minlength=2200)
+    table = PULogisticRegression().fit(
+        sparse.vstack([X, X]), np.arange(2200) >= 1100, counts
+    )
+    assert_allclose(table.predict_proba(X), model.predict_proba(X), atol=1e-4)

@@ -10,7 +10,7 @@ import numpy as np
 
 from pufast._estimators.label_frequency.base import FrequencyEstimator
 from pufast._estimators.label_frequency.tice_bins import BinnedRows
-from pufast._selection.folds import shuffle_strata, split_weight
+from pufast._selection.folds import shuffle_strata
 from pufast._types import Data, Flags, Floats
 from pufast._validation.capacity import require_memory
 from pufast._validation.parameters import check_count
@@ -105,7 +105,7 @@ class TIcE(FrequencyEstimator):
         for _ in range(2):  # the margins depend on c, so try again with the result
             bounds = [
                 max(_bounds(bins, labeled, own, weight - own, c, self.max_splits))
-                for own in split_weight(order, weight, self.n_folds)
+                for own in _split_weight(order, weight, self.n_folds)
             ]
             c = min(sum(bounds) / len(bounds), 1.0)
         return c
@@ -152,3 +152,17 @@ def _bounds(
                 bins.split(other_rows, estimating, column),
                 strict=True,
             )
+
+
+def _split_weight(order: np.ndarray, weight: Floats, n_folds: int) -> Iterator[Floats]:
+    """Each fold's part of every row's weight, given out one unit at a time.
+
+    A row of weight 3 is split as three equal rows would be. Were it kept whole, a
+    table of counts would give folds that hold a group's labeled rows and no others.
+    """
+    edges = np.concatenate([[0.0], np.cumsum(weight[order])])
+    rounds, rest = np.divmod(edges, n_folds)
+    for fold in range(n_folds):
+        part = np.zeros(len(weight))
+        part[order] = np.diff(rounds + np.clip(rest - fold, 0, 1))
+        yield np.clip(part, 0, weight)
