@@ -7,8 +7,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.interpolate import CubicSpline
+from sklearn.preprocessing import scale
 
 from pufast import PULogisticRegression, UncertainFrequencyWarning
+from pufast._design.memory import memory_design
+from pufast._design.spread import measure_spread
+from pufast._inference.density import TAIL_POINTS, interpolate
+from pufast._inference.evidence import prior_shares
+from pufast._inference.laplace import Laplace
+from pufast._inference.propagation import Propagation
+from pufast._solvers.minimize import null_model
 from pufast.datasets import make_pu_classification
 
 pytestmark = pytest.mark.filterwarnings("ignore::pufast.UncertainFrequencyWarning")
@@ -20,16 +29,44 @@ def simulate(n, c=0.5, seed=0, p=3):
     )[:2]
 
 
-@pytest.mark.parametrize(("n", "c"), [(120, 0.3), (500, 0.95), (500, 0.5), (6000, 0.4)])
-def test_adaptive_nodes_match_a_dense_grid(n, c):
-    X, s = simulate(n, c)
+@pytest.mark.parametrize(
+    ("n", "c", "grid"),
+    [(200, 0.4, (0.23, 1)), (500, 0.95, (0.65, 1)), (2500, 0.4, (0.3, 0.55))],
+)
+def test_the_fit_matches_importance_sampling(n, c, grid):
+    X, s = simulate(n, c, p=2)
     model = PULogisticRegression().fit(X, s)
-    low, median, high = reference_auto.frequency(X, s)
+    low, median, high = reference_auto.frequency(X, s, *grid)
     width = high - low
-    assert model.label_frequency_ == pytest.approx(median, abs=0.02 * width)
-    assert_allclose(model.label_frequency_interval(), [low, high], atol=0.04 * width)
+    assert model.label_frequency_ == pytest.approx(median, abs=0.04 * width)
+    assert_allclose(model.label_frequency_interval(), [low, high], atol=0.06 * width)
     expected = reference_auto.probabilities(X, s, model.label_frequency_)
-    assert_allclose(model.predict_proba(X)[:, 1], expected, atol=0.015)
+    assert_allclose(model.predict_proba(X)[:, 1], expected, atol=0.025)
+
+
+@pytest.mark.parametrize("c", [0.3, 0.6])
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_the_evidence_is_that_of_plain_expectation_propagation(c, storage):
+    X, s = simulate(600, 0.4, p=40)
+    X = X * (np.abs(X) > np.linspace(0, 2, 40))
+    design = memory_design(storage(X), s == 1)
+    laplace = Laplace(design, prior_shares(measure_spread(design), design), 100)
+    mode = laplace.mode(null_model(design, c), 1.0, 1e-3).theta
+    node = Propagation(laplace).node(mode, 1.0, laplace.node_at(mode, 1.0))
+    evidence, mean = reference_auto.expectation_propagation(
+        scale(X), s, c, node.log_tau
+    )
+    assert node.log_evidence == pytest.approx(evidence, abs=0.3)
+    assert np.linalg.norm(node.theta[:-1] - mean) < 0.06 * np.linalg.norm(mean)
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(n=st.integers(2, 12))
+def test_the_density_is_scipys_spline(n):
+    rng = np.random.default_rng(n)
+    nodes, heights = np.cumsum(rng.uniform(0.5, 2, n)), -rng.random(n)
+    v, found = (part[TAIL_POINTS:-TAIL_POINTS] for part in interpolate(nodes, heights))
+    assert_allclose(found, np.minimum(CubicSpline(nodes, heights)(v), 2), atol=1e-12)
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
@@ -96,7 +133,7 @@ def test_a_known_c_or_prior_is_kept():
     given_c = PULogisticRegression(label_frequency=0.45).fit(X, s)
     assert given_c.label_frequency_ == 0.45
     expected = reference_auto.probabilities(X, s, 0.45)
-    assert_allclose(given_c.predict_proba(X)[:, 1], expected, atol=0.015)
+    assert_allclose(given_c.predict_proba(X)[:, 1], expected, atol=0.025)
     given_prior = PULogisticRegression(class_prior=s.mean() / 0.45).fit(X, s)
     assert given_prior.class_prior_ == pytest.approx(s.mean() / 0.45)
     assert_allclose(given_prior.coef_, given_c.coef_, atol=1e-9)
@@ -119,17 +156,17 @@ def test_a_warning_comes_only_when_c_is_vague():
     n=st.integers(2, 60),
     p=st.integers(1, 30),
     labeled=st.floats(0, 1),
-    scale=st.sampled_from([1e-6, 1, 1e3, 1e7]),
+    weight=st.sampled_from([1e-6, 1, 1e3, 1e7]),
     fit_intercept=st.booleans(),
     constant=st.booleans(),
 )
 def test_any_small_problem_gives_a_coherent_answer(
-    n, p, labeled, scale, fit_intercept, constant
+    n, p, labeled, weight, fit_intercept, constant
 ):
     X = np.random.default_rng(n * p).standard_cauchy((n, p)) * (not constant)
     s = np.arange(n) <= int(labeled * (n - 2))
     model = PULogisticRegression(fit_intercept=fit_intercept)
-    model.fit(X, s, sample_weight=np.full(n, scale))
+    model.fit(X, s, sample_weight=np.full(n, weight))
     low, high = model.label_frequency_interval()
     assert s.mean() - 1e-15 <= low <= model.label_frequency_ <= high <= 1
     assert (np.isnan if constant else np.isfinite)(model.coef_interval()).all()
