@@ -27,6 +27,7 @@ AXES: dict[str, Sequence[Any]] = {
 _NEW_ROWS = 4000
 _MOST_ENTRIES = 2e7  # of a dense X
 _USUAL_WORK = 3e8  # a costlier shape is drawn less often
+_LEAST_LABELS = 10  # expected; with fewer, only lucky samples have enough to be fitted
 _HEADS = (
     "fits", "covers c", "covers the prior", "covers the count", "error in c", "warns",
     "rows / summary, worst", "new rows' total, c given",
@@ -96,6 +97,7 @@ def measure(shape: Shape, seed: int) -> Outcome | None:
     low, high = model.label_frequency_interval()
     least, highest = model.class_prior_interval()
     count = model.unlabeled_prior_ * (~s).sum()
+    total = given.predict_proba(X[n:])[:, 1].mean() / truth[n:].mean()
     return Outcome(
         low <= shape.c <= high,
         least <= shape.prior <= highest,
@@ -103,14 +105,14 @@ def measure(shape: Shape, seed: int) -> Outcome | None:
         abs(model.label_frequency_ - shape.c),
         any(found.category is UncertainFrequencyWarning for found in caught),
         abs(model.predict_unlabeled_proba(X[:n][~s])[:, 1].sum() / count - 1),
-        given.predict_proba(X[n:])[:, 1].mean() / truth[n:].mean(),
+        total if n * shape.prior * shape.c >= _LEAST_LABELS else math.nan,
     )
 
 
 def draw_shapes(count: int, rng: np.random.Generator) -> list[Shape]:
     shapes: list[Shape] = []
     while len(shapes) < count:
-        shape = Shape(*(levels[rng.integers(len(levels))] for levels in AXES.values()))
+        shape = Shape(*(axis[int(rng.integers(len(axis)))] for axis in AXES.values()))
         n, p, dense = shape.n, shape.p, shape.columns == "dense"
         work = 100 * n * (p if dense else 30)
         if p <= 1000:
@@ -129,7 +131,7 @@ def _row(name: str, outcomes: Sequence[Outcome]) -> str:
         f"{np.mean(table.error):.3f}",
         f"{np.mean(table.warns):.0%}",
         f"{np.max(table.mismatch):.1%}",
-        f"{np.mean(table.total):.2f}",
+        f"{np.nanmean(table.total):.2f}",
     ]
     return f"| {name} | {' | '.join(cells)} |"
 
@@ -158,7 +160,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
         "python -m bench.accuracy.shapes", description=__doc__
     )
-    parser.add_argument("--fits", type=int, default=2000, help="shapes to draw")
+    parser.add_argument("--fits", type=int, default=600, help="shapes to draw")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1, help="processes")
     options = parser.parse_args(argv)

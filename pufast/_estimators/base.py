@@ -89,7 +89,8 @@ class PUMixin:
 
         The second column is the chance that an unlabeled row is a hidden positive.
         Case-control sampling draws those rows from the population, so there this is
-        `predict_proba`.
+        `predict_proba`. With few labels a feature, the default raises these a little,
+        so that they add up to its count over the unlabeled rows that it was fitted to.
         """
         z = _each(self.decision_function(X), self._sampling.unlabeled_log_odds)
         return _each(z + self._unlabeled_shift, _two_columns, expit)

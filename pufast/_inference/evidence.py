@@ -17,7 +17,7 @@ from pufast._inference.propagation import Propagation, mean_variance
 from pufast._inference.totals import calibrate_cavities, match_count
 from pufast._inference.uncertainty import Uncertainty
 from pufast._objective import Objective
-from pufast._solvers.minimize import find_minimum
+from pufast._solvers.minimize import find_minimum, null_model
 from pufast._solvers.result import Monitor, Result, Solution, Status
 from pufast._theta import COEF, LOG_C, frequency, with_log_c
 from pufast._types import Floats, Interval
@@ -27,6 +27,7 @@ _LABELS_PER_FEATURE = 10  # with fewer, the joint mode says little about c
 _MAX_OUTLIER_STARTS = 5  # columns; each costs two fits
 # Of a row's linear predictor, on average. Below it the two approximations agree.
 _LAPLACE_VARIANCE = 0.1
+_LOST_SHARE, _LOST_TOTAL = 0.05, 10.0  # of the risk, and in log-likelihood
 _SITE_TOL = 1e-4  # the sites themselves are no more exact
 
 
@@ -37,6 +38,7 @@ class Estimate(NamedTuple):
     uncertainty: Uncertainty
     unlabeled_shift: float = 0.0  # see `match_count`
     pull: Pull = NO_PULL
+    about_c: Uncertainty | None = None  # if `uncertainty` is wrong about that
     excess: Floats | None = None  # that of the columns' `Spread`, if it was measured
 
 
@@ -81,14 +83,15 @@ def fit_by_evidence(
     centre = mean.theta if node.cavities else theta
     uncertainty = Uncertainty.of_fit(design, centre, node.covariance)
     if grid is not None:
-        posterior = grid.nodes, grid.v, grid.heights, bounds
-        uncertainty = uncertainty.with_posterior(design, *posterior)
+        uncertainty = uncertainty.with_posterior(design, *grid.evidence(), bounds)
     pull = NO_PULL
     if c is not None and node.information > 0:
         pull = Pull(node.slope / node.information, (trust * node.information) ** -0.5)
 
     status = guess.status if guess.status == Status.MAX_ITER else mean.status
     risk, n_iter = Objective(design).value(theta), max(guess.n_iter, mean.n_iter)
+    if _is_lost(design, theta, risk):
+        status = Status.STALLED
     theta = theta if design is given else _convert(theta, design, given)
     solution = Solution(theta, risk, n_iter, min(status, Status.STALLED))
     return Estimate(solution, uncertainty, shift, pull)
@@ -102,6 +105,12 @@ def prior_shares(spread: Spread, design: Design) -> Floats:
     """
     shares = np.sqrt(np.where(spread.evenness > 0, spread.evenness, 1.0))
     return shares / (shares.sum(where=design.inverse_scale > 0) or 1.0)
+
+
+def _is_lost(design: Design, theta: Floats, risk: float) -> bool:
+    """Whether the fit is clearly worse than no slopes, which no posterior mean is."""
+    excess = risk - Objective(design).value(null_model(design, frequency(theta)))
+    return not excess < _LOST_SHARE * risk + _LOST_TOTAL / design.weight
 
 
 def _convert(theta: Floats, source: Design, target: Design) -> Floats:
@@ -177,8 +186,8 @@ class _Search(NamedTuple):
     ) -> tuple[FindNode, Node]:
         """Choose the approximation, once, so that all nodes can be compared."""
         node = laplace.node_at(self._inside(theta), log_tau)
-        exact = mean_variance(node) < _LAPLACE_VARIANCE
-        find_node = laplace.node if exact else Propagation(laplace).node
+        narrow = mean_variance(node) < _LAPLACE_VARIANCE
+        find_node = laplace.node if narrow else Propagation(laplace).node
         return find_node, find_node(node.theta, log_tau, node)
 
     def _inside(self, theta: Floats) -> Floats:

@@ -1,7 +1,10 @@
 """Where to compute the evidence for c, and what it says."""
 
 import math
+from bisect import insort
 from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betaln
@@ -18,10 +21,24 @@ _TOO_STEEP = 12.0  # a fall between neighbours that a spline cannot be trusted w
 _MAX_NODES = 60  # about eight are usual
 _V_RANGE = (-15.0, 25.0)  # beyond which c cannot be told from its bounds
 _RULED_OUT = 6.0  # a fall in log evidence that no usual interval reaches
-_DISCOUNT = 0.5
+_REACH = 0.25  # the squared length of a predicted step, over that of theta
+_PLAUSIBLE = 1.0  # one that is well within the 95% interval
+# The estimate's prior on P(y=1) goes as P(y=0) to this power. Without it, weak features
+# are too often explained by nearly every row being positive.
 _POWER = 3.0
+_DISCOUNT = 0.5  # of the evidence in the estimate, as it leans on the logistic form
 
 FindNode = Callable[[Floats, float, Node], Node]  # from the guesses of `Grid.predict`
+
+
+class _Point(NamedTuple):
+    v: float
+    node: Node
+    height: float  # the log evidence that intervals go by
+    flat: float  # the log of a flat prior on c, in v
+    cautious: float  # the log density whose median is the estimate
+    stride: float  # to a neighbour
+    climb: float  # how far past one stride, and on which side, the peak seems to lie
 
 
 class Grid:
@@ -36,101 +53,94 @@ class Grid:
         trust: float,
     ) -> None:
         self._design, self._find_node, self._bounds = design, find_node, bounds
-        self._v, self.nodes = [bounds.to_v(frequency(first.theta))], [first]
-        self._trust = trust
-        labeled = design.weight * design.share
-        self._no_signal = float(betaln(labeled + 1, design.weight - labeled + 1))
+        self._trust, self._no_signal = trust, -math.inf
+        if design.fit_intercept:  # the evidence at tau = 0, which is the same for any c
+            labeled = design.weight * design.share
+            self._no_signal = trust * betaln(labeled + 1, design.weight - labeled + 1)
+        self._points = [self._point(bounds.to_v(frequency(first.theta)), first)]
 
     def fill(self, monitor: Monitor | None) -> None:
-        while True:
-            self._weigh()
-            if len(self._v) == _MAX_NODES or (v := self._next()) is None:
-                return
+        while len(self._points) < _MAX_NODES and (v := self._next()) is not None:
             node = self._find_node(*self.predict(v))
-            place = sum(other < v for other in self._v)
-            self._v.insert(place, v)
-            self.nodes.insert(place, node)
+            insort(self._points, self._point(v, node), key=lambda point: point.v)
             if monitor is not None:
                 monitor(-node.log_evidence / self._design.weight, frequency(node.theta))
 
+    def evidence(self) -> tuple[list[Node], Floats, Floats]:
+        """The nodes, their v, and the heights that intervals go by."""
+        v, nodes = zip(*(point[:2] for point in self._points), strict=True)
+        return [*nodes], np.array(v), np.array(self._heights())
+
     def estimate(self) -> float:
         """The v of the posterior median, kept within the 95% interval."""
-        interval = Posterior(self.v, self._flat).interval(0.95)
-        return float(
-            np.clip(Posterior(self.v, self._cautious).quantile(0.5), *interval)
-        )
+        _, v, heights = self.evidence()
+        cautious = np.array([point.cautious for point in self._points])
+        median = float(Posterior(v, cautious).quantile(0.5))
+        if np.interp(median, v, heights, -np.inf, -np.inf) > heights.max() - _PLAUSIBLE:
+            return median
+        low, high = Posterior(v, heights + flat_prior(v)).interval(0.95)
+        return min(max(median, low), high)
 
     def predict(self, v: float) -> tuple[Floats, float, Node]:
         """A guess at theta and log tau, and the nearest node."""
-        log_c = math.log(self._bounds.to_c(v))
-        near, *others = sorted(range(len(self._v)), key=lambda k: abs(self._v[k] - v))
-        node = self.nodes[near]
-        theta = node.theta + (log_c - node.theta[LOG_C]) * node.tangent
+        near, *others = sorted(self._points, key=lambda point: abs(point.v - v))
+        log_c, node = math.log(self._bounds.to_c(v)), near.node
+        step = (log_c - node.theta[LOG_C]) * node.tangent
+        reach = _REACH * (1 + node.theta @ node.theta)
+        theta = node.theta + step * math.sqrt(reach / max(step @ step, reach))
         theta[LOG_C], log_tau = log_c, node.log_tau
         if others:
-            far = others[0]
-            part = max((v - self._v[near]) / (self._v[far] - self._v[near]), -1.0)
-            log_tau += part * (self.nodes[far].log_tau - log_tau)
+            part = max((v - near.v) / (others[0].v - near.v), -1.0)
+            log_tau += min(max(part * (others[0].node.log_tau - log_tau), -1), 1)
         return theta, log_tau, node
 
-    def _weigh(self) -> None:
-        """Set `heights`, for the intervals, and the log density of the estimate."""
-        self.v, nodes, design = np.array(self._v), self.nodes, self._design
-        heights = [
-            n.log_evidence + n.theta[LOG_C] * design.fit_intercept for n in nodes
-        ]
-        if (
-            design.fit_intercept
-            and self._no_signal > max(heights) - _RULED_OUT / self._trust
-        ):
-            heights = [max(height, self._no_signal) for height in heights]
-        self.heights, flat = self._trust * np.array(heights), flat_prior(self.v)
-        self._flat = flat + self.heights
-        self._cautious = flat + [self._cautious_height(node) for node in nodes]
+    def _point(self, v: float, node: Node) -> _Point:
+        c, flat = frequency(node.theta), float(flat_prior(v))
+        # The intercept's prior would favour a small c even if the rows said nothing.
+        height = node.log_evidence + math.log(c) * self._design.fit_intercept
+        prior = self._design.share / c
+        cautious = _DISCOUNT * node.log_evidence + node.tau_prior + flat
+        cautious += 2 * math.log(prior) + _POWER * math.log(max(1 - prior, 1e-300))
 
-    def _cautious_height(self, node: Node) -> float:
-        prior = self._design.share / frequency(node.theta)
-        log_prior = 2 * math.log(prior) + _POWER * math.log(max(1 - prior, 1e-300))
-        return _DISCOUNT * node.log_evidence + node.tau_prior + log_prior
+        # A narrow posterior is close to normal, and three nodes describe it.
+        log_c_per_v = float(self._bounds.c_per_v(c)) / c
+        width = 1 / math.sqrt(max(node.information, 0) * log_c_per_v**2 + 0.5)
+        longest = 2.0 if c > 0.9 * self._bounds.high else 1.2
+        stride = min(3.6 * width, max(1.5 * width, 0.3), longest)
+        beyond = min(abs(node.slope) * log_c_per_v * width**2, 1.0) - stride
+        climb = math.copysign(max(beyond, 0), node.slope)
+        return _Point(v, node, self._trust * height, flat, cautious, stride, climb)
+
+    def _heights(self) -> list[float]:
+        """Unless the data rule out that there is no signal, they rule out no c."""
+        heights = [point.height for point in self._points]
+        if self._no_signal < max(heights) - _RULED_OUT:
+            return heights
+        return [max(height, self._no_signal) for height in heights]
 
     def _next(self) -> float | None:
         """Where a node is still needed, for the estimate or for the intervals."""
-        flat, cautious = self._flat, self._cautious
-        heights = np.maximum(
-            flat - flat.max(), 1.5 * (cautious - cautious.max())
-        ).tolist()
-        v, floor = self._v, -_NEGLIGIBLE
-        if heights[0] > floor and v[0] > _V_RANGE[0] and self._climb(0) <= 0:
-            return v[0] - self._stride(0) + self._climb(0)
-        if heights[-1] > floor and v[-1] < _V_RANGE[1]:
-            return v[-1] + self._stride(-1) + max(self._climb(-1), 0)
-        if heights[0] > floor and v[0] > _V_RANGE[0]:
-            return v[0] - self._stride(0)
-        for k in range(len(v) - 1):
-            low, high = sorted(heights[k : k + 2])
-            gap = v[k + 1] - v[k]
-            steep = high - low > _TOO_STEEP - 4 * high
-            skipped = gap > 1.5 * max(self._stride(k), self._stride(k + 1))
-            if len(v) < 3 or (high > floor and (skipped or (steep and gap > 0.2))):
-                return (v[k] + v[k + 1]) / 2
-        return v[-1] - self._stride(-1) if len(v) < 2 else None
-
-    def _shape(self, k: int) -> tuple[float, float]:
-        """The slope in v at a node, and the width that its curvature implies."""
-        node = self.nodes[k]
-        c = frequency(node.theta)
-        log_c_per_v = float(self._bounds.c_per_v(c)) / c
-        curvature = max(node.information, 0) * log_c_per_v**2 + 0.5
-        return node.slope * log_c_per_v, 1 / math.sqrt(curvature)
-
-    def _stride(self, k: int) -> float:
-        """A narrow posterior is close to normal, and three nodes describe it."""
-        width = self._shape(k)[1]
-        flat_tail = frequency(self.nodes[k].theta) > 0.9 * self._bounds.high
-        return min(3.6 * width, max(1.5 * width, 0.3), 2.0 if flat_tail else 1.2)
-
-    def _climb(self, k: int) -> float:
-        """How far past one stride, and on which side, the peak seems to lie."""
-        slope, width = self._shape(k)
-        beyond = min(abs(slope) * width**2, 1.0) - self._stride(k)
-        return math.copysign(beyond, slope) if beyond > 0 else 0.0
+        points, first, last = self._points, self._points[0], self._points[-1]
+        flat = [
+            p.flat + height for p, height in zip(points, self._heights(), strict=True)
+        ]
+        peaks = max(flat), max(point.cautious for point in points)
+        falls = [
+            min(peaks[0] - height, 1.5 * (peaks[1] - point.cautious))
+            for point, height in zip(points, flat, strict=True)
+        ]
+        open_below = falls[0] < _NEGLIGIBLE and first.v > _V_RANGE[0]
+        if open_below and first.climb <= 0:
+            return first.v - first.stride + first.climb
+        if falls[-1] < _NEGLIGIBLE and last.v < _V_RANGE[1]:
+            return last.v + last.stride + max(last.climb, 0)
+        if open_below or len(points) < 2:
+            return first.v - first.stride
+        for (left, right), pair in zip(pairwise(points), pairwise(falls), strict=True):
+            least, most = sorted(pair)
+            gap = right.v - left.v
+            steep = most - least > _TOO_STEEP + 4 * least and gap > 0.2
+            skipped = gap > 1.5 * max(left.stride, right.stride)
+            if len(points) < 3 or (least < _NEGLIGIBLE and (skipped or steep)):
+                return (left.v + right.v) / 2
+        return None

@@ -34,6 +34,9 @@ cdef double LOG_TAU_MEAN = log(4.)
 cdef double TAIL_HEIGHT = -3.5, TAIL_SLOPE = 0.7
 cdef double INTERCEPT_VARIANCE = 3.  # makes P(y=1) about uniform
 cdef double TRUSTED_GAIN = 3.  # further off, the trust region is the safer guide
+cdef double TAU_REACH = 1.5  # how far in log tau one quadratic model is trusted
+# Of a row's linear predictor. Beyond it the classes separate, and tau would run off.
+cdef double MAX_VARIANCE = 0.5
 cdef Py_ssize_t MAX_ROUNDS = 30, MAX_TAU_STEPS = 20  # two or three are usual
 TYPICAL_LOG_TAU = LOG_TAU_MEAN
 
@@ -76,7 +79,7 @@ cdef class Laplace:
         self.design = Design(design.source, design.moments, design.fit_intercept)
         self.objective, self.likelihood = Objective(self.design), Objective(self.design)
         self.costly = design.work > CHEAP_WORK
-        self.tolerance = 0.1 if self.costly else 0.02
+        self.tolerance = 0.1 if self.costly else 0.03
         self.newton = Newton(
             self.objective, sqrt(20 * self.tolerance / self.weight), max_iter
         )
@@ -234,6 +237,8 @@ cdef class Laplace:
         cdef Py_ssize_t j, count
         cdef const double* ridge = self.objective.ridge_at
         cdef double signal, freedom, part, slope, change
+        cdef double highest = log_tau[0] + TAU_REACH
+        cdef double curvature = self.weight * self.sums[CURVATURE_AT]
         for count in range(MAX_TAU_STEPS + 1):
             self.solve_model(theta)
             signal = freedom = 0
@@ -243,7 +248,10 @@ cdef class Laplace:
                 freedom += part * self.determined(j)
             slope = signal - freedom + tau_prior(log_tau[0])[1]
             change = slope / (signal + freedom + 1)
+            change = min(change, highest - log_tau[0])
             if slope * change < self.tolerance / 10 or count == MAX_TAU_STEPS:
+                break
+            if change > 0 and freedom > MAX_VARIANCE * curvature:
                 break
             log_tau[0] += change
             self.set_prior(log_tau[0])

@@ -30,9 +30,9 @@ class Bounds(NamedTuple):
         return (c - self.low) * (self.high - c) / (self.high - self.low)
 
 
-def flat_prior(v: Floats) -> Floats:
+def flat_prior(v: Floats | float) -> Floats:
     """The log density in v of a c that is uniform within its bounds."""
-    return -np.logaddexp(0, v) - np.logaddexp(0, -v)
+    return v - 2 * np.logaddexp(0, v)
 
 
 class Posterior:

@@ -34,6 +34,8 @@ class Propagation:
         self._tol = math.sqrt(laplace.tolerance / laplace.design.weight)
         if laplace.design.n_features > _MAX_FACTORED_FEATURES:
             laplace.solver = NewtonCG(laplace.objective, 0, laplace.solver.max_iter)
+        else:  # Newton's last step squares the error
+            self._tol = laplace.solver.tol
 
     def node(self, start: Floats, log_tau: float, near: Node) -> Node:
         """Everything about the start's c, searching from its theta and from tau."""

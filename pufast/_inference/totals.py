@@ -15,7 +15,7 @@ from pufast._objective import Objective
 from pufast._theta import INTERCEPT, LOG_C, frequency, with_log_c
 from pufast._types import Floats
 
-_TOTAL_TOL = 1e-3  # in log-odds; a last step makes the error far smaller
+_TOTAL_TOL = 3e-3  # in log-odds; a last step makes the error far smaller
 _MAX_STEPS, _LONGEST_STEP = 12, 1.0  # a total that is out of reach ends the search
 _NEW_ROWS_TOL = 0.03  # how far their total may move, so that Bayes' rule holds exactly
 _MOST_ROOM = 0.3  # in the intercept, which hardly moves a total if classes separate
@@ -30,7 +30,9 @@ def calibrate_cavities(design: Design, theta: Floats, cavities: Floats) -> Float
     """
     mean, variance, log_odds, weight = cavities
     weight = weight / weight.sum()
-    noise = float((weight * variance).sum())
+    # Where the probabilities change: a row far from there may have a huge variance.
+    near = weight * (expit(log_odds) * expit(-log_odds) / (1 + variance) + 1e-300)
+    noise = float((near * variance).sum() / near.sum())
     signal = float((weight * (mean - (weight * mean).sum()) ** 2).sum())
     scale = (1 + math.pi / 8 * noise**2 / max(noise + signal, 1e-300)) ** -0.5
     theta = with_log_c(scale * theta, theta[LOG_C])
@@ -40,7 +42,9 @@ def calibrate_cavities(design: Design, theta: Floats, cavities: Floats) -> Float
     def total(shift: float) -> float:
         return float((weight * expit(scale * mean + shift)).sum())
 
-    return _moved(theta, _solve(total, float((weight * expit(log_odds)).sum()), 1.0))
+    shift = _solve(total, float((weight * expit(log_odds)).sum()), 1.0)
+    most = _MOST_ROOM + noise / 2  # what the variance does to the log-odds in a tail
+    return _moved(theta, min(max(shift, -most), most))
 
 
 def match_count(
@@ -53,14 +57,16 @@ def match_count(
     few labels a feature, the fit has learnt which rows those are, and scores them low.
     """
     c, share, risk = frequency(theta), design.share, Objective(design)
-    if not share < c < 1:
+    if c == 1:
         return theta, 0.0
 
     def hidden(shift: float) -> float:
         return float(risk.gradient(_moved(theta, shift), CONCAVE)[1][INTERCEPT])
 
-    count = share * (1 - c) / c
-    room = min(tol / (1 - share / c), _MOST_ROOM) * design.fit_intercept
+    count = min(
+        share * (1 - c) / c, (1 - share) * (1 - _COUNT_TOL / 4)
+    )  # not quite all
+    room = tol / max(1 - share / c, tol / _MOST_ROOM, 1e-300) * design.fit_intercept
     shift = _solve(hidden, count, 1 - share)
     if abs(shift) <= room:
         return _moved(theta, shift), 0.0

@@ -58,8 +58,11 @@ def summarize(
         intervals = sampling.intervals(uncertainty, known, level)
         for values, ends in zip(totals.values(), intervals, strict=True):
             values.extend(ends)
+        method = _METHODS[uncertainty.kind]
+        if len(uncertainty.mean) > 1 and not np.ptp(uncertainty.mean, axis=0).any():
+            method = "posterior for c, joint Hessian for the coefficients"
         note = (
-            f"Intervals: {_METHODS[uncertainty.kind]}. They assume that labeling is "
+            f"Intervals: {method}. They assume that labeling is "
             "completely at random, and that P(y=1|x) is logistic."
         )
         if uncertainty.reason:

@@ -18,8 +18,9 @@ from pufast._types import Floats, Indices
 from pufast._validation.problem import Problem
 
 _ROUNDING = 1e-14  # equal rows can be projected this far apart, relatively
-# Of a labeled row's equals, at least 1 - c are unlabeled if they are replicates.
-_DISAGREEMENT = 0.05
+# Replicates give more of the repeated labeled rows an unlabeled equal than this, even
+# at c = 0.9. Among copies, a few such conflicts come by accident.
+_DISAGREEMENT = 0.2
 _LEAST_TO_SPLIT = 50  # rows of each kind, so that chance leaves no fold without any
 _MOST_UNITS = 1e9  # beyond this, a random split is an even one
 
@@ -71,7 +72,7 @@ def _merge(problem: Problem, design: Design) -> tuple[Indices, Indices, Floats]:
 
 def _are_replicates(group: Indices, labeled: np.ndarray, weight: Floats) -> bool:
     known, total = np.bincount(group, weight * labeled), np.bincount(group, weight)
-    repeated = (known > 0) & ((total >= 2) | (known < total))
+    repeated = (known > 0) & ((np.round(total) >= 2) | (known < total))
     mixed = repeated & (known < total)
     units = np.maximum(weight, 1)
     enough = min(units[labeled].sum(), units[~labeled].sum()) >= _LEAST_TO_SPLIT

@@ -161,3 +161,32 @@ def test_a_strong_penalty_makes_no_narrow_interval(C):
     assert hidden(model)[1] < (y - s).sum() < hidden(model)[2]
     assert len(caught) == 1
     assert 'C="auto"' in str(caught[0].message)
+
+
+@pytest.mark.parametrize("weight", [1e3, 1e4])
+def test_heavy_weights_on_separable_classes(weight):
+    for seed in range(12):
+        rng = default_rng(seed)
+        X = rng.normal(size=(200, 2))
+        y = X @ [1, 2] > 0
+        s = y & (rng.random(200) < 0.5)
+        model = PULogisticRegression().fit(X, s, np.full(200, weight))
+        assert (model.predict(X) == y).mean() > 0.9
+
+
+def test_a_signal_among_the_small_values_of_a_skewed_column():
+    rng = default_rng(0)
+    X = np.exp(3 * rng.normal(size=(400, 1)))
+    y = X[:, 0] < 0.3
+    with pytest.warns(UserWarning, match="extreme values"):
+        model = PULogisticRegression().fit(X, y & (rng.random(400) < 0.5))
+    assert (model.predict(X) == y).mean() > 0.93
+
+
+def test_a_strong_penalty_keeps_the_intercept_in_its_interval():
+    X, s, _ = make(500, 3, label_frequency=0.4, random_state=0)
+    with pytest.warns(UserWarning, match="prior"):
+        model = PULogisticRegression(0.01, sampling="case-control").fit(X, s)
+    (line,) = (row for row in model.summary().splitlines() if row.startswith("inter"))
+    estimate, _, low, high = map(float, line.split()[1:])
+    assert np.isnan(low) or low < estimate < high

@@ -77,3 +77,26 @@ def test_a_range_of_one_value_is_that_value():
 def test_bad_ranges_are_refused(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, S)
+
+
+@pytest.mark.parametrize(
+    ("given", "sampling"),
+    [
+        ({"class_prior": (0.3, 0.5)}, "case-control"),
+        ({"class_prior": (0.3, 0.5)}, "single"),
+        ({"label_frequency": (0.39, 0.41)}, "single"),
+    ],
+)
+def test_a_range_keeps_the_coverage_of_the_prior(given, sampling):
+    hits = 0
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        y = rng.random(500) < 0.32
+        s = y & (rng.random(500) < 0.4)
+        if sampling == "case-control":
+            s = np.arange(500) < 100
+        rows = rng.normal(size=(500, 2)) + (y | s)[:, None]
+        model = PULogisticRegression(sampling=sampling, **given).fit(rows, s)
+        low, high = model.class_prior_interval()
+        hits += low < 0.32 < high
+    assert hits >= 26

@@ -203,3 +203,11 @@ def test_replicates_are_shared_among_the_folds():
         sparse.vstack([X, X]), np.arange(2200) >= 1100, counts
     )
     assert_allclose(table.predict_proba(X), model.predict_proba(X), atol=1e-4)
+
+
+@pytest.mark.parametrize(("conflicts", "weight"), [(3, 1.9), (20, 3.0)])
+def test_a_few_conflicts_do_not_make_heavy_rows_replicates(data, conflicts, weight):
+    X, s = data[0][:3000], data[1][:3000]
+    X = sparse.vstack([X, X[np.flatnonzero(s)[:conflicts]]])
+    model = PULogisticRegression().fit(X, np.append(s, [False] * conflicts), weight)
+    assert model.label_frequency_ == pytest.approx(0.4, abs=0.12)

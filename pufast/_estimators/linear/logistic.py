@@ -40,18 +40,19 @@ class PULogisticRegression(IntervalsMixin, PUMixin, LinearClassifier):
         features, by their evidence. A number is the inverse strength of a ridge on
         the raw coefficients, as in scikit-learn's `LogisticRegression`; it pushes
         the estimate of c upwards. `np.inf` gives maximum likelihood. Above 1,000
-        features, "auto" finds a direction with a ridge, and fits its scale, the
-        intercept and c to held-out scores; that needs an intercept, and ignores
+        features that vary, "auto" finds a direction with a ridge, and fits its scale,
+        the intercept and c to held-out scores; that needs an intercept, and ignores
         `warm_start`.
     l1_ratio : float in [0, 1], default=0.0
         The share of the penalty that is L1, as in scikit-learn: 0 is a ridge, 1 the
         lasso. Above 0 it needs a numeric C, and no intervals are defined.
         `PULogisticRegressionCV` chooses C, and keeps the penalty from biasing c.
-    label_frequency : float, estimator or None, default=None
+    label_frequency : float, (low, high), estimator or None, default=None
         c, the share of positives that are labeled. None estimates it with the
-        coefficients.
-    class_prior : float or None, default=None
-        P(y=1), if that is known instead of c.
+        coefficients. A number is taken as exact. With C="auto", a range known from
+        elsewhere confines the estimate and its interval.
+    class_prior : float, (low, high) or None, default=None
+        P(y=1) or a range for it, if that is known instead of c.
     sampling : {"single", "case-control"}, default="single"
         "single": the rows are one sample, in which some positives got a label.
         "case-control": the labeled rows are a sample of the positives, and the
@@ -103,6 +104,8 @@ class PULogisticRegression(IntervalsMixin, PUMixin, LinearClassifier):
     MacKay, D. (1992). The evidence framework applied to classification networks. Neural
     Computation 4(5).
 
+    Minka, T. (2001). Expectation propagation for approximate Bayesian inference. UAI.
+
     Examples
     --------
     >>> from pufast import PULogisticRegression
@@ -120,7 +123,7 @@ class PULogisticRegression(IntervalsMixin, PUMixin, LinearClassifier):
         l1_ratio: float = 0.0,
         *,
         label_frequency: Any = None,
-        class_prior: float | None = None,
+        class_prior: float | Interval | None = None,
         sampling: str = "single",
         fit_intercept: bool = True,
         tol: float = 1e-5,
@@ -161,13 +164,15 @@ class PULogisticRegression(IntervalsMixin, PUMixin, LinearClassifier):
         if reason := self._lacks_intervals(knowledge, solution):
             uncertainty = Uncertainty.undefined(reason)
         uncertainty = sampling.to_population(uncertainty, design, solution.hessian)
+        if found.about_c is not None:
+            uncertainty = uncertainty.with_frequency_of(found.about_c)
 
         self._sampling, self._unlabeled_shift = sampling, found.unlabeled_shift
         self.risk_ = solution.risk
         self._store_uncertainty(design, uncertainty, knowledge.known)
         self._store_model(problem, design, solution, sampling.shift)
         warn_if_contradicted(knowledge, found.pull, solution)
-        warn_if_vague(knowledge, sampling, found.uncertainty, solution)
+        warn_if_vague(knowledge, sampling, found.about_c or found.uncertainty, solution)
         return self
 
     def _check_penalty(self) -> None:
@@ -186,13 +191,14 @@ class PULogisticRegression(IntervalsMixin, PUMixin, LinearClassifier):
         self,
         problem: Problem,
         design: Design,
-        c: float | Interval | None,
+        given: float | Interval | None,
         monitor: Monitor | None,
     ) -> Estimate:
         options: dict[str, Any] = {"tol": self.tol, "max_iter": self.max_iter}
-        start = self._warm_start(design, None if isinstance(c, tuple) else c)
-        if self.C == "auto" or isinstance(c, tuple):
-            return fit_auto(problem, design, c, start, monitor=monitor, **options)
+        c = None if isinstance(given, tuple) else given
+        start = self._warm_start(design, c)
+        if self.C == "auto":
+            return fit_auto(problem, design, given, start, monitor=monitor, **options)
         penalty = elastic_net(design, float(self.C), float(self.l1_ratio))
         objective = Objective(design, penalty, free_c=c is None)
         result = find_minimum(
@@ -207,7 +213,7 @@ class PULogisticRegression(IntervalsMixin, PUMixin, LinearClassifier):
         if uncertainty.kind == "profile" and penalty_decides(objective, solution):
             # The profile's interval would be as narrow, and as wrong, as the penalty.
             posterior = fit_auto(problem, design, None, None, **options).uncertainty
-            uncertainty = uncertainty.with_frequency_of(posterior)
+            return Estimate(solution, uncertainty, about_c=posterior)
         return Estimate(solution, uncertainty)
 
     def _needs_rows(self, n_features: int) -> str | None:

@@ -58,12 +58,13 @@ class CaseControl(Sampling):
         if known == "prior":
             of_prior = self.prior, self.prior
             low, high = share_interval(self.prior, unlabeled, level)
+        elif known == "range of prior":  # it has cut the ends, so none is narrowed
+            high, low = (
+                _prior(c, share) for c in uncertainty.frequency_interval(self.c, level)
+            )
+            of_prior = low, min(high, 1.0)
         else:
-            low, high = self._prior_interval(uncertainty, level)
-            if known == "range of prior":
-                most, least = (_prior(c, share) for c in uncertainty.limits)
-                low, high = max(low, least), min(high, most)
-            of_prior = low, high
+            low, high = of_prior = self._prior_interval(uncertainty, level)
         of_c = self.frequency(of_prior[1], share), self.frequency(of_prior[0], share)
         return of_c, of_prior, (unlabeled * max(low, 0), unlabeled * high)
 

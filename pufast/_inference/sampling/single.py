@@ -13,6 +13,8 @@ from pufast._inference.uncertainty import Uncertainty
 from pufast._loss import label_log_odds, unlabeled_log_odds
 from pufast._types import Floats, Interval
 
+_LEAST_RATIO = 1.05  # an interval this narrow is not vague, however few are unlabeled
+
 
 class SingleSample(Sampling):
     estimand, arguments = "label frequency c", "label_frequency or class_prior"
@@ -52,20 +54,24 @@ class SingleSample(Sampling):
             uncertainty.weight,
         )
         low, high = share_interval(share, rows, level)
-        if known == "c":  # the hidden positives are a negative binomial count
+        noise = (high - low) / 2
+        half = noise * math.sqrt((1 - c) / (1 - share)) / c  # of the count, given c
+        if known == "c":
             of_c, of_prior = (c, c), (min(low / c, 1.0), min(high / c, 1.0))
-            half = (high - low) / 2 * math.sqrt((1 - c) / (1 - share)) / c
             low, high = prior - half, prior + half
         elif known == "prior":
             of_c, of_prior = (low / prior, min(high / prior, 1.0)), (prior, prior)
             low, high = share_interval(prior, rows, level)
         else:
             of_c = uncertainty.frequency_interval(c, level)
-            of_prior = self._prior_interval(share, rows, of_c, level)
-            if known == "range of prior":
-                most, least = (share / end for end in uncertainty.limits)
-                of_prior = max(of_prior[0], least), min(of_prior[1], most)
             low, high = share / of_c[1], share / of_c[0]
+            if known == "nothing":
+                of_prior = self._prior_interval(share, rows, of_c, level)
+            else:  # a range cuts off the noise that the interval of c would carry
+                of_prior = low, high
+                if known == "range of c":
+                    of_prior = _widen(prior, of_prior, noise / c)
+                low, high = _widen(prior, (low, high), half)
         return (
             of_c,
             of_prior,
@@ -74,7 +80,7 @@ class SingleSample(Sampling):
 
     def vague_interval(self, uncertainty: Uncertainty) -> Interval | None:
         # c is never below the labeled share, which may leave no factor of 3.
-        limit = min(uncertainty.share**-0.75, VAGUE_RATIO)
+        limit = min(max(uncertainty.share**-0.75, _LEAST_RATIO), VAGUE_RATIO)
         if uncertainty.span() < math.sqrt(limit):
             return None  # the interval lies about within the nodes
         low, high = uncertainty.frequency_interval(self.c, 0.95)
@@ -97,3 +103,9 @@ class SingleSample(Sampling):
         return self.prior * math.exp(-low), math.exp(
             min(math.log(self.prior) + high, 0)
         )
+
+
+def _widen(share: float, ends: Interval, half: float) -> Interval:
+    """A share's interval, with independent noise of that half-width."""
+    below, above = (math.hypot(end - share, half) for end in ends)
+    return max(share - below, 0.0), min(share + above, 1.0)
