@@ -2,6 +2,10 @@
 
 from pufast import kernels, metrics
 from pufast._config import show_config
+from pufast._counts.count import count_hidden
+from pufast._counts.draw import draw_audit
+from pufast._counts.gains import gains
+from pufast._estimators.audited import AuditedClassifier
 from pufast._estimators.calibrated import PUCalibratedClassifier
 from pufast._estimators.label_frequency.elkan_noto import ElkanNoto
 from pufast._estimators.label_frequency.tice import TIcE
@@ -16,6 +20,7 @@ from pufast._version import __version__
 from pufast._warnings import UncertainFrequencyWarning
 
 __all__ = [
+    "AuditedClassifier",
     "ElkanNoto",
     "JointClassifier",
     "LeeLiuClassifier",
@@ -27,6 +32,9 @@ __all__ = [
     "UncertainFrequencyWarning",
     "WeightedLogisticRegression",
     "__version__",
+    "count_hidden",
+    "draw_audit",
+    "gains",
     "kernels",
     "load",
     "metrics",
@@ -36,5 +44,5 @@ __all__ = [
 
 # Pickles then name the public path, which outlives any private one.
 for _name in __all__:
-    if isinstance(globals()[_name], type):
+    if callable(globals()[_name]):
         globals()[_name].__module__ = __name__

@@ -42,6 +42,14 @@ def as_labels(y: Data, n_rows: int | None) -> np.ndarray:
     return y
 
 
+def is_missing(value: Any) -> bool:
+    """Whether one value is None, NaN, NaT or pandas' NA."""
+    try:
+        return value is None or bool(value != value)
+    except TypeError:  # NA is neither equal nor unequal to itself
+        return True
+
+
 def _two_numbers(y: np.ndarray) -> tuple[np.ndarray, Flags] | None:
     """The values and where the higher stands, if y holds two numbers. No sort."""
     if y.dtype.kind not in "biuf" or not len(y):

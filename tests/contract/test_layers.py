@@ -13,6 +13,8 @@ LAYERS = [
     ["__init__"],
     ["_io", "plot", "_config"],
     ["_estimators"],
+    ["_counts"],
+    ["_audit"],
     ["metrics", "kernels", "datasets", "_selection"],
     ["_reports", "_dask"],
     ["_validation", "_inference"],

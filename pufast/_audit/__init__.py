@@ -1,0 +1,1 @@
+"""The statistics of an audit: its draw, the second-stage model, and its counts."""

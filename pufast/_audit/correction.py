@@ -1,0 +1,129 @@
+"""The second stage: a Bayesian logistic regression of the audited rows' classes.
+
+    logit P(y=1 | x, s=0) = intercept + score_coef * score + coef . x
+
+The score is the first stage's. The prior trusts it in part, and lets each feature
+mend it by a little: `coef . x` has a spread of about tau, which the evidence weighs.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import solve_triangular
+from scipy.special import softmax
+from sklearn.utils.extmath import randomized_svd
+
+from pufast._design.design import Design
+from pufast._design.memory import memory_design
+from pufast._loss import row_loss
+from pufast._objective import Objective
+from pufast._penalties import ridge
+from pufast._solvers.minimize import find_minimum
+from pufast._solvers.result import Status
+from pufast._theta import LINEAR, make_theta
+from pufast._types import Flags, Floats, Matrix
+
+# A right model has a score_coef of 1, and one that learnt only who gets a label has 0.
+SCORE_MEAN, _SCORE_SD = 0.6, 0.4
+_INTERCEPT_SD = 3.0  # nearly flat, but an audit with no positive has a finite fit
+_TAUS = 0.15, 0.3, 0.6, 1.2, 2.4  # from hardly any correction to a whole new model
+_TYPICAL_TAU, _LOG_TAU_SD = 0.7, 0.7  # a log-normal prior, with the ends 2 sd away
+# Features that decide who gets a label have large effects in the first stage, and are
+# the likeliest to be wrong. This share of the prior variance follows those effects.
+_EFFECT_SHARE = 0.5
+_MOST_DIRECTIONS = 200  # of wide features; an audit is too small to inform more
+_TOL, _MAX_ITER = 1e-6, 200
+
+
+class Correction(NamedTuple):
+    score_coef: float
+    coef: Floats
+    intercept: float
+    held_out: Floats  # each audited row's log-odds, as if it had been left out
+    converged: bool
+
+
+class _Fit(NamedTuple):
+    theta: Floats
+    log_posterior: float  # of tau
+    held_out: Floats
+    converged: bool
+
+
+def prior_scales(variance: Floats, first_coef: Floats | None) -> Floats:
+    """The prior standard deviation of each feature's coefficient, if tau is 1."""
+    varies = variance > 0
+    shares = varies / max(np.count_nonzero(varies), 1)
+    effects = np.zeros(0) if first_coef is None else first_coef**2 * variance
+    if 0 < effects.sum() < math.inf:
+        shares = (1 - _EFFECT_SHARE) * shares + _EFFECT_SHARE * effects / effects.sum()
+    return np.sqrt(shares / np.where(varies, variance, 1))
+
+
+def fit_correction(
+    score: Floats, X: Matrix, scales: Floats, positive: Flags
+) -> Correction:
+    """Average the posterior modes over tau. X may have no columns.
+
+    The rows are not weighted: the draw depended only on what the model conditions on.
+    """
+    directions, basis = _directions(X, scales)
+    columns = np.column_stack([score, directions])
+    design = memory_design(columns, positive)
+    standard = np.column_stack(
+        [(columns - design.center) * design.inverse_scale, np.ones(len(columns))]
+    )
+    fits, start = [], make_theta(design.n_features)
+    for tau in _TAUS:
+        fits.append(_fit(design, standard, positive, tau, start))
+        start = fits[-1].theta
+    shares = softmax([fit.log_posterior for fit in fits])
+    slopes, intercept = design.to_model(shares @ [fit.theta for fit in fits])
+    return Correction(
+        float(slopes[0]),
+        scales * (basis @ slopes[1:]),
+        float(intercept),
+        shares @ [fit.held_out for fit in fits],
+        all(fit.converged for fit in fits),
+    )
+
+
+def _directions(X: Matrix, scales: Floats) -> tuple[Floats, Floats]:
+    """Dense columns whose coefficients all have one prior, and their basis."""
+    is_sparse = sparse.issparse(X)
+    scaled = sparse.csr_array(X.multiply(scales)) if is_sparse else X * scales
+    if len(scales) <= _MOST_DIRECTIONS:
+        return scaled.toarray() if is_sparse else scaled, np.eye(len(scales))
+    centred = scaled if is_sparse else scaled - scaled.mean(axis=0)
+    count = min(_MOST_DIRECTIONS, X.shape[0])
+    basis = randomized_svd(centred, count, n_iter=2, random_state=0)[2].T
+    return scaled @ basis, basis
+
+
+def _fit(
+    design: Design, standard: Floats, positive: Flags, tau: float, start: Floats
+) -> _Fit:
+    """The mode, Laplace's evidence, and one Newton step away from each row."""
+    n, p = len(positive), design.n_features
+    deviation = np.append(_SCORE_SD, np.full(p - 1, tau))
+    # A column that is constant here keeps a coefficient of 0, under any strength.
+    units = np.where(design.inverse_scale > 0, design.inverse_scale, 1)
+    penalty = ridge(design, (units / deviation) ** 2 / n, 1 / _INTERCEPT_SD**2 / n)
+    pull = make_theta(p)
+    pull[0] = design.inverse_scale[0] * SCORE_MEAN / _SCORE_SD**2 / n
+    objective = Objective(design, penalty, pull)
+    found = find_minimum(objective, 1, tol=_TOL, max_iter=_MAX_ITER, start=start)
+
+    value, _, hessian = objective.hessian(found.theta)
+    root = np.linalg.cholesky(n * hessian[LINEAR, LINEAR])
+    log_evidence = -n * value - np.log(root.diagonal()).sum() - np.log(deviation).sum()
+    log_prior = -((math.log(tau / _TYPICAL_TAU) / _LOG_TAU_SD) ** 2) / 2
+
+    z = standard @ found.theta[LINEAR]
+    loss = row_loss(z, positive)
+    variance = (solve_triangular(root, standard.T, lower=True) ** 2).sum(axis=0)
+    held_out = z + variance * loss.dz / np.maximum(1 - variance * loss.dz2, 1e-12)
+    converged = found.status == Status.CONVERGED
+    return _Fit(found.theta, log_evidence + log_prior, held_out, converged)

@@ -1,0 +1,137 @@
+"""Counts that rest on the model alone.
+
+A group's count is the sum of its unlabeled rows' probabilities. Its interval adds, in
+quadrature, how far the count moves between the ends of the interval for c, and its
+noise given c: that of the coefficients, and of the rows' own classes.
+"""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logit
+
+from pufast._counts.rows import hidden_probability
+from pufast._counts.totals import Counts, add, round_outwards, sum_by_group
+from pufast._inference.uncertainty import Uncertainty
+from pufast._reports.wilson import wilson_ends
+from pufast._types import Floats, Interval
+from pufast._validation.batches import Batch, Batches
+from pufast._validation.capacity import require_memory
+from pufast._validation.features import check_features
+from pufast._validation.models import Steps
+
+_ASSUMPTIONS = (
+    "It rests on the model alone: every positive must be equally likely to get its "
+    "label, and the model's form must be right. On real labels it can be far off; an "
+    "audit (draw_audit) checks it."
+)
+_SAME = 1e-6  # relative gap in the totals, within which rows are the fitted ones
+
+
+def count_modelled(steps: Steps, batches: Batches, level: float) -> Counts:
+    model, n_groups = steps.final, len(batches.groups)
+    uncertainty = Uncertainty.undefined(f"{type(model).__name__} gives none")
+    if hasattr(model, "_stored_uncertainty"):
+        uncertainty = model._stored_uncertainty(level)
+    if uncertainty.kind == "undefined":
+        (sums,) = batches.reduce(partial(_plain_sums, steps, n_groups), add)
+        basis = f"{_ASSUMPTIONS} There is no interval: {uncertainty.reason}."
+        return Counts(*sums[:3], np.full((2, n_groups), np.nan), basis)
+
+    of_c, _, of_count = model._sampling.intervals(uncertainty, model._known, level)
+    if uncertainty.kind == "given":
+        of_c = model.label_frequency_, model.label_frequency_
+    covariance = getattr(uncertainty, "covariance", np.empty(0))
+    work = f"Counting in {n_groups:,} groups"
+    require_memory(16 * n_groups * len(covariance), work, "Use fewer groups")
+    task = partial(_sums, steps, n_groups, of_c, bool(covariance.size))
+    sums, gradient = batches.reduce(task, add)
+
+    # The total goes last, as one more group.
+    sums = np.column_stack([sums, sums.sum(axis=1)])
+    labeled, unlabeled, hidden, squared_weight, spread, *moves = sums
+    if covariance.size:
+        gradient = np.vstack([gradient, gradient.sum(axis=0)])
+        product = gradient @ covariance
+        variance = spread + np.maximum((product * gradient).sum(axis=1), 0)
+        with_total = spread + product @ gradient[-1]
+    else:  # no less than if each group were counted from its own labels
+        c, scale = (
+            model.label_frequency_,
+            (labeled[-1] + unlabeled[-1]) / uncertainty.weight,
+        )
+        variance = with_total = spread + scale * (hidden / c - spread)
+    sides = partial(_sides, hidden, unlabeled, level)
+    reach = np.hypot(moves, sides(variance))
+
+    if _are_fitted_rows(model, labeled[-1], unlabeled[-1], hidden[-1]):
+        # The summary's interval stands for the total. What a group has in common with
+        # the total is stretched to match it.
+        wanted = np.abs(np.array(of_count) - hidden[-1])
+        stretch = (wanted / np.maximum(reach[:, -1], 1e-300)).clip(max=1e6)
+        common = np.minimum(with_total**2 / max(variance[-1], 1e-300), variance)
+        reach = np.hypot(
+            stretch[:, None] * np.hypot(moves, sides(common)), sides(variance - common)
+        )
+    ends = np.clip(hidden + [[-1], [1]] * reach, 0, unlabeled)
+    if n_groups > 1:
+        ends = round_outwards(ends, unlabeled, squared_weight)
+    return Counts(labeled[:-1], unlabeled[:-1], hidden[:-1], ends[:, :-1], _ASSUMPTIONS)
+
+
+def _sides(hidden: Floats, unlabeled: Floats, level: float, variance: Floats) -> Floats:
+    """How far an interval reaches down and up: less far towards the nearer bound."""
+    share = np.minimum(hidden / np.maximum(unlabeled, 1e-300), 1)
+    relative = variance / np.maximum(hidden * (unlabeled - hidden), 1e-100)
+    return np.abs(wilson_ends(share, relative, level) - share) * unlabeled
+
+
+def _are_fitted_rows(
+    model: Any, labeled: float, unlabeled: float, hidden: float
+) -> bool:
+    rows, share = model._total_weight, model._labeled_share
+    fitted = (
+        rows * share,
+        rows * (1 - share),
+        rows * (1 - share) * model.unlabeled_prior_,
+    )
+    return all(
+        math.isclose(ours, theirs, rel_tol=_SAME)
+        for ours, theirs in zip((labeled, unlabeled), fitted, strict=False)
+    )
+
+
+def _plain_sums(steps: Steps, n_groups: int, batch: Batch) -> tuple[Floats]:
+    unlabeled = ~batch.labeled
+    hidden = unlabeled * hidden_probability(steps, steps.transform(batch.X))
+    return (sum_by_group(batch, n_groups, batch.labeled, unlabeled, hidden),)
+
+
+def _sums(
+    steps: Steps, n_groups: int, of_c: Interval, with_gradient: bool, batch: Batch
+) -> tuple[Floats, Floats]:
+    """Sums for each group, and its count's gradient in the coefficients and intercept."""
+    features, unlabeled = steps.transform(batch.X), ~batch.labeled
+    hidden = unlabeled * hidden_probability(steps, features)
+    spread = hidden * (1 - hidden)
+
+    # The labels fix their own odds, and P(y=1 | x, s=0) is those times (1 - c) / c.
+    label_log_odds = steps.final._label_log_odds(features)
+    most, now, least = (
+        unlabeled * np.exp(np.minimum(label_log_odds - logit(c), 0))
+        for c in (of_c[0], steps.final.label_frequency_, of_c[1])
+    )
+    terms = batch.labeled, unlabeled, hidden, unlabeled * batch.weight, spread
+    sums = sum_by_group(batch, n_groups, *terms, now - least, most - now)
+    if not with_gradient:
+        return sums, np.empty(0)
+    n = len(hidden)
+    members = sparse.csc_array(
+        (batch.weight * spread, batch.group, np.arange(n + 1)), shape=(n_groups, n)
+    )
+    slopes = members @ check_features(features)
+    slopes = slopes.toarray() if sparse.issparse(slopes) else slopes
+    return sums, np.column_stack([slopes, members.sum(axis=1)])

@@ -1,0 +1,146 @@
+"""Fit an audit's second stage to a caller's rows, and predict from it."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from pufast._audit.correction import Correction, fit_correction, prior_scales
+from pufast._audit.estimate import Rest, Sample, estimate_total, shift_to_mean
+from pufast._counts.audited import Audit, fingerprint
+from pufast._counts.totals import add
+from pufast._design.memory import memory_design
+from pufast._design.moments import Moments
+from pufast._reports.prediction import linear_predictor
+from pufast._types import Data, Flags, Floats, Indices, Matrix
+from pufast._validation.audit import check_audit
+from pufast._validation.batches import Batch, Batches, concatenate
+from pufast._validation.features import check_features, check_finite
+from pufast._validation.models import Steps
+
+_LEAST_POSITIVES = 0.25  # the probabilities imply at least this many in the audit
+_NO_INFORMATION = 1e100  # stands for an infinite variance, which JSON cannot hold
+
+
+class SecondStage(NamedTuple):
+    score_coef: float
+    coef: Floats  # empty if the first stage's features are not all numbers
+    intercept: float
+
+    def log_odds(self, model: Any, features: Data) -> Floats:
+        """Of P(y=1 | x, s=0), `model` being the first stage."""
+        z = self.score_coef * model.decision_function(features) + self.intercept
+        if not self.coef.size:
+            return z
+        return z + linear_predictor(check_features(features), self.coef, 0.0)
+
+
+class Estimate(NamedTuple):
+    """The audit's count, in the form that gives its interval at any level."""
+
+    labeled: float
+    unlabeled: float
+    found: float  # positives among the audited rows
+    rest: float  # unlabeled rows that were not audited
+    share: float  # of positives in the rest
+    variance: float
+
+    @property
+    def hidden(self) -> float:
+        return self.found + self.rest * self.share
+
+
+def fit_second_stage(
+    steps: Steps, batches: Batches, audit: Data, audit_weight: Data
+) -> tuple[SecondStage, Audit, Estimate, bool]:
+    """The last item says whether the fit converged."""
+    labeled, weight = batches.reduce(_labels_and_weights, concatenate)
+    rows, positive, expansion = check_audit(audit, audit_weight, labeled, weight)
+    correction = _fit_to_audited(steps, batches, rows, positive)
+    stage = SecondStage(correction.score_coef, correction.coef, correction.intercept)
+    (z,) = batches.reduce(partial(_log_odds, steps, stage), concatenate)
+
+    others = np.where(labeled, 0, weight)
+    others[rows] = 0
+    rest = Rest(*np.array([[others.sum()], [others @ expit(z)], [others @ others]]))
+    residual = positive - expit(correction.held_out)
+    sample = Sample(positive, residual, expansion, weight[rows], np.zeros_like(rows))
+    (share,), (variance,) = estimate_total(sample, rest)
+    totals = weight @ labeled, weight @ ~labeled, weight[rows] @ positive, others.sum()
+    estimate = Estimate(*map(float, (*totals, share, min(variance, _NO_INFORMATION))))
+
+    # Move the intercept until the probabilities add up to the count. The residuals
+    # move the other way, so that the count stays as it is.
+    least = _LEAST_POSITIVES / len(rows)
+    mean = estimate.hidden / estimate.unlabeled
+    shift = shift_to_mean(
+        z[~labeled], weight[~labeled], np.clip(mean, least, 1 - least)
+    )
+    probability = expit(z + shift)
+    if estimate.rest:
+        residual = residual - (others @ probability - rest.expected[0]) / estimate.rest
+    marks = fingerprint(np.arange(len(z)), labeled, probability)
+    return (
+        stage._replace(intercept=stage.intercept + shift),
+        Audit(rows, positive, residual, expansion, marks),
+        estimate,
+        correction.converged,
+    )
+
+
+def _fit_to_audited(
+    steps: Steps, batches: Batches, rows: Indices, positive: Flags
+) -> Correction:
+    scores, parts, moments = batches.reduce(partial(_audited, steps, rows), add)
+    score = np.concatenate(scores)
+    if any(part is None for part in parts):
+        return fit_correction(score, np.empty((len(rows), 0)), np.empty(0), positive)
+    X = sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.vstack(parts)
+    coef = getattr(steps.final, "coef_", None)
+    scales = prior_scales(_pooled_variance(moments), None if coef is None else coef[0])
+    return fit_correction(score, X.astype(np.float64), scales, positive)
+
+
+def _pooled_variance(parts: list[Moments]) -> Floats:
+    weights = [part.weight for part in parts]
+    gaps = np.array([part.mean - parts[0].mean for part in parts])
+    gaps -= np.average(gaps, axis=0, weights=weights)
+    return np.average(
+        gaps**2 + [part.variance for part in parts], axis=0, weights=weights
+    )
+
+
+def _numeric(features: Data) -> Matrix | None:
+    """None for the text, gaps and the like that a wrapped classifier may take."""
+    try:
+        X = check_features(features)
+        check_finite(X)
+    except (TypeError, ValueError):
+        return None
+    return X
+
+
+# The rest runs on one batch at a time.
+
+
+def _labels_and_weights(batch: Batch) -> tuple[Flags, Floats]:
+    return batch.labeled, batch.weight
+
+
+def _audited(
+    steps: Steps, rows: Indices, batch: Batch
+) -> tuple[list[Floats], list[Matrix | None], list[Moments]]:
+    """The audited rows' scores and features, and the moments of all rows."""
+    features, here = steps.transform(batch.X), batch.find(rows)
+    score = steps.final.decision_function(features)[here]
+    if (X := _numeric(features)) is None:
+        return [score], [None], []
+    if not batch.weight.any():
+        return [score], [X[here]], []
+    return [score], [X[here]], [memory_design(X, batch.labeled, batch.weight).moments]
+
+
+def _log_odds(steps: Steps, stage: SecondStage, batch: Batch) -> tuple[Floats]:
+    return (stage.log_odds(steps.final, steps.transform(batch.X)),)

@@ -1,0 +1,96 @@
+"""A dict of columns that prints as a table."""
+
+import textwrap
+from collections.abc import Mapping
+from html import escape
+from typing import Any
+
+import numpy as np
+
+_MOST_ROWS = 60  # about a screen; a longer table shows its two ends
+_END_ROWS = 10
+_GAP = "..."
+_NOTE_WIDTH = 72
+# Jupyter and MathJax would otherwise typeset whatever stands between two dollar signs.
+_NO_MATH = "tex2jax_ignore mathjax_ignore"
+
+
+class Table(dict[str, np.ndarray]):
+    """Columns of equal length, by name. `formats` are those of columns of numbers."""
+
+    def __init__(
+        self,
+        columns: Any = (),
+        formats: Mapping[str, str] | None = None,
+        note: str = "",
+    ) -> None:
+        super().__init__(columns)
+        self._formats, self._note = formats or {}, note
+
+    def __reduce__(self) -> tuple[type, tuple[dict[str, np.ndarray]]]:
+        """A pickle holds a plain dict, and so names no private class."""
+        return dict, (dict(self),)
+
+    def __repr__(self) -> str:
+        if not self._is_rectangular():
+            return super().__repr__()
+        columns = []
+        for name, cells in self._cells().items():
+            pad = str.rjust if name in self._formats else str.ljust
+            width = max(map(len, cells))
+            columns.append([pad(cell, width) for cell in cells])
+        head, *body = ("  ".join(row) for row in zip(*columns, strict=True))
+        lines = [head, "-" * len(head), *body]
+        if note := self._full_note():
+            lines += ["", textwrap.fill(note, max(len(head), _NOTE_WIDTH))]
+        return "\n".join(line.rstrip() for line in lines)
+
+    def _repr_html_(self) -> str | None:
+        if not self._is_rectangular():
+            return None
+        columns = []
+        for name, (head, *body) in self._cells().items():
+            style = f'style="text-align:{"right" if name in self._formats else "left"}"'
+            columns.append([f"<th {style}>{escape(head)}</th>"])
+            columns[-1] += [f"<td {style}>{escape(cell)}</td>" for cell in body]
+        head, *body = (f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
+        return (
+            f'<div class="{_NO_MATH}"><table><thead>{head}</thead>'
+            f"<tbody>{''.join(body)}</tbody></table>"
+            f"<p>{escape(self._full_note())}</p></div>"
+        )
+
+    def _is_rectangular(self) -> bool:
+        """The caller may have put anything into the dict."""
+        shapes = {getattr(column, "shape", ()) for column in self.values()}
+        return len(shapes) == 1 and len(shapes.pop()) == 1
+
+    def _length(self) -> int:
+        return len(next(iter(self.values())))
+
+    def _full_note(self) -> str:
+        n = self._length()
+        return (f"{n:,} rows in all. " * (n > _MOST_ROWS) + self._note).strip()
+
+    def _cells(self) -> dict[str, list[str]]:
+        """Each column's heading, and then the entries that are shown."""
+        cells = {}
+        for name, column in self.items():
+            values, spec = np.asarray(column), self._formats.get(name, "")
+            if len(values) > _MOST_ROWS:
+                shown = [*values[:_END_ROWS], _GAP, *values[-_END_ROWS:]]
+            else:
+                shown = [*values]
+            cells[name] = [_text(name, ""), *(_text(value, spec) for value in shown)]
+        return cells
+
+
+def count_format(counts: np.ndarray) -> str:
+    """Whole numbers, unless all are so small that rounding would hide much."""
+    return ",.0f" if counts.dtype.kind in "iu" or (counts >= 100).any() else ",.1f"
+
+
+def _text(value: Any, spec: str) -> str:
+    """Line breaks and terminal codes in a caller's text are spelled out."""
+    text = format(value, spec) if spec and isinstance(value, np.number) else str(value)
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

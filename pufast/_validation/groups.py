@@ -1,0 +1,73 @@
+"""Checks of `by`, the group of each row."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from pufast._types import Data, Indices
+from pufast._validation.labels import is_missing
+from pufast._validation.lazy import refuse_dask
+
+
+def encode_groups(by: Data, dtype: Any = None) -> tuple[np.ndarray, Indices]:
+    """The distinct values in order, and the place of each row's value among them.
+
+    Missing values of every kind are one group, the last. Ordered categories keep their
+    order; `dtype` says what that is, if `by` has lost it.
+    """
+    refuse_dask("by", by, "a count of rows in memory")
+    values = _as_column(by)
+    order = _category_order(getattr(by, "dtype", None) if dtype is None else dtype)
+    if values.dtype.kind in "biufmM" and not order:
+        return np.unique(values, return_inverse=True)
+    entries = values.tolist()  # hashing a million strings is far quicker than sorting
+    try:
+        places = dict.fromkeys(entries, -1)
+    except TypeError as error:
+        raise ValueError(f"by must hold one plain value a row: {error}.") from None
+    present = _sort([value for value in places if not is_missing(value)], order)
+    groups = present + [None] * (len(present) < len(places))
+    places = dict.fromkeys(places, len(present))
+    places.update((value, place) for place, value in enumerate(present))
+    codes = np.fromiter(map(places.__getitem__, entries), np.intp, len(entries))
+    return np.fromiter(groups, object, len(groups)), codes
+
+
+def _as_column(by: Data) -> np.ndarray:
+    if isinstance(by, list | tuple):  # NumPy would turn [1, "a"] into two strings
+        values = np.fromiter(by, object, len(by))
+    elif np.ma.is_masked(by):
+        values = np.where(by.mask, np.array(None), by.data.astype(object))
+    else:
+        values = np.asarray(by)
+    if values.ndim == 2 and values.shape[1] == 1:
+        return values[:, 0]
+    if values.ndim != 1:
+        got = repr(by) if isinstance(by, str) else f"the shape {values.shape}"
+        raise ValueError(
+            f"by must hold one value a row, as a column of a table does; got {got}. "
+            "To cross several columns, pass list(zip(first, second))."
+        )
+    return values
+
+
+def _category_order(dtype: Any) -> dict[Any, int]:
+    """Of an ordered pandas Categorical or a polars Enum; otherwise empty."""
+    if not (getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum"):
+        return {}
+    return {
+        value: place
+        for place, value in enumerate(np.asarray(dtype.categories).tolist())
+    }
+
+
+def _sort(values: list[Any], order: dict[Any, int]) -> list[Any]:
+    if order:
+        return sorted(values, key=order.__getitem__)
+    try:
+        return sorted(values)
+    except TypeError:  # numbers first, and then the rest by their text
+        return sorted(
+            values, key=lambda v: (0, v) if isinstance(v, Real) else (1, str(v))
+        )
