@@ -1,6 +1,7 @@
 """Figures of fitted models. They need matplotlib, from the `plot` extra.
 
 Each function draws on `ax`, or on a new figure if that is None, and returns the axes.
+A model may be the last step of a Pipeline, whose feature names are then used.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,20 +10,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import check_is_fitted
 
+from pufast._counts import gains as _gains
 from pufast._inference.sampling.base import share_interval
 from pufast._types import Data
 from pufast._validation.labels import match_labels
 from pufast._validation.lazy import refuse_dask
+from pufast._validation.models import check_model
 from pufast._validation.parameters import check_count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["coefficients", "convergence", "evidence", "labeled_share", "path"]
+__all__ = ["coefficients", "convergence", "evidence", "gains", "labeled_share", "path"]
 
 _MOST_GREY_LINES = 200
+_MOST_POINTS = 2000  # of a smooth curve: more than a figure has pixels across
+_SHORT_NAME = 14  # characters, of which four columns fit across a legend
 
 
 def __dir__() -> list[str]:
@@ -42,13 +46,11 @@ def _axes(ax: "Axes | None") -> "Axes":
     return pyplot.subplots(layout="constrained")[1]
 
 
-def _require(model: Any, attribute: str, kind: str) -> None:
-    check_is_fitted(model)
-    if not hasattr(model, attribute):
-        raise TypeError(
-            f"This figure needs a fitted {kind}; got {type(model).__name__}. From a "
-            "Pipeline, pass its last step."
-        )
+def _legend(ax: "Axes", handles: Sequence[Any], **options: Any) -> None:
+    """Callers' names stay as they are, with any dollar sign or leading underscore."""
+    legend = ax.legend(handles, ["?"] * len(handles), **options)
+    for text, handle in zip(legend.get_texts(), handles, strict=True):
+        text.set(text=handle.get_label(), parse_math=False)
 
 
 def evidence(model: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
@@ -57,7 +59,7 @@ def evidence(model: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "A
     The curve is the posterior density under `C="auto"`, and otherwise the profile
     likelihood. `model` is a `PULogisticRegression` that estimated c.
     """
-    _require(model, "label_frequency_interval", "PULogisticRegression")
+    model = check_model(model, "coef_interval", "PULogisticRegression").final
     uncertainty = model._defined_uncertainty(level)
     if uncertainty.kind == "given":
         raise ValueError("c or the prior was given, so there is no evidence to draw.")
@@ -102,20 +104,22 @@ def convergence(
     )
     if not named:
         raise ValueError("models is empty. Pass at least one JointClassifier.")
-    for _, model in named:
-        _require(model, "risk_history_", "JointClassifier")
+    named = [
+        (str(name), check_model(model, "risk_history_", "JointClassifier").final)
+        for name, model in named
+    ]
     lowest = min(model.risk_history_.min() for _, model in named)
-    ax = _axes(ax)
+    ax, lines = _axes(ax), []
     for name, model in named:
         plain = not model.accelerate and model.solver != "lbfgs"
-        ax.semilogy(
+        lines += ax.semilogy(
             np.maximum(model.risk_history_ - lowest, 1e-14),
             marker=".",
             label=name or model.solver.upper() + ", plain" * plain,
         )
     ax.set(xlabel="step", ylabel="risk above the lowest found")
     ax.locator_params(axis="x", integer=True)
-    ax.legend()
+    _legend(ax, lines)
     return ax
 
 
@@ -125,19 +129,20 @@ def coefficients(
     """The coefficients of a `PULogisticRegression`, with their intervals.
 
     Of many features, the `top` that lie furthest from zero, relative to the width of
-    their intervals, are drawn.
+    their intervals, are drawn. A constant column has no interval, and comes last.
     """
-    _require(model, "coef_interval", "PULogisticRegression")
+    steps = check_model(model, "coef_interval", "PULogisticRegression")
+    model = steps.final
     coef, (low, high) = model.coef_[0], model.coef_interval(level).T
-    clarity = np.abs(coef) / np.maximum(high - low, 1e-300)
+    clarity = np.nan_to_num(np.abs(coef) / np.maximum(high - low, 1e-300), nan=-1)
     shown = np.argsort(-clarity, kind="stable")[: check_count("top", top)]
     shown = shown[np.argsort(coef[shown], kind="stable")]
-    rows, names = np.arange(len(shown)), model._feature_names()
+    rows, names = np.arange(len(shown)), steps.feature_names()
     ax = _axes(ax)
     ax.axvline(0, color="grey", linewidth=1)
     (points,) = ax.plot(coef[shown], rows, "o")
     ax.hlines(rows, low[shown], high[shown], color=points.get_color())
-    ax.set_yticks(rows, [names[j] for j in shown])
+    ax.set_yticks(rows, [names[j] for j in shown], parse_math=False)
     ax.set_xlabel(f"coefficient (log-odds per unit), with {100 * level:g}% interval")
     return ax
 
@@ -151,8 +156,11 @@ def labeled_share(
     the observed shares follow the fitted ones and level off at c. Bars are 95%
     intervals. `model` is any pufast classifier with a label frequency.
     """
-    _require(model, "predict_label_proba", "classifier with a label frequency")
+    steps = check_model(
+        model, "predict_label_proba", "classifier with a label frequency"
+    )
     refuse_dask("X", X)
+    model, X = steps.final, steps.transform(X)
     fitted = np.asarray(model.predict_label_proba(X))[:, 1]
     labeled = match_labels(y, len(fitted), model.classes_)
     order = np.argsort(np.asarray(model.decision_function(X)), kind="stable")
@@ -173,28 +181,76 @@ def labeled_share(
     return ax
 
 
+def gains(model: Any, X: Data, y: Data, *, ax: "Axes | None" = None) -> "Axes":
+    """The share of the hidden positives found, against the unlabeled rows contacted.
+
+    It draws the `recall` and `precision` of `pufast.gains`, and marks how many rows it
+    takes to find 50% and 80%.
+    """
+    table = _gains.gains(model, X, y)
+    n, marks = len(table["row"]), _gains.milestones(table["recall"])
+    if not marks:
+        raise ValueError(
+            "The model expects no hidden positive in these rows, so there are no gains "
+            "to draw."
+        )
+    shown = np.unique(np.linspace(0, n - 1, _MOST_POINTS).round().astype(np.intp))
+    ax = _axes(ax)
+    label = f"recall, of {table['found'][-1]:,.0f} hidden positives"
+    (line,) = ax.plot(
+        np.append(0, shown + 1), np.append(0, table["recall"][shown]), label=label
+    )
+    ax.plot(shown + 1, table["precision"][shown], label="precision")
+    ax.plot([0, n], [0, 1], ":", color="grey", label="recall in a random order")
+    for (share, rows), marker in zip(marks.items(), "os", strict=True):
+        label = f"{share:.0%} in the first {rows:,} rows"
+        ax.plot(
+            rows, table["recall"][rows - 1], marker, color=line.get_color(), label=label
+        )
+    ax.set(
+        xlabel="unlabeled rows, best first",
+        ylabel="expected share",
+        xlim=(0, n),
+        ylim=(0, 1.02),
+    )
+    ax.legend(loc="best")
+    return ax
+
+
 def path(model: Any, *, top: int = 10, ax: "Axes | None" = None) -> "Axes":
     """The coefficients of a `PULogisticRegressionCV` against C, and the C chosen.
 
     The `top` features that are largest at that C are coloured and named; of the rest,
     the next 200 are grey. The mean held-out score is on a second axis, at the right.
     """
-    _require(model, "coef_path_", "PULogisticRegressionCV")
+    steps = check_model(model, "coef_path_", "PULogisticRegressionCV")
+    model = steps.final
     top, Cs = check_count("top", top), model.Cs_
     coefs = sparse.csc_array(model.coef_path_)
     sizes = abs(coefs).max(axis=0).toarray().ravel()
     order = np.lexsort((-sizes, -np.abs(model.coef_[0])))
     order = order[sizes[order] > 0][: top + _MOST_GREY_LINES]
-    lines, names = coefs[:, order].toarray(), model._feature_names()
-    ax = _axes(ax)
+    lines, names = coefs[:, order].toarray(), steps.feature_names()
+    ax, named = _axes(ax), []
     marker = "o" if len(Cs) == 1 else ""
     for line, j in zip(lines.T[:top], order, strict=False):
-        ax.plot(Cs, line, marker=marker, label=names[j])
+        named += ax.plot(Cs, line, marker=marker, label=names[j])
     ax.plot(Cs, lines[:, top:], color="lightgrey", linewidth=0.5, zorder=1)
-    ax.axvline(model.C_, color="black", linewidth=1, label=f"C = {model.C_:.3g}")
+    label = f"C = {model.C_:.3g}"
+    named.append(ax.axvline(model.C_, color="black", linewidth=1, label=label))
     ax.set(xscale="log", xlabel="C (the penalty weakens →)", ylabel="coefficient")
     right = ax.twinx()
     right.plot(Cs, model.scores_.mean(axis=1), "k:", marker=marker)
     right.set_ylabel("mean held-out score (dotted)")
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, fontsize="small")
+    columns = (
+        4 if max(len(str(line.get_label())) for line in named) <= _SHORT_NAME else 2
+    )
+    _legend(
+        ax,
+        named,
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=columns,
+        fontsize="small",
+    )
     return ax

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 from pufast import (
+    AuditedClassifier,
     JointClassifier,
     LeeLiuClassifier,
     PUCalibratedClassifier,
@@ -36,6 +37,7 @@ CLASSIFIERS = {
     "calibrated": PUCalibratedClassifier(
         PULogisticRegression(C=1.0, label_frequency=1.0), cv=AllRows()
     ),
+    "audited": AuditedClassifier(PULogisticRegression(C=1.0)),
 }
 
 

@@ -59,7 +59,7 @@ def covers(table: dict[str, np.ndarray], truth: Floats) -> float:
     )
 
 
-def true_counts(hidden: np.ndarray, by: np.ndarray) -> Floats:
+def true_counts(hidden: np.ndarray, by: np.ndarray) -> np.ndarray:
     return np.bincount(np.unique(by, return_inverse=True)[1], hidden)
 
 
@@ -213,11 +213,10 @@ def thinned(survey: Survey) -> Survey:
     hidden = np.flatnonzero(survey.y > survey.s)
     kept = round(RARE_SHARE * np.count_nonzero(survey.y == 0))
     dropped = np.random.default_rng(0).permutation(hidden)[kept:]
-    X, s, y, weight = (
-        np.delete(part, dropped, axis=0)
-        for part in (survey.X, survey.s, survey.y, survey.weight)
+    rows = np.delete(np.arange(len(survey.y)), dropped)
+    return Survey(
+        survey.X[rows], survey.s[rows], survey.y[rows], survey.weight[rows], {}
     )
-    return Survey(X, s, y, weight, {})
 
 
 def hard(data: Path, draws: int) -> None:

@@ -55,7 +55,7 @@ class _Fit(NamedTuple):
 def prior_scales(variance: Floats, first_coef: Floats | None) -> Floats:
     """The prior standard deviation of each feature's coefficient, if tau is 1."""
     varies = variance > 0
-    shares = varies / max(np.count_nonzero(varies), 1)
+    shares = varies / (varies.sum() or 1)
     effects = np.zeros(0) if first_coef is None else first_coef**2 * variance
     if 0 < effects.sum() < math.inf:
         shares = (1 - _EFFECT_SHARE) * shares + _EFFECT_SHARE * effects / effects.sum()

@@ -15,7 +15,7 @@ from scipy.special import betaln, expit, logit, softmax
 from pufast._types import Flags, Floats, Indices
 
 # A good model errs seldom, so a small audit may hold none of its errors. This many
-# rows with a residual of 1 are imagined. With no positive, they give Kish's sample size.
+# rows with a residual of 1 are imagined. With no positive, they give Kish's size.
 _IMAGINED_ERRORS = 1.0
 # The variance of the groups' true shares about the model's, over share (1 - share). The
 # prior is even on this grid: at a share of 0.2, errors from 2 to 25 points.
@@ -104,7 +104,7 @@ def shift_to_mean(log_odds: Floats, weight: Floats, mean: float) -> float:
 def _direct(sample: Sample, rest: Rest) -> Shares:
     """Each group's estimate from its own audited rows; with none, variance is inf."""
 
-    def by_group(values: Floats) -> Floats:
+    def by_group(values: Floats) -> np.ndarray:
         return np.bincount(sample.group, values, len(rest.weight))
 
     stands_for = sample.weight * (sample.expansion - 1)

@@ -51,7 +51,10 @@ def count_audited(steps: Steps, audit: Audit, batches: Batches, level: float) ->
     found = np.bincount(group, weight * audit.positive, n_groups)
     basis = f"It rests on the random draw of {len(audit.rows):,} audited rows."
     if n_groups > 1:
-        basis += " A group with few of them leans on the model, and on how far that is off in the other groups."
+        basis += (
+            " A group with few of them leans on the model, and on how far that is off "
+            "in the other groups."
+        )
     unlabeled = rest.weight + np.bincount(group, weight, n_groups)
     return Counts(labeled, unlabeled, found + rest.weight * share, found + ends, basis)
 

@@ -37,9 +37,10 @@ def count_modelled(steps: Steps, batches: Batches, level: float) -> Counts:
     if hasattr(model, "_stored_uncertainty"):
         uncertainty = model._stored_uncertainty(level)
     if uncertainty.kind == "undefined":
-        (sums,) = batches.reduce(partial(_plain_sums, steps, n_groups), add)
+        task = partial(_plain_sums, steps, n_groups)
+        labeled, unlabeled, hidden = batches.reduce(task, sum)
         basis = f"{_ASSUMPTIONS} There is no interval: {uncertainty.reason}."
-        return Counts(*sums[:3], np.full((2, n_groups), np.nan), basis)
+        return Counts(labeled, unlabeled, hidden, np.full((2, n_groups), np.nan), basis)
 
     of_c, _, of_count = model._sampling.intervals(uncertainty, model._known, level)
     if uncertainty.kind == "given":
@@ -104,16 +105,16 @@ def _are_fitted_rows(
     )
 
 
-def _plain_sums(steps: Steps, n_groups: int, batch: Batch) -> tuple[Floats]:
+def _plain_sums(steps: Steps, n_groups: int, batch: Batch) -> Floats:
     unlabeled = ~batch.labeled
     hidden = unlabeled * hidden_probability(steps, steps.transform(batch.X))
-    return (sum_by_group(batch, n_groups, batch.labeled, unlabeled, hidden),)
+    return sum_by_group(batch, n_groups, batch.labeled, unlabeled, hidden)
 
 
 def _sums(
     steps: Steps, n_groups: int, of_c: Interval, with_gradient: bool, batch: Batch
 ) -> tuple[Floats, Floats]:
-    """Sums for each group, and its count's gradient in the coefficients and intercept."""
+    """Each group's sums, and its count's gradient in (coefficients, intercept)."""
     features, unlabeled = steps.transform(batch.X), ~batch.labeled
     hidden = unlabeled * hidden_probability(steps, features)
     spread = hidden * (1 - hidden)

@@ -21,7 +21,7 @@ def as_batches(
 
 
 def gather(steps: Steps, batches: Batches) -> tuple[Flags, Floats, Floats, Floats]:
-    """Each row's label, weight, log-odds, and probability of being a hidden positive."""
+    """Each row's label, weight, log-odds, and chance of being a hidden positive."""
     return batches.reduce(partial(_per_row, steps), concatenate)
 
 

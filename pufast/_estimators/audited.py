@@ -123,7 +123,7 @@ class AuditedClassifier(MetaEstimatorMixin, BinaryClassifier):
             the others. None means that the checked rows are a simple random sample.
         """
         for name in "classes_", "n_features_in_", "feature_names_in_":
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if audit is None and audit_weight is not None:
             raise ValueError(
                 "audit_weight was given without audit. Pass the true classes of the "
@@ -212,8 +212,8 @@ class AuditedClassifier(MetaEstimatorMixin, BinaryClassifier):
             (self.class_prior_, *self.class_prior_interval(level)),
         )
         title = (
-            f"AuditedClassifier: {labeled + unlabeled:,.0f} rows, {labeled:,.0f} labeled"
-            f"\nOf {self.n_audited_:,} audited rows, "
+            f"{type(self).__name__}: {labeled + unlabeled:,.0f} rows, "
+            f"{labeled:,.0f} labeled\nOf {self.n_audited_:,} audited rows, "
             f"{np.count_nonzero(self._audit['positive']):,} were positive."
         )
         return summarize_audit(title, estimates, level)
@@ -232,8 +232,8 @@ class AuditedClassifier(MetaEstimatorMixin, BinaryClassifier):
         ):
             raise ValueError(
                 "estimator must be a pufast classifier with a label frequency, such as "
-                f"PULogisticRegression(), or a Pipeline that ends in one; got {given!r}. "
-                "PUCalibratedClassifier makes one of any other classifier."
+                "PULogisticRegression(), or a Pipeline that ends in one; got "
+                f"{given!r}. PUCalibratedClassifier makes one of any classifier."
             )
         weights = (
             {} if sample_weight is None else {_weight_argument(given): sample_weight}

@@ -7,7 +7,7 @@ from pufast._types import Floats
 
 
 def wilson_ends(share: Floats, variance: Floats, level: float) -> Floats:
-    """Shape (2, n). `variance` is 1 / the effective sample size, and may be 0 or inf."""
+    """Shape (2, n). `variance` is 1 / the effective sample size, from 0 to inf."""
     pull = squared_quantile(level) * np.minimum(variance, 1e100)
     middle, half = share + pull / 2, np.sqrt(pull * (share * (1 - share) + pull / 4))
     # The lower end in this form is exactly 0 for a share of 0.

@@ -59,13 +59,14 @@ class MemoryBatches:
         return reduce(lambda *pair: merge([*pair]), map(function, self._batches()))
 
     def _batches(self) -> Iterator[Batch]:
-        X = self.whole.X
+        _, X, labeled, weight, group = self.whole
         if not isinstance(X, np.ndarray):
             yield self.whole
             return
         step = max(_BATCH_ENTRIES // max(X[:1].size, 1), 1)
         for start in range(0, len(X), step):
-            yield Batch(start, *(part[start : start + step] for part in self.whole[1:]))
+            rows = slice(start, start + step)
+            yield Batch(start, X[rows], labeled[rows], weight[rows], group[rows])
 
 
 def check_batches(

@@ -33,6 +33,7 @@ ESTIMATORS = {
     "weighted": pufast.WeightedLogisticRegression(max_iter=20),
     "lee-liu": pufast.LeeLiuClassifier([0.1, 10], cv=2),
     "calibrated": pufast.PUCalibratedClassifier(BASE, cv=2),
+    "audited": pufast.AuditedClassifier(BASE),
     "elkan-noto": pufast.ElkanNoto(),
     "tice": pufast.TIcE(n_folds=2, max_splits=10),
     "top-bin": pufast.TopBin(BASE, cv=2),
