@@ -28,7 +28,9 @@ _ASSUMPTIONS = (
     "label, and the model's form must be right. On real labels it can be far off; an "
     "audit (draw_audit) checks it."
 )
+_DOWN_UP = np.array([[-1], [1]])
 _SAME = 1e-6  # relative gap in the totals, within which rows are the fitted ones
+_SAME_COUNT = 0.05  # with a numeric C, the rows need not add up to the summary's count
 
 
 def count_modelled(steps: Steps, batches: Batches, level: float) -> Counts:
@@ -45,7 +47,7 @@ def count_modelled(steps: Steps, batches: Batches, level: float) -> Counts:
     of_c, _, of_count = model._sampling.intervals(uncertainty, model._known, level)
     if uncertainty.kind == "given":
         of_c = model.label_frequency_, model.label_frequency_
-    covariance = getattr(uncertainty, "covariance", np.empty(0))
+    covariance = uncertainty.covariance
     work = f"Counting in {n_groups:,} groups"
     require_memory(16 * n_groups * len(covariance), work, "Use fewer groups")
     task = partial(_sums, steps, n_groups, of_c, bool(covariance.size))
@@ -71,13 +73,13 @@ def count_modelled(steps: Steps, batches: Batches, level: float) -> Counts:
     if _are_fitted_rows(model, labeled[-1], unlabeled[-1], hidden[-1]):
         # The summary's interval stands for the total. What a group has in common with
         # the total is stretched to match it.
-        wanted = np.abs(np.array(of_count) - hidden[-1])
+        wanted = np.maximum(_DOWN_UP[:, 0] * (of_count - hidden[-1]), 0)
         stretch = (wanted / np.maximum(reach[:, -1], 1e-300)).clip(max=1e6)
         common = np.minimum(with_total**2 / max(variance[-1], 1e-300), variance)
         reach = np.hypot(
             stretch[:, None] * np.hypot(moves, sides(common)), sides(variance - common)
         )
-    ends = np.clip(hidden + [[-1], [1]] * reach, 0, unlabeled)
+    ends = np.clip(hidden + _DOWN_UP * reach, 0, unlabeled)
     if n_groups > 1:
         ends = round_outwards(ends, unlabeled, squared_weight)
     return Counts(labeled[:-1], unlabeled[:-1], hidden[:-1], ends[:, :-1], _ASSUMPTIONS)
@@ -94,14 +96,11 @@ def _are_fitted_rows(
     model: Any, labeled: float, unlabeled: float, hidden: float
 ) -> bool:
     rows, share = model._total_weight, model._labeled_share
-    fitted = (
-        rows * share,
-        rows * (1 - share),
-        rows * (1 - share) * model.unlabeled_prior_,
-    )
-    return all(
-        math.isclose(ours, theirs, rel_tol=_SAME)
-        for ours, theirs in zip((labeled, unlabeled), fitted, strict=False)
+    fitted = rows * share, rows * (1 - share)
+    return np.allclose(
+        (labeled, unlabeled), fitted, rtol=_SAME, atol=0
+    ) and math.isclose(
+        hidden, unlabeled * model.unlabeled_prior_, rel_tol=_SAME_COUNT, abs_tol=0.5
     )
 
 

@@ -95,6 +95,22 @@ class Numbers:
 
 
 @dataclass(frozen=True)
+class Whole:
+    """An array of integers, or of flags written as 0 and 1."""
+
+    numbers: Numbers
+    dtype: type
+
+    def write(self, value: Any) -> Any:
+        return np.asarray(value, dtype=np.int64).tolist()
+
+    def read(self, value: Any, sizes: Sizes) -> np.ndarray:
+        array = np.asarray(self.numbers.read(value, sizes))
+        expect((array == np.round(array)).all(), "whole numbers", value)
+        return array.astype(self.dtype)
+
+
+@dataclass(frozen=True)
 class Count:
     """A non-negative integer, which may be the length of a named axis."""
 
@@ -136,6 +152,19 @@ class Nullable:
 
     def read(self, value: Any, sizes: Sizes) -> Any:
         return None if value is None else self.field.read(value, sizes)
+
+
+@dataclass(frozen=True)
+class Record:
+    """A dict with exactly these fields, or an empty one, which is written as null."""
+
+    fields: dict[str, Field]
+
+    def write(self, value: dict[str, Any]) -> dict[str, Any] | None:
+        return {name: self.fields[name].write(value[name]) for name in value} or None
+
+    def read(self, value: Any, sizes: Sizes) -> dict[str, Any]:
+        return {} if value is None else read_fields(self.fields, value, sizes)
 
 
 @dataclass(frozen=True)

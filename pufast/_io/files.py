@@ -8,7 +8,9 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
+from pufast._estimators.audited import AuditedClassifier
 from pufast._io.atomic import write_atomically
+from pufast._io.audited import read_audited, write_audited
 from pufast._io.fields import expect, expect_keys
 from pufast._io.parameters import read_estimator, write_estimator
 from pufast._io.schema import SCHEMAS, read_attributes, write_attributes
@@ -16,6 +18,9 @@ from pufast._version import __version__
 
 _FORMAT, _VERSION = "pufast model", 2
 _KEYS = ("format", "format_version", "pufast_version", "estimator", "fitted", "sha256")
+# How each class's fitted attributes are written and read.
+_CODECS = dict.fromkeys(SCHEMAS, (write_attributes, read_attributes))
+_CODECS[AuditedClassifier] = write_audited, read_audited
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -26,7 +31,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     model : estimator
-        One of pufast's fitted linear classifiers.
+        One of pufast's fitted linear classifiers, or an `AuditedClassifier` around
+        one.
     path : str or path-like
         The file to create or replace.
 
@@ -46,19 +52,20 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     >>> pufast.load("model.json")
     PULogisticRegression(C=1.0)
     """
-    if type(model) not in SCHEMAS:
-        names = ", ".join(sorted(kind.__name__ for kind in SCHEMAS))
+    if type(model) not in _CODECS:
+        names = ", ".join(sorted(kind.__name__ for kind in _CODECS))
         raise TypeError(
             f"save takes one of {names}, and then a path; got {type(model).__name__}. "
             "Use pickle for other models, subclasses and pipelines."
         )
     check_is_fitted(model)
+    fitted = _CODECS[type(model)][0](model)
     document = {
         "format": _FORMAT,
         "format_version": _VERSION,
         "pufast_version": __version__,
         "estimator": write_estimator(model),
-        "fitted": write_attributes(model),
+        "fitted": fitted,
     }
     document["sha256"] = _checksum(document)
     try:
@@ -122,9 +129,9 @@ def _read_model(document: dict[str, Any]) -> Any:
             raise ValueError("does not match its checksum")
         part = "'estimator'"
         model = read_estimator(document["estimator"])
-        expect(type(model) in SCHEMAS, "a linear model", type(model).__name__)
+        expect(type(model) in _CODECS, "a linear model", type(model).__name__)
         part = "'fitted'"
-        read_attributes(model, document["fitted"], version)
+        _CODECS[type(model)][1](model, document["fitted"], version)
     except ValueError as error:
         raise ValueError(f"{part} {error}") from None
     return model

@@ -5,7 +5,9 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 
+from pufast._estimators.audited import AuditedClassifier
 from pufast._estimators.calibrated import PUCalibratedClassifier
 from pufast._estimators.label_frequency.elkan_noto import ElkanNoto
 from pufast._estimators.label_frequency.tice import TIcE
@@ -15,7 +17,14 @@ from pufast._io.schema import SCHEMAS
 
 _CLASSES = {
     kind.__name__: kind
-    for kind in (*SCHEMAS, ElkanNoto, PUCalibratedClassifier, TIcE, TopBin)
+    for kind in (
+        *SCHEMAS,
+        AuditedClassifier,
+        ElkanNoto,
+        PUCalibratedClassifier,
+        TIcE,
+        TopBin,
+    )
 }
 
 
@@ -29,6 +38,8 @@ def write_estimator(estimator: Any, prefix: str = "") -> dict[str, Any]:
 
 
 def _write(value: Any, name: str) -> Any:
+    if isinstance(value, FrozenEstimator) and name == "estimator":
+        value = value.estimator  # its fit is saved as the wrapper's `estimator_`
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if value is None or isinstance(value, bool | str):

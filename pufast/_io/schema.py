@@ -32,7 +32,7 @@ from pufast._io.fields import (
 _TINY = sys.float_info.min * sys.float_info.epsilon
 _POSITIVE = Numbers(low=_TINY)
 _SHARE = Numbers(low=_TINY, high=1 - sys.float_info.epsilon / 2)
-_PRIOR = Numbers(low=-1e-9, high=1 + 1e-9)  # with room for rounding
+PRIOR = Numbers(low=-1e-9, high=1 + 1e-9)  # with room for rounding
 _OPTIONAL = "bounds", "covariance", "reason"
 
 
@@ -84,8 +84,8 @@ _LINEAR: dict[str, Field] = {
 }
 _FREQUENCY: dict[str, Field] = _LINEAR | {
     "label_frequency_": Numbers(low=_TINY, high=1),
-    "class_prior_": _PRIOR,
-    "unlabeled_prior_": _PRIOR,
+    "class_prior_": PRIOR,
+    "unlabeled_prior_": PRIOR,
     "risk_": Numbers(finite=False),
     "_shift": Nullable(Numbers(low=0)),
 }
