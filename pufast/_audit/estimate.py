@@ -18,8 +18,10 @@ from pufast._types import Flags, Floats, Indices
 # rows with a residual of 1 are imagined. With no positive, they give Kish's size.
 _IMAGINED_ERRORS = 1.0
 # The variance of the groups' true shares about the model's, over share (1 - share). The
-# prior is even on this grid: at a share of 0.2, errors from 2 to 25 points.
-_DISPERSIONS = np.geomspace(0.003, 0.4, 15)[:, None]
+# prior is even on this grid: at a share of 0.2, errors from 2 to 25 points. The last
+# value is an outlier's, whose share may be almost anything.
+_DISPERSIONS = np.append(np.geomspace(0.003, 0.4, 10), 0.5)[:, None]
+_OUTLIER_CHANCE = 0.2  # that the model misses one group badly, however good elsewhere
 _LEAST_OWN_VARIANCE = 0.05  # of a group's, that is not taken for the total's
 _LEAST_SHARE = 1e-12  # keeps the log-odds finite
 _WIDEST_SHIFT = 100.0  # of log-odds; beyond it, every probability is 0 or 1
@@ -53,7 +55,9 @@ class Shares(NamedTuple):
 def estimate_total(sample: Sample, rest: Rest) -> Shares:
     """For all groups as one. It owes nothing to the model being right."""
     pooled = sample._replace(group=np.zeros_like(sample.group))
-    share, variance = _direct(pooled, Rest(*np.sum(rest, axis=1, keepdims=True)))
+    share, variance = estimate_direct(
+        pooled, Rest(*np.sum(rest, axis=1, keepdims=True))
+    )
     counted = sample.positive[sample.weight > 0]
     if len(counted) and counted.min() == counted.max():
         share[:] = counted[0]
@@ -70,25 +74,39 @@ def estimate_groups(sample: Sample, rest: Rest) -> Shares:
     if np.count_nonzero(rest.weight) <= 1:
         return Shares(*(np.full(len(rest.weight), value[0]) for value in total))
     model = np.clip(_ratio(rest.expected, rest.weight), _LEAST_SHARE, 1 - _LEAST_SHARE)
-    direct, variance = _direct(sample, rest)
+    direct, variance = estimate_direct(sample, rest)
     common = min(total.variance[0], 1.0)
     size = 1 / np.maximum(variance - common, _LEAST_OWN_VARIANCE * variance).clip(1e-12)
 
     # Even if the model is right, a few rows' classes stray from its probabilities.
     strength = 1 / (_DISPERSIONS + _ratio(rest.squared_weight, rest.weight**2))
-    seen = np.isfinite(variance) & (rest.weight > 0)
-    a, b = strength[:, seen] * model[seen], strength[:, seen] * (1 - model[seen])
-    hits, misses = (size * direct)[seen], (size * (1 - direct))[seen]
-    posterior = softmax((betaln(a + hits, b + misses) - betaln(a, b)).sum(axis=1))
+    posterior = _weigh_dispersions(strength, model, direct, size * (rest.weight > 0))
 
     each = (strength * model + size * direct) / (strength + size)
-    share = (posterior @ each).clip(_LEAST_SHARE, 1 - _LEAST_SHARE)
-    between = posterior @ (each - share) ** 2 / (share * (1 - share))
-    variance = common + posterior @ (1 / (strength + size)) + between
+    share = (posterior * each).sum(axis=0).clip(_LEAST_SHARE, 1 - _LEAST_SHARE)
+    spread = 1 / (strength + size) + (each - share) ** 2 / (share * (1 - share))
+    variance = common + (posterior * spread).sum(axis=0)
     if total.share[0] in (0, 1):
         return Shares(np.full(len(share), total.share[0]), variance)
     shift = shift_to_mean(logit(share), rest.weight, total.share[0])
     return Shares(expit(logit(share) + shift), variance)
+
+
+def _weigh_dispersions(
+    strength: Floats, model: Floats, direct: Floats, size: Floats
+) -> Floats:
+    """Each group's posterior over `_DISPERSIONS`, from a beta-binomial likelihood.
+
+    The groups share one dispersion, except that each may be an outlier, with the last.
+    """
+    seen, log_likelihood = size > 0, np.zeros_like(strength)
+    a, b = strength[:, seen] * model[seen], strength[:, seen] * (1 - model[seen])
+    hits, misses = (size * direct)[seen], (size * (1 - direct))[seen]
+    log_likelihood[:, seen] = betaln(a + hits, b + misses) - betaln(a, b)
+    usual = log_likelihood[:-1] + np.log1p(-_OUTLIER_CHANCE)
+    either = np.logaddexp(usual, log_likelihood[-1] + np.log(_OUTLIER_CHANCE))
+    shared = softmax(either.sum(axis=1))[:, None] * np.exp(usual - either)
+    return np.vstack([shared, np.maximum(1 - shared.sum(axis=0), 0)])
 
 
 def shift_to_mean(log_odds: Floats, weight: Floats, mean: float) -> float:
@@ -101,7 +119,7 @@ def shift_to_mean(log_odds: Floats, weight: Floats, mean: float) -> float:
     return float(brentq(excess, -reach, reach, maxiter=2000))
 
 
-def _direct(sample: Sample, rest: Rest) -> Shares:
+def estimate_direct(sample: Sample, rest: Rest) -> Shares:
     """Each group's estimate from its own audited rows; with none, variance is inf."""
 
     def by_group(values: Floats) -> np.ndarray:

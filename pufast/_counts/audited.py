@@ -5,8 +5,9 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaincinv
 
-from pufast._audit.estimate import Rest, Sample, estimate_groups
+from pufast._audit.estimate import Rest, Sample, estimate_direct, estimate_groups
 from pufast._counts.rows import hidden_probability
 from pufast._counts.totals import Counts, add, round_outwards, sum_by_group
 from pufast._reports.wilson import wilson_ends
@@ -16,6 +17,9 @@ from pufast._validation.models import Steps
 
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples never repeat, modulo 1
 _ROUNDING = 1e-6  # in a probability: the same rows as float32 are the same rows
+# With fewer audited rows of its own, a group's interval would span most of its range.
+_ENOUGH_ROWS = 10
+_MOST_NAMED = 5  # groups, in the table's note
 
 
 class Audit(NamedTuple):
@@ -45,18 +49,41 @@ def count_audited(steps: Steps, audit: Audit, batches: Batches, level: float) ->
     labeled, rest = sums[0], Rest(*sums[1:])
 
     share, variance = estimate_groups(sample, rest)
-    ends = rest.weight * wilson_ends(share, variance, level)
-    if n_groups > 1:
-        ends = round_outwards(ends, rest.weight, rest.squared_weight)
-    found = np.bincount(group, weight * audit.positive, n_groups)
     basis = f"It rests on the random draw of {len(audit.rows):,} audited rows."
-    if n_groups > 1:
-        basis += (
-            " A group with few of them leans on the model, and on how far that is off "
-            "in the other groups."
-        )
+    if np.count_nonzero(rest.weight) <= 1:
+        ends = rest.weight * wilson_ends(share, variance, level)
+    else:
+        informative = (weight > 0) & (audit.expansion > 1)
+        few = np.bincount(group, informative, n_groups) < _ENOUGH_ROWS
+        low, high = wilson_ends(*estimate_direct(sample, rest), level)
+        ends = np.array([np.minimum(low, share), np.maximum(high, share)])
+        ends[:, few] = _posterior_ends(share[few], variance[few], level)
+        ends = round_outwards(rest.weight * ends, rest.weight, rest.squared_weight)
+        basis += _name_few(batches.groups[few & (rest.weight > 0)])
+    found = np.bincount(group, weight * audit.positive, n_groups)
     unlabeled = rest.weight + np.bincount(group, weight, n_groups)
     return Counts(labeled, unlabeled, found + rest.weight * share, found + ends, basis)
+
+
+def _name_few(groups: np.ndarray) -> str:
+    if not len(groups):
+        return ""
+    named = ", ".join(map(str, groups[:_MOST_NAMED]))
+    if len(groups) > _MOST_NAMED:
+        named += f" and {len(groups) - _MOST_NAMED:,} more"
+    return f" Groups with fewer than {_ENOUGH_ROWS} of them also lean on the model: {named}."
+
+
+def _posterior_ends(share: Floats, variance: Floats, level: float) -> Floats:
+    """Wilson's interval, joined with that of the beta posterior that has these moments.
+
+    Wilson's alone leans towards one half, and misses groups that are nearly pure.
+    """
+    low, high = wilson_ends(share, variance, level)
+    tails = np.array([[1 - level], [1 + level]]) / 2
+    size = 1 / np.maximum(variance, 1e-9)
+    posterior = betaincinv(size * share, size * (1 - share), tails)  # NaN if pure
+    return np.array([np.fmin(low, posterior[0]), np.fmax(high, posterior[1])])
 
 
 def _sums(

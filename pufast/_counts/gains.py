@@ -55,10 +55,14 @@ def gains(model: object, X: Data, y: Data) -> dict[str, np.ndarray]:
     columns = {"row": rows, "probability": probability[rows], "found": found}
     columns |= {"precision": found / np.arange(1, len(rows) + 1), "recall": recall}
     formats = dict.fromkeys(columns, ".3f") | {"row": "d", "found": ",.1f"}
-    notes = [
-        f"The first {n:,} should hold {share:.0%} of the hidden positives."
-        for share, n in milestones(recall).items()
-    ]
+    reached = (
+        f"{share:.0%} in the first {n:,}" for share, n in milestones(recall).items()
+    )
+    notes = (
+        [f"Of the hidden positives, expect {text}."]
+        if (text := " and ".join(reached))
+        else []
+    )
     if not getattr(steps.final, "_audit", None):
         notes.append("These figures rest on the model alone, without an audit.")
     return Table(columns, formats, " ".join(notes))

@@ -70,7 +70,7 @@ class Table(dict[str, np.ndarray]):
 
     def _full_note(self) -> str:
         n = self._length()
-        return (f"{n:,} rows in all. " * (n > _MOST_ROWS) + self._note).strip()
+        return _text(f"{n:,} rows in all. " * (n > _MOST_ROWS) + self._note, "").strip()
 
     def _cells(self) -> dict[str, list[str]]:
         """Each column's heading, and then the entries that are shown."""
