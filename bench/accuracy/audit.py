@@ -30,6 +30,8 @@ from pufast.datasets import hide_labels, make_pu_classification
 AUDITED, FEW_AUDITED = 200, 30
 RARE_SHARE = 0.003  # of hidden positives, at which half of the audits find none
 TOP = 500  # rows of the ranking that are looked at
+FORMATS = dict.fromkeys(["true", "hidden", "low", "high"], ",.0f")
+FORMATS["error in prevalence"] = ".4f"
 Row = dict[str, float]
 
 
@@ -135,10 +137,10 @@ def show(title: str, rows: dict[str, Row], *columns: str) -> None:
     """A Markdown table."""
     lines = [["", *columns], ["---"] * (1 + len(columns))]
     for name, row in rows.items():
-        values = (row.get(column, np.nan) for column in columns)
+        values = {column: row.get(column, np.nan) for column in columns}
         cells = (
-            "" if np.isnan(v) else f"{v:,.0f}" if v >= 10 else f"{v:.3f}"
-            for v in values
+            "" if np.isnan(v) else format(v, FORMATS.get(c, ".3f"))
+            for c, v in values.items()
         )
         lines.append([name, *cells])
     print(

@@ -18,7 +18,7 @@ from pufast._validation.models import Steps
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples never repeat, modulo 1
 _ROUNDING = 1e-6  # in a probability: the same rows as float32 are the same rows
 # With fewer audited rows of its own, a group's interval would span most of its range.
-_ENOUGH_ROWS = 10
+_ENOUGH_ROWS = 5
 _MOST_NAMED = 5  # groups, in the table's note
 
 
@@ -71,7 +71,8 @@ def _name_few(groups: np.ndarray) -> str:
     named = ", ".join(map(str, groups[:_MOST_NAMED]))
     if len(groups) > _MOST_NAMED:
         named += f" and {len(groups) - _MOST_NAMED:,} more"
-    return f" Groups with fewer than {_ENOUGH_ROWS} of them also lean on the model: {named}."
+    few = f"Groups with fewer than {_ENOUGH_ROWS} of them"
+    return f" {few} also lean on the model: {named}."
 
 
 def _posterior_ends(share: Floats, variance: Floats, level: float) -> Floats:

@@ -1,11 +1,21 @@
 """Each figure draws the numbers that the model reports."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.integrate import trapezoid
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from pufast import JointClassifier, PULogisticRegression, plot
+from pufast import (
+    AuditedClassifier,
+    JointClassifier,
+    PULogisticRegression,
+    PULogisticRegressionCV,
+    gains,
+    plot,
+)
 
 figure = pytest.importorskip("matplotlib.figure")
 
@@ -57,3 +67,52 @@ def test_the_wrong_model_is_named(sample, ax):
         plot.evidence(model, ax=ax)
     with pytest.raises(TypeError, match="JointClassifier"):
         plot.convergence(model, ax=ax)
+
+
+def test_gains(sample, ax):
+    X, s, _ = sample
+    model = PULogisticRegression().fit(X, s)
+    table = gains(model, X, s)
+    assert plot.gains(model, X, s, ax=ax) is ax
+    assert_allclose(ax.lines[0].get_ydata()[1:], table["recall"])
+    assert_allclose(ax.lines[1].get_ydata(), table["precision"])
+    assert ax.lines[-1].get_xdata() == np.argmax(table["recall"] >= 0.8) + 1
+    with pytest.raises(ValueError, match="no hidden positive"):
+        plot.gains(model, X[s == 1], s[s == 1], ax=ax)
+
+
+NAMES = ["_cost", r"$\oops$", "age", "constant"]
+
+
+@pytest.mark.parametrize(
+    ("model", "draw", "texts"),
+    [
+        (PULogisticRegression(), plot.coefficients, lambda ax: ax.get_yticklabels()),
+        (PULogisticRegressionCV(3, cv=2), plot.path, lambda ax: ax.get_legend().texts),
+    ],
+)
+def test_a_pipelines_names_are_drawn_as_they_are(sample, ax, model, draw, texts):
+    X, s, _ = sample
+    frame = pd.DataFrame(np.column_stack([X, np.ones(len(X))]), columns=NAMES)
+    draw(make_pipeline(StandardScaler(), model).fit(frame, s), top=3, ax=ax)
+    assert {text.get_text() for text in texts(ax)[:3]} == set(NAMES[:3])
+    ax.figure.draw_without_rendering()
+
+
+def test_every_figure_takes_a_pipeline(sample, ax):
+    X, s, _ = sample
+    nameless = FunctionTransformer(lambda X: np.column_stack([X, np.ones(len(X))]))
+    model = make_pipeline(nameless, PULogisticRegression()).fit(X, s)
+    plot.coefficients(model, ax=ax)
+    assert sorted(text.get_text() for text in ax.get_yticklabels()) == [
+        "x0",
+        "x1",
+        "x2",
+        "x3",
+    ]
+    plot.evidence(model, ax=ax)
+    plot.labeled_share(model, X, s, ax=ax)
+    plot.gains(model, X, s, ax=ax)
+    plot.convergence(make_pipeline(nameless, JointClassifier()).fit(X, s), ax=ax)
+    with pytest.raises(TypeError, match="Pass its estimator_"):
+        plot.evidence(AuditedClassifier(model).fit(X, s), ax=ax)
