@@ -15,7 +15,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from pufast import PULogisticRegression, TopBin
+from pufast import PULogisticRegression, count_hidden, gains
 from pufast.datasets import hide_labels
 
 YES, NO = ["1", "1.0", "yes", "true"], ["0", "0.0", "no", "false", ""]
@@ -74,18 +74,16 @@ def report(people: pd.DataFrame, customer: np.ndarray) -> None:
         remainder=OneHotEncoder(max_categories=20, handle_unknown="ignore"),
     )
     model = make_pipeline(encode, PULogisticRegression()).fit(people, customer)
-    X = model[:-1].transform(people)
-    chance = model[-1].predict_unlabeled_proba(X)[:, 1]
-    prospects = people.assign(would_buy=chance)[customer == 0]
+    ranking = gains(model, people, customer)
+    prospects = people.iloc[ranking["row"]].assign(would_buy=ranking["probability"])
 
-    low, high = model[-1].label_frequency_interval()
     print(f"{len(people):,} people, of whom {customer.sum():,} are customers")
     print(f"Columns taken as numbers: {', '.join(numbers(people)) or 'none'}")
-    print("Share of would-be buyers who are customers already (c)")
-    print(f"  logistic model: {model[-1].label_frequency_:.2f} ({low:.2f}-{high:.2f})")
-    print(f"  trees, as a check: {TopBin().fit(X, customer).label_frequency_:.2f}")
-    print(f"Would-be buyers among the others: {prospects['would_buy'].sum():,.0f}\n")
-    print(prospects.nlargest(10, "would_buy").round({"would_buy": 3}).to_string())
+    print("\nWould-be buyers among the others are the hidden positives:\n")
+    print(count_hidden(model, people, customer), end="\n\n")
+    needed = ranking["recall"].searchsorted(0.8) + 1
+    print(f"To reach 80% of them, contact the first {needed:,}. The best ten:")
+    print(prospects.head(10).round({"would_buy": 3}).to_string())
 
 
 def main(argv: Sequence[str] | None = None) -> None:

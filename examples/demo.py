@@ -1,121 +1,78 @@
-"""Hide most labels of the breast-cancer data, and see what each method recovers."""
+"""Count the malignant tumours that were never labeled, with and without an audit."""
 
 import warnings
-from importlib import import_module
-from importlib.util import find_spec
 from time import perf_counter
-from typing import Any
 
 import numpy as np
 from sklearn.datasets import load_breast_cancer
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import train_test_split
-from sklearn.preprocessing import StandardScaler
 
 import pufast
-from pufast import JointClassifier, PULogisticRegression
+from examples.methods import FEATURES, compare_methods, duration
+from pufast import AuditedClassifier, PULogisticRegression, count_hidden, draw_audit
 from pufast.datasets import hide_labels, make_pu_classification
 
-LABEL_FREQUENCY = 0.4
-FEATURES = ["mean radius", "mean texture", "mean smoothness"]
-ROW = "{:<30}{:>6}{:>8}{:>8}{:>11}  {}"
+AUDITED = 80
+LARGE_RADIUS = 17.0  # about half of the malignant tumours are larger
 
 
-def timed_fit(model: Any, X: np.ndarray, labels: np.ndarray) -> float:
-    """Seconds taken. The table reports convergence in place of a warning."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        start = perf_counter()
-        model.fit(X, labels)
-        return perf_counter() - start
+def heading(text: str) -> None:
+    print(f"\n{text}\n{'=' * len(text)}")
 
 
-def duration(seconds: float) -> str:
-    return f"{seconds:.1f} s " if seconds >= 1 else f"{1000 * seconds:.1f} ms"
-
-
-def methods() -> dict[str, Any]:
-    models = {
-        "PULogisticRegression, default": PULogisticRegression(),
-        "PULogisticRegression, C=inf": PULogisticRegression(C=np.inf),
-        "JointClassifier, CCCP": JointClassifier("cccp"),
-        "JointClassifier, MM": JointClassifier("mm"),
-        "JointClassifier, L-BFGS": JointClassifier("lbfgs"),
-    }
-    if find_spec("dccp"):
-        import_module("dccp")  # slow, and no part of the fit
-        models["JointClassifier, DCCP (loose)"] = JointClassifier("dccp", tol=1e-2)
-    return models
-
-
-def breast_cancer() -> None:
+def count_with_an_audit() -> None:
     data = load_breast_cancer()
-    columns = np.isin(data.feature_names, FEATURES)
-    X, X_test, y, y_test = train_test_split(
-        data.data[:, columns], data.target == 0, test_size=0.2, random_state=0
-    )
-    scaler = StandardScaler().fit(X)
-    X, X_test = scaler.transform(X), scaler.transform(X_test)
-    s = hide_labels(y, LABEL_FREQUENCY, random_state=0)
-    print(f"Breast cancer: {len(X)} tumours, by {', '.join(FEATURES)}.")
+    X, y = data.data[:, np.isin(data.feature_names, FEATURES)], data.target == 0
+    large = X[:, 0] > LARGE_RADIUS
+    s = np.where(large, *(hide_labels(y, c, random_state=0) for c in (0.8, 0.1)))
+    hidden, size = y & (s == 0), np.where(large, "large", "small")
+
+    heading("1. Count the hidden positives")
     print(
-        f"{y.sum()} are malignant, but only {s.sum()} keep that label, so the label "
-        f"frequency c is {s.sum() / y.sum():.2f}.\nThe methods see neither c nor the "
-        "true classes; only the oracle does.\n"
+        f"Of {len(X)} real tumours, {y.sum()} are malignant. We keep that label for "
+        "80% of the\nlarge ones and 10% of the small, as if obvious cases were found "
+        f"first. That\nhides {hidden.sum()}.\n"
     )
+    model = PULogisticRegression().fit(X, s)
+    print(count_hidden(model, X, s))
 
-    oracle = LogisticRegression(C=1e9)
+    heading(f"2. Check {AUDITED} unlabeled tumours, and count again")
+    weight = draw_audit(model, X, s, AUDITED)
+    truth = np.where(weight > 0, y, np.nan)
+    audited = AuditedClassifier(model).fit(X, s, audit=truth, audit_weight=weight)
+    print(audited.summary(), count_hidden(audited, X, s, by=size), sep="\n\n")
+    print(f"The truth is {hidden[large].sum()} large and {hidden[~large].sum()} small.")
 
-    def report(name: str, model: Any, labels: np.ndarray) -> None:
-        seconds = timed_fit(model, X, labels)
-        error = np.abs(model.predict_proba(X_test) - oracle.predict_proba(X_test))
-        c = getattr(model, "label_frequency_", None)
-        row = ROW.format(
-            name,
-            "-" if c is None else f"{c:.2f}",
-            f"{error.mean():.3f}",
-            f"{model.predict(X_test)[y_test].mean():.0%}",
-            duration(seconds),
-            "" if getattr(model, "converged_", True) else "did not converge",
-        )
-        print(row.rstrip(), flush=True)
-
-    header = ROW.format("method", "c", "error", "found", "time", "").rstrip()
-    print(header, "-" * len(header), sep="\n")
-    report("Oracle: the true classes", oracle, y)
-    report("Naive: unlabeled as negative", LogisticRegression(C=1e9), s)
-    for name, model in methods().items():
-        report(name, model, s)
+    heading("3. Find them")
+    ranking = pufast.gains(audited, X, s)
+    first = ranking["row"][: ranking["recall"].searchsorted(0.8) + 1]
+    recall = hidden[first].sum() / hidden.sum()
     print(
-        f"\nerror: mean distance from the oracle's probability, on {len(X_test)} "
-        f"held-out tumours\nfound: share of the {y_test.sum()} malignant ones among "
-        "them that are predicted malignant"
+        f"The first {len(first)} of the {len(ranking['row'])} unlabeled tumours should "
+        f"hold 80% of the hidden ones.\nThey hold {recall:.0%}."
     )
-    if find_spec("dccp"):
-        print("DCCP is slow, so it stops at a tolerance of 0.01, not the default 1e-6.")
-    else:
-        print('DCCP is left out. To add it: pip install ".[dccp]"')
-    print("This is one split of a small set; other seeds give other figures.")
 
 
 def large_simulation() -> None:
-    X, s, _ = make_pu_classification(
+    X, s, y = make_pu_classification(
         1_000_000, 20, label_frequency=0.3, correlation=0.7, random_state=0
     )
-    model = PULogisticRegression()
-    seconds = timed_fit(model, X, s)
-    low, high = model.label_frequency_interval()
+    start = perf_counter()
+    table = count_hidden(PULogisticRegression().fit(X, s), X, s)
+    seconds = duration(perf_counter() - start).rstrip()
+    hidden, low, high = (table[name][0] for name in ("hidden", "low", "high"))
     print(
-        f"At scale: {len(X):,} simulated rows of {X.shape[1]} features, with c = 0.3.\n"
-        f"The default estimates c = {model.label_frequency_:.3f} "
-        f"(95% interval {low:.3f} to {high:.3f}) in {duration(seconds).rstrip()}."
+        f"{len(X):,} simulated rows of {X.shape[1]} features hide {(y - s).sum():,} "
+        f"positives.\nFitting and counting take {seconds}, and give {hidden:,.0f} "
+        f"({low:,.0f} to {high:,.0f})."
     )
 
 
 if __name__ == "__main__":
     pufast.show_config()
-    print()
-    breast_cancer()
+    with warnings.catch_warnings():  # the tables show how sure each count is
+        warnings.simplefilter("ignore", pufast.UncertainFrequencyWarning)
+        count_with_an_audit()
+    heading("4. Without an audit, when labels are random")
+    compare_methods()
     print()
     large_simulation()

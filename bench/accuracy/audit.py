@@ -41,7 +41,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     )
     add = parser.add_argument
     add("--data", type=Path, default=DEFAULT_DATA, metavar="DIR", help="the data")
-    add("--draws", type=int, default=400, help="audits of each table")
+    add("--draws", type=int, default=500, help="audits of each table")
     add("--only", nargs="+", choices=PARTS, default=[*PARTS], help="the parts to run")
     arguments = parser.parse_args(argv)
     if arguments.draws < 1:

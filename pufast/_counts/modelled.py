@@ -39,8 +39,8 @@ def count_modelled(steps: Steps, batches: Batches, level: float) -> Counts:
     if hasattr(model, "_stored_uncertainty"):
         uncertainty = model._stored_uncertainty(level)
     if uncertainty.kind == "undefined":
-        task = partial(_plain_sums, steps, n_groups)
-        labeled, unlabeled, hidden = batches.reduce(task, sum)
+        plain = partial(_plain_sums, steps, n_groups)
+        labeled, unlabeled, hidden = batches.reduce(plain, sum)
         basis = f"{_ASSUMPTIONS} There is no interval: {uncertainty.reason}."
         return Counts(labeled, unlabeled, hidden, np.full((2, n_groups), np.nan), basis)
 

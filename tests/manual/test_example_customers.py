@@ -16,10 +16,11 @@ def table():
     return people.assign(income=people["income"] / 1000, customer=customer)
 
 
-def test_both_estimates_find_the_simulated_frequency(capsys):
+def test_the_count_is_that_of_the_simulation(capsys):
     main([])
-    found = re.findall(r"(?:model|check): ([\d.]+)", capsys.readouterr().out)
-    assert [*map(float, found)] == pytest.approx([0.3, 0.3], abs=0.04)
+    line = re.search(r"(?m)^all (.*)", capsys.readouterr().out)[1]
+    _, labeled, hidden, *_ = map(float, line.replace(",", "").split())
+    assert labeled / (labeled + hidden) == pytest.approx(0.3, abs=0.04)
 
 
 def test_a_spreadsheet_export_gives_the_same_report(table, tmp_path, capsys):
