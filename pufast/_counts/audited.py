@@ -16,7 +16,7 @@ from pufast._validation.batches import Batch, Batches
 from pufast._validation.models import Steps
 
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples never repeat, modulo 1
-_ROUNDING = 1e-6  # in a probability: the same rows as float32 are the same rows
+_ROUNDING = 1e-6  # of the probabilities' sum: rows as float32 are the same rows
 # With fewer audited rows of its own, a group's interval would span most of its range.
 _ENOUGH_ROWS = 5
 _MOST_NAMED = 5  # groups, in the table's note
@@ -109,7 +109,7 @@ def _check_same_rows(found: Floats, fitted: Floats) -> None:
         fault = f"X has {found[0]:,.0f} rows, not {n:,.0f}"
     elif gaps[1:3].max() > 1e-12 * n:
         fault = "y has other labels, or another order"
-    elif gaps[3:].max() > _ROUNDING * n:
+    elif gaps[3:].max() > _ROUNDING * (fitted[3] + 10):
         fault = "X has other values, or another order"
     else:
         return

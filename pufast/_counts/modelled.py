@@ -17,7 +17,7 @@ from pufast._counts.rows import hidden_probability
 from pufast._counts.totals import Counts, add, round_outwards, sum_by_group
 from pufast._inference.uncertainty import Uncertainty
 from pufast._reports.wilson import wilson_ends
-from pufast._types import Floats, Interval
+from pufast._types import Floats, Interval, Matrix
 from pufast._validation.batches import Batch, Batches
 from pufast._validation.capacity import require_memory
 from pufast._validation.features import check_features
@@ -35,9 +35,7 @@ _SAME_COUNT = 0.05  # with a numeric C, the rows need not add up to the summary'
 
 def count_modelled(steps: Steps, batches: Batches, level: float) -> Counts:
     model, n_groups = steps.final, len(batches.groups)
-    uncertainty = Uncertainty.undefined(f"{type(model).__name__} gives none")
-    if hasattr(model, "_stored_uncertainty"):
-        uncertainty = model._stored_uncertainty(level)
+    uncertainty = _uncertainty(model, level)
     if uncertainty.kind == "undefined":
         plain = partial(_plain_sums, steps, n_groups)
         labeled, unlabeled, hidden = batches.reduce(plain, sum)
@@ -83,6 +81,22 @@ def count_modelled(steps: Steps, batches: Batches, level: float) -> Counts:
     if n_groups > 1:
         ends = round_outwards(ends, unlabeled, squared_weight)
     return Counts(labeled[:-1], unlabeled[:-1], hidden[:-1], ends[:, :-1], _ASSUMPTIONS)
+
+
+def own_count(model: Any, unlabeled: float, level: float) -> tuple[float, float, float]:
+    """The count and interval of the model's summary, for this many unlabeled rows."""
+    uncertainty, hidden = _uncertainty(model, level), unlabeled * model.unlabeled_prior_
+    if uncertainty.kind == "undefined":
+        return hidden, math.nan, math.nan
+    low, high = model._sampling.intervals(uncertainty, model._known, level)[2]
+    scale = unlabeled / (uncertainty.weight * (1 - uncertainty.share))
+    return hidden, scale * low, scale * high
+
+
+def _uncertainty(model: Any, level: float) -> Uncertainty:
+    if hasattr(model, "_stored_uncertainty"):
+        return model._stored_uncertainty(level)
+    return Uncertainty.undefined(f"{type(model).__name__} gives none")
 
 
 def _sides(hidden: Floats, unlabeled: Floats, level: float, variance: Floats) -> Floats:
@@ -132,6 +146,13 @@ def _sums(
     members = sparse.csc_array(
         (batch.weight * spread, batch.group, np.arange(n + 1)), shape=(n_groups, n)
     )
-    slopes = members @ check_features(features)
-    slopes = slopes.toarray() if sparse.issparse(slopes) else slopes
-    return sums, np.column_stack([slopes, members.sum(axis=1)])
+    slopes = _product(members, check_features(features))
+    return sums, np.column_stack([slopes, members @ np.ones(n)])
+
+
+def _product(members: Matrix, X: Matrix) -> Floats:
+    if sparse.issparse(X):
+        return (members @ X).toarray()
+    if X.strides[0] < X.strides[1]:  # as in a DataFrame, which SciPy would first copy
+        return np.column_stack([members @ column for column in X.T])
+    return members @ X

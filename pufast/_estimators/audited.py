@@ -11,6 +11,7 @@ from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from pufast._counts.modelled import own_count
 from pufast._counts.rows import as_batches
 from pufast._counts.second_stage import Estimate, SecondStage, fit_second_stage
 from pufast._estimators.base import BinaryClassifier, _each, _two_columns
@@ -199,15 +200,10 @@ class AuditedClassifier(MetaEstimatorMixin, BinaryClassifier):
             return Summary(own + _NO_AUDIT)
         hidden = self._hidden(level)
         labeled, unlabeled = self._estimate["labeled"], self._estimate["unlabeled"]
-        ends = np.nan, np.nan
-        if hasattr(first, "_stored_uncertainty"):
-            uncertainty = first._stored_uncertainty(level)
-            if uncertainty.kind != "undefined":
-                ends = first._sampling.intervals(uncertainty, first._known, level)[2]
         frequency = self.label_frequency_, *self.label_frequency_interval(level)
         estimates = Estimates(
             hidden,
-            (unlabeled * first.unlabeled_prior_, *ends),
+            own_count(first, unlabeled, level),
             None if self._is_case_control() else frequency,
             (self.class_prior_, *self.class_prior_interval(level)),
         )

@@ -1,5 +1,6 @@
 """Checks of `by`, the group of each row."""
 
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
@@ -17,8 +18,14 @@ def encode_groups(by: Data, dtype: Any = None) -> tuple[np.ndarray, Indices]:
     order; `dtype` says what that is, if `by` has lost it.
     """
     refuse_dask("by", by, "a count of rows in memory")
-    values = _as_column(by)
-    order = _category_order(getattr(by, "dtype", None) if dtype is None else dtype)
+    dtype = getattr(by, "dtype", None) if dtype is None else dtype
+    if hasattr(by, "factorize"):  # pandas finds its own distinct values far quicker
+        with suppress(TypeError):  # unhashable values are refused below
+            codes, distinct = by.factorize()
+            gap = [None] * bool((codes < 0).any())  # which has the code -1
+            groups, positions = encode_groups([*distinct.tolist(), *gap], dtype)
+            return groups, positions[codes]
+    values, order = _as_column(by), _category_order(dtype)
     if values.dtype.kind in "biufmM" and not order:
         return np.unique(values, return_inverse=True)
     entries = values.tolist()  # hashing a million strings is far quicker than sorting
@@ -27,11 +34,18 @@ def encode_groups(by: Data, dtype: Any = None) -> tuple[np.ndarray, Indices]:
     except TypeError as error:
         raise ValueError(f"by must hold one plain value a row: {error}.") from None
     present = _sort([value for value in places if not is_missing(value)], order)
-    groups = present + [None] * (len(present) < len(places))
+    groups = _as_array(present + [None] * (len(present) < len(places)))
     places = dict.fromkeys(places, len(present))
     places.update((value, place) for place, value in enumerate(present))
     codes = np.fromiter(map(places.__getitem__, entries), np.intp, len(entries))
-    return np.fromiter(groups, object, len(groups)), codes
+    return groups, codes
+
+
+def _as_array(values: list[Any]) -> np.ndarray:
+    """Of numbers if all are of one such type, and otherwise of objects."""
+    if {*map(type, values)} in ({bool}, {int}, {float}):
+        return np.array(values)
+    return np.fromiter(values, object, len(values))
 
 
 def _as_column(by: Data) -> np.ndarray:

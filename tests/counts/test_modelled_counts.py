@@ -112,6 +112,7 @@ GROUPS = {
         ["a", "b", "None"],
         [1, 2, 1],
     ),
+    "Int64": (pd.Series([2, None, 1, 2], dtype="Int64"), ["1", "2", "None"], [1, 2, 1]),
     "polars": (pl.Series(["b", None, "a", "b"]), ["a", "b", "None"], [1, 2, 1]),
     "ordered": (
         pd.Categorical(["high", "low", "low", None], LEVELS, True),

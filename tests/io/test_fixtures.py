@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fixtures.make import MODELS, answers, fit
+from fixtures.make import MODELS, answers, can_be_saved, fit
 from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator, clone
 
@@ -59,8 +59,8 @@ def test_every_public_estimator_has_fixtures():
     }
     pickled = [restore(path) for path in STORED if path.suffix == ".pickle"]
     assert {type(model) for model in pickled} == classes
-    linear = {type(model) for model in pickled if hasattr(model, "coef_")}
-    assert {type(restore(path)) for path in STORED if path.suffix == ".json"} == linear
+    saved = {type(model) for model in pickled if can_be_saved(model)}
+    assert {type(restore(path)) for path in STORED if path.suffix == ".json"} == saved
 
 
 @pytest.mark.parametrize("name", MODELS)

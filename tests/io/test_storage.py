@@ -83,7 +83,8 @@ def test_every_linear_model_is_tried():
     public = [getattr(pufast, name) for name in pufast.__all__]
     classifiers = {k for k in public if hasattr(k, "predict_proba")}
     tried = {type(model) for model in MODELS.values()}
-    assert classifiers - tried == {pufast.PUCalibratedClassifier}
+    wrappers = {pufast.AuditedClassifier, pufast.PUCalibratedClassifier}
+    assert classifiers - tried == wrappers
 
 
 @pytest.mark.parametrize("rows", [X, FRAME], ids=["array", "frame"])
