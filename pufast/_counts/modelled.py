@@ -60,11 +60,9 @@ def count_modelled(steps: Steps, batches: Batches, level: float) -> Counts:
         variance = spread + np.maximum((product * gradient).sum(axis=1), 0)
         with_total = spread + product @ gradient[-1]
     else:  # no less than if each group were counted from its own labels
-        c, scale = (
-            model.label_frequency_,
-            (labeled[-1] + unlabeled[-1]) / uncertainty.weight,
-        )
-        variance = with_total = spread + scale * (hidden / c - spread)
+        of_labels = hidden / model.label_frequency_ - spread
+        scale = (labeled[-1] + unlabeled[-1]) / uncertainty.weight
+        variance = with_total = spread + scale * of_labels
     sides = partial(_sides, hidden, unlabeled, level)
     reach = np.hypot(moves, sides(variance))
 
@@ -72,7 +70,7 @@ def count_modelled(steps: Steps, batches: Batches, level: float) -> Counts:
         # The summary's interval stands for the total. What a group has in common with
         # the total is stretched to match it.
         wanted = np.maximum(_DOWN_UP[:, 0] * (of_count - hidden[-1]), 0)
-        stretch = (wanted / np.maximum(reach[:, -1], 1e-300)).clip(max=1e6)
+        stretch = wanted / np.where(reach[:, -1] > 0, reach[:, -1], 1)
         common = np.minimum(with_total**2 / max(variance[-1], 1e-300), variance)
         reach = np.hypot(
             stretch[:, None] * np.hypot(moves, sides(common)), sides(variance - common)
@@ -110,11 +108,11 @@ def _are_fitted_rows(
     model: Any, labeled: float, unlabeled: float, hidden: float
 ) -> bool:
     rows, share = model._total_weight, model._labeled_share
-    fitted = rows * share, rows * (1 - share)
-    return np.allclose(
-        (labeled, unlabeled), fitted, rtol=_SAME, atol=0
-    ) and math.isclose(
-        hidden, unlabeled * model.unlabeled_prior_, rel_tol=_SAME_COUNT, abs_tol=0.5
+    count = unlabeled * model.unlabeled_prior_
+    return (
+        math.isclose(labeled, rows * share, rel_tol=_SAME)
+        and math.isclose(unlabeled, rows * (1 - share), rel_tol=_SAME)
+        and math.isclose(hidden, count, rel_tol=_SAME_COUNT, abs_tol=0.5)
     )
 
 

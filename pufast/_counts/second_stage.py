@@ -21,6 +21,7 @@ from pufast._validation.features import check_features, check_finite
 from pufast._validation.models import Steps
 
 _LEAST_POSITIVES = 0.25  # the probabilities imply at least this many in the audit
+_ROUNDING = np.finfo(np.float32).eps  # by which a constant column's means may differ
 _NO_INFORMATION = 1e100  # stands for an infinite variance, which JSON cannot hold
 
 
@@ -106,10 +107,10 @@ def _fit_to_audited(
 def _pooled_variance(parts: list[Moments]) -> Floats:
     weights = [part.weight for part in parts]
     gaps = np.array([part.mean - parts[0].mean for part in parts])
+    gaps[np.abs(gaps) <= _ROUNDING * np.abs(parts[0].mean)] = 0
     gaps -= np.average(gaps, axis=0, weights=weights)
-    return np.average(
-        gaps**2 + [part.variance for part in parts], axis=0, weights=weights
-    )
+    squares = gaps**2 + [part.variance for part in parts]
+    return np.average(squares, axis=0, weights=weights)
 
 
 def _numeric(features: Data) -> Matrix | None:
