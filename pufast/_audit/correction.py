@@ -69,7 +69,7 @@ def fit_correction(
 
     The rows are not weighted: the draw depended only on what the model conditions on.
     """
-    directions, basis = _directions(X, scales)
+    directions, basis = scaled_directions(X, scales)
     columns = np.column_stack([score, directions])
     design = memory_design(columns, positive)
     standard = np.column_stack(
@@ -90,7 +90,7 @@ def fit_correction(
     )
 
 
-def _directions(X: Matrix, scales: Floats) -> tuple[Floats, Floats]:
+def scaled_directions(X: Matrix, scales: Floats) -> tuple[Floats, Floats]:
     """Dense columns whose coefficients all have one prior, and their basis."""
     is_sparse = sparse.issparse(X)
     scaled = sparse.csr_array(X.multiply(scales)) if is_sparse else X * scales

@@ -17,10 +17,10 @@ _EVEN_SHARE = 0.5
 _LEAST_PROBABILITY = 1e-9  # keeps the log-odds finite
 
 
-def draw_rows(
-    probability: Floats, weight: Floats, n: int, rng: np.random.Generator
+def draw_candidates(
+    probability: Floats, weight: Floats, n: int, count: int, rng: np.random.Generator
 ) -> tuple[Indices, Indices]:
-    """n distinct rows, and the size of the stratum that each was drawn from."""
+    """`count` independent draws from each of n strata, and the strata's sizes."""
     clipped = np.clip(probability, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
     middle = logit(np.average(clipped, weights=weight))
     tempered = expit(middle + SCORE_MEAN * (logit(clipped) - middle))
@@ -31,7 +31,8 @@ def draw_rows(
     likely = tempered > 0.5
     order = np.lexsort((np.where(likely, -size, size), likely))
     edges = _edges(_chances(size[order], n), n)
-    return order[rng.integers(edges[:-1], edges[1:])], np.diff(edges)
+    drawn = rng.integers(edges[:-1, None], edges[1:, None], (n, count))
+    return order[drawn], np.diff(edges)
 
 
 def _chances(size: Floats, n: int) -> Floats:

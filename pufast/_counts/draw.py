@@ -4,7 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from pufast._audit.strata import draw_rows
+from pufast._audit.balance import CANDIDATES, MOST_STRATA, choose_balanced
+from pufast._audit.correction import scaled_directions
+from pufast._audit.strata import draw_candidates
+from pufast._counts.features import take_features
 from pufast._counts.rows import as_batches, gather
 from pufast._types import Data, Floats
 from pufast._validation.models import check_pu_model
@@ -23,7 +26,8 @@ def draw_audit(
     """Draw n unlabeled rows at random, whose true class is then to be checked.
 
     More are drawn where the model is unsure, and where weights are large. Every
-    unlabeled row has a chance, so the count holds even if the model is wrong.
+    unlabeled row has a chance, so the count holds even if the model is wrong. The
+    drawn rows are also balanced, to resemble the others in their features.
 
     Parameters
     ----------
@@ -56,16 +60,24 @@ def draw_audit(
     """
     steps = check_pu_model(model)
     n, rng = check_count("n", n), check_random_state(random_state)
-    labeled, weight, _, probability = gather(
-        steps, as_batches(steps, X, y, sample_weight)
-    )
+    batches = as_batches(steps, X, y, sample_weight)
+    labeled, weight, _, probability = gather(steps, batches)
     eligible = np.flatnonzero(~labeled & (weight > 0))
     if n > len(eligible):
         which = "" if sample_weight is None else " with a sample_weight above 0"
         raise ValueError(
             f"n is {n:,}, but there are only {len(eligible):,} unlabeled rows{which}."
         )
-    drawn, sizes = draw_rows(probability[eligible], weight[eligible], n, rng)
+    count = CANDIDATES if n <= MOST_STRATA else 1
+    drawn, sizes = draw_candidates(
+        probability[eligible], weight[eligible], n, count, rng
+    )
+    candidates, chosen = eligible[drawn], np.zeros(n, np.intp)
+    if count > 1:
+        rows, places = np.unique(candidates, return_inverse=True)
+        columns, _ = scaled_directions(*take_features(steps, batches, rows)[1:])
+        influence = sizes[:, None] * weight[candidates]
+        chosen = choose_balanced(columns[places.reshape(n, count)], influence, rng)
     audit_weight = np.zeros(len(labeled))
-    audit_weight[eligible[drawn]] = sizes
+    audit_weight[candidates[np.arange(n), chosen]] = sizes
     return audit_weight

@@ -4,24 +4,20 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit
 
-from pufast._audit.correction import Correction, fit_correction, prior_scales
+from pufast._audit.correction import fit_correction
 from pufast._audit.estimate import Rest, Sample, estimate_total, shift_to_mean
 from pufast._counts.audited import Audit, fingerprint
-from pufast._counts.totals import add
-from pufast._design.memory import memory_design
-from pufast._design.moments import Moments
+from pufast._counts.features import take_features
 from pufast._reports.prediction import linear_predictor
-from pufast._types import Data, Flags, Floats, Indices, Matrix
+from pufast._types import Data, Flags, Floats
 from pufast._validation.audit import check_audit
 from pufast._validation.batches import Batch, Batches, concatenate
-from pufast._validation.features import check_features, check_finite
+from pufast._validation.features import check_features
 from pufast._validation.models import Steps
 
 _LEAST_POSITIVES = 0.25  # the probabilities imply at least this many in the audit
-_ROUNDING = np.finfo(np.float32).eps  # by which a constant column's means may differ
 _NO_INFORMATION = 1e100  # stands for an infinite variance, which JSON cannot hold
 
 
@@ -59,7 +55,7 @@ def fit_second_stage(
     """The last item says whether the fit converged."""
     labeled, weight = batches.reduce(_labels_and_weights, concatenate)
     rows, positive, expansion = check_audit(audit, audit_weight, labeled, weight)
-    correction = _fit_to_audited(steps, batches, rows, positive)
+    correction = fit_correction(*take_features(steps, batches, rows), positive)
     stage = SecondStage(correction.score_coef, correction.coef, correction.intercept)
     (z,) = batches.reduce(partial(_log_odds, steps, stage), concatenate)
 
@@ -91,56 +87,11 @@ def fit_second_stage(
     )
 
 
-def _fit_to_audited(
-    steps: Steps, batches: Batches, rows: Indices, positive: Flags
-) -> Correction:
-    scores, parts, moments = batches.reduce(partial(_audited, steps, rows), add)
-    score = np.concatenate(scores)
-    if any(part is None for part in parts):
-        return fit_correction(score, np.empty((len(rows), 0)), np.empty(0), positive)
-    X = sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.vstack(parts)
-    coef = getattr(steps.final, "coef_", None)
-    scales = prior_scales(_pooled_variance(moments), None if coef is None else coef[0])
-    return fit_correction(score, X.astype(np.float64), scales, positive)
-
-
-def _pooled_variance(parts: list[Moments]) -> Floats:
-    weights = [part.weight for part in parts]
-    gaps = np.array([part.mean - parts[0].mean for part in parts])
-    gaps[np.abs(gaps) <= _ROUNDING * np.abs(parts[0].mean)] = 0
-    gaps -= np.average(gaps, axis=0, weights=weights)
-    squares = gaps**2 + [part.variance for part in parts]
-    return np.average(squares, axis=0, weights=weights)
-
-
-def _numeric(features: Data) -> Matrix | None:
-    """None for the text, gaps and the like that a wrapped classifier may take."""
-    try:
-        X = check_features(features)
-        check_finite(X)
-    except (TypeError, ValueError):
-        return None
-    return X
-
-
 # The rest runs on one batch at a time.
 
 
 def _labels_and_weights(batch: Batch) -> tuple[Flags, Floats]:
     return batch.labeled, batch.weight
-
-
-def _audited(
-    steps: Steps, rows: Indices, batch: Batch
-) -> tuple[list[Floats], list[Matrix | None], list[Moments]]:
-    """The audited rows' scores and features, and the moments of all rows."""
-    features, here = steps.transform(batch.X), batch.find(rows)
-    score = steps.final.decision_function(features)[here]
-    if (X := _numeric(features)) is None:
-        return [score], [None], []
-    if not batch.weight.any():
-        return [score], [X[here]], []
-    return [score], [X[here]], [memory_design(X, batch.labeled, batch.weight).moments]
 
 
 def _log_odds(steps: Steps, stage: SecondStage, batch: Batch) -> tuple[Floats]:

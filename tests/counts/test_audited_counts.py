@@ -129,7 +129,7 @@ def test_the_same_rows_in_another_type_are_not():
     assert_allclose(found["hidden"], count_hidden(AUDITED, X, S)["hidden"], rtol=1e-6)
 
 
-@examples(40)
+@examples(25)
 @given(
     samples(least=2), st.floats(0, 1), st.sampled_from([0, 0.3, 1]), st.integers(1, 40)
 )

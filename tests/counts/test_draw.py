@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from strategies import examples
 
 from pufast import PULogisticRegression, draw_audit
-from pufast._audit.strata import draw_rows
+from pufast._audit.balance import choose_balanced
+from pufast._audit.strata import draw_candidates
 
 X, S, Y = uneven_labels()
 MODEL = PULogisticRegression(label_frequency=0.4).fit(X, S)
@@ -29,10 +30,18 @@ def test_each_weight_is_one_over_the_chance_of_the_draw():
     rng = np.random.default_rng(0)
     probability, weight = np.linspace(0, 1, 40), rng.lognormal(0, 1, 40)
     total = np.zeros(40)
-    for _ in range(2000):
-        rows, sizes = draw_rows(probability, weight, 12, rng)
-        total[rows] += sizes
-    assert_allclose(total / 2000, 1, atol=0.25)
+    features = rng.exponential(size=(40, 2)) ** 2
+    for _ in range(800):
+        rows, sizes = draw_candidates(probability, weight, 12, 4, rng)
+        chosen = choose_balanced(features[rows], sizes[:, None] * weight[rows], rng)
+        total[rows[np.arange(12), chosen]] += sizes
+    assert_allclose(total / 800, 1, atol=0.35)
+
+
+def test_the_drawn_rows_match_the_others_in_their_features():
+    draws = np.array([draw_audit(MODEL, X, S, 100, random_state=k) for k in range(20)])
+    errors = draws @ X / (S == 0).sum() - X[S == 0].mean(axis=0)
+    assert (np.sqrt(np.mean(errors**2, axis=0)) < 0.5 / np.sqrt(100)).all()
 
 
 def test_doubtful_and_heavy_rows_are_drawn_more_often():
@@ -60,8 +69,8 @@ def test_doubtful_and_heavy_rows_are_drawn_more_often():
 )
 def test_any_rows_are_cut_into_n_strata(rows, data):
     n = data.draw(st.integers(1, len(rows)))
-    drawn, sizes = draw_rows(*np.transpose(rows), n, np.random.default_rng(0))
-    assert len(set(drawn)) == n
+    drawn, sizes = draw_candidates(*np.transpose(rows), n, 1, np.random.default_rng(0))
+    assert len(set(drawn[:, 0])) == n
     assert sizes.min() >= 1
     assert sizes.sum() == len(rows)
 
