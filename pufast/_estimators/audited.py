@@ -93,8 +93,9 @@ class AuditedClassifier(MetaEstimatorMixin, BinaryClassifier):
     >>> weight = draw_audit(model, X, s, 200)
     >>> truth = np.where(weight > 0, y, np.nan)
     >>> audited = AuditedClassifier(model).fit(X, s, audit=truth, audit_weight=weight)
-    >>> print(f"{model.class_prior_:.1f} {audited.class_prior_:.1f} {y.mean():.1f}")
-    0.3 0.5 0.5
+    >>> low, high = audited.class_prior_interval()
+    >>> bool(model.class_prior_ < low < y.mean() < high)
+    True
     """
 
     def __init__(self, estimator: Any = None) -> None:
