@@ -1,5 +1,7 @@
 """Designs on data in memory or memory-mapped."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
@@ -34,6 +36,19 @@ def memory_design(
         anchor = 0 if weight is None else int(np.argmax(weight))
         block, moments = _recentre(block, np.flatnonzero(off_centre), anchor)
     return Design(block, moments, fit_intercept)
+
+
+def select_columns(design: Design, columns: np.ndarray) -> Design:
+    """A copy of some columns of a design in memory, in the same coordinates."""
+    block, old = design.block, design.moments
+    assert block is not None
+    X, origin = block.X[:, columns], block.origin[columns]
+    mean, variance, size = old.mean[columns], old.variance[columns], old.size[columns]
+    return Design(
+        Block(X, block.labeled, block.weight, origin, block.threads),
+        replace(old, mean=mean, variance=variance, size=size),
+        design.fit_intercept,
+    )
 
 
 def _recentre(block: Block, columns: np.ndarray, anchor: int) -> tuple[Block, Moments]:

@@ -11,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pufast._design.block import GRADIENT_AT, SPREAD, Block
+from pufast._design.density import column_density
 from pufast._design.design import Design
+from pufast._design.memory import select_columns
 from pufast._theta import COEF, INTERCEPT, make_theta
 from pufast._types import Floats
 
@@ -20,6 +22,7 @@ _MAX_TRIMS = 4  # each uncovers outliers of a smaller size
 _SUSPECT = 0.4  # outliers that dominate a column leave it less even than this
 _EVEN = 0.2  # below this, what trimming leaves is itself a rare feature
 _BULK = 0.8  # the least share of the rows that trimming may leave
+_USUAL_SIZE = 0.6  # a normal column is at least 0.8 from any point, on average
 _DOMINANT = 5.0  # the standard deviation over the bulk's, where outliers dominate
 
 
@@ -63,16 +66,25 @@ def measure_spread(design: Design) -> Spread:
     return found
 
 
-def may_have_outliers(design: Design) -> bool:
-    """False if the first pass has shown that `measure_spread` would find none.
-
-    That pass measured dense rows from one of them. If outliers dominate a column, the
-    mean distance from any row is small beside the standard deviation, or large.
-    """
-    if design.block is not None and not isinstance(design.block.X, np.ndarray):
-        return True
-    size, sd = design.moments.size, np.sqrt(design.moments.variance)
-    return bool(((sd > 0) & ((size < 0.6 * sd) | (size > _TRIM * sd))).any())
+def find_outliers(design: Design) -> Spread:
+    """`measure_spread` without the evenness, skipping columns that can have none."""
+    moments, p, block = design.moments, design.n_features, design.block
+    found = Spread(
+        moments.mean.copy(), moments.variance.copy(), np.empty(0), np.ones(p)
+    )
+    if block is not None and not isinstance(block.X, np.ndarray):
+        weight = np.ones(block.n_rows) if block.weight is None else block.weight
+        columns = np.flatnonzero(column_density(block.X, weight) > _EVEN / 4)
+        if len(columns):
+            part = measure_spread(select_columns(design, columns))
+            found.mean[columns], found.variance[columns] = part.mean, part.variance
+            found.excess[columns] = part.excess
+        return found
+    # The first pass measured dense rows from one of them. With outliers, the mean
+    # distance from any row is small beside the standard deviation, or else large.
+    size, sd = moments.size, np.sqrt(moments.variance)
+    suspects = (sd > 0) & ((size < _USUAL_SIZE * sd) | (size > _TRIM * sd))
+    return measure_spread(design) if suspects.any() else found
 
 
 def without_outliers(design: Design, spread: Spread) -> Design:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from pufast._design.design import Design
-from pufast._design.spread import may_have_outliers, measure_spread
+from pufast._design.spread import find_outliers
 from pufast._estimators.knowledge import Knowledge
 from pufast._inference.checks import Pull
 from pufast._inference.sampling.base import Sampling
@@ -59,9 +59,8 @@ def warn_of_extremes(
     design: Design, names: np.ndarray | None, excess: Floats | None = None
 ) -> None:
     """Warn of a column on which a few rows can decide the fit."""
-    if excess is None and may_have_outliers(design):
-        excess = measure_spread(design).excess
-    if excess is not None and (ratio := excess.max()) > _EXTREME:
+    excess = find_outliers(design).excess if excess is None else excess
+    if (ratio := excess.max()) > _EXTREME:
         column = int(np.argmax(excess))
         warn(
             f"Column {column if names is None else repr(names[column])} of X has "

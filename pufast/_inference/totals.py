@@ -67,10 +67,11 @@ def match_count(
         share * (1 - c) / c, (1 - share) * (1 - _COUNT_TOL / 4)
     )  # not quite all
     room = tol / max(1 - share / c, tol / _MOST_ROOM, 1e-300) * design.fit_intercept
-    shift = _solve(hidden, count, 1 - share)
-    if abs(shift) <= room:
-        return _moved(theta, shift), 0.0
-    theta = _moved(theta, math.copysign(room, shift))
+    if room:
+        shift = _solve(hidden, count, 1 - share)
+        theta = _moved(theta, min(max(shift, -room), room))
+        if abs(shift) <= room:
+            return theta, 0.0
     found = hidden(0.0)
     target = min(max(found, count * (1 - _COUNT_TOL)), count * (1 + _COUNT_TOL))
     return theta, 0.0 if found == target else _solve(hidden, target, 1 - share)

@@ -1,16 +1,16 @@
 """C="auto": the evidence where a p x p matrix can be had, and held-out rows beyond."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pufast._design.design import Design
-from pufast._design.spread import measure_spread
+from pufast._design.memory import select_columns
+from pufast._design.spread import find_outliers, measure_spread
 from pufast._inference.evidence import Estimate, fit_by_evidence
 from pufast._selection.wide import fit_wide
 from pufast._solvers.second_order import MAX_MATRIX_FEATURES, is_matrix_free
-from pufast._theta import LOG_C
+from pufast._theta import COEF, SCALARS, make_theta
 from pufast._types import Floats, Interval
 from pufast._validation.problem import Problem
 
@@ -26,37 +26,34 @@ def fit_auto(
 ) -> Estimate:
     """Only the columns that vary count, so empty ones cannot change the method."""
     if not is_matrix_free(design.n_features):
-        spread = measure_spread(design)
-        found = fit_by_evidence(design, spread, c, start=start, **options)
-        return found._replace(excess=spread.excess)
+        return _fit_narrow(design, c, start=start, **options)
 
     used = np.flatnonzero(design.inverse_scale)
     if is_matrix_free(len(used)):
         # No warm start: an earlier fit may have seen the rows that are held out.
-        spread = measure_spread(design)
+        spread = find_outliers(design)
         found = fit_wide(problem, design, spread, c, **options)
         found = found._replace(excess=spread.excess)
     else:
-        found = _fit_columns(
-            problem, design, used if len(used) else np.arange(1), c, options
-        )
-    return found._replace(
-        uncertainty=found.uncertainty.without_coefficients(_NO_INTERVALS)
-    )
+        found = _fit_columns(design, used if len(used) else np.arange(1), c, **options)
+    uncertainty = found.uncertainty.without_coefficients(_NO_INTERVALS)
+    return found._replace(uncertainty=uncertainty)
+
+
+def _fit_narrow(design: Design, c: float | Interval | None, **options: Any) -> Estimate:
+    spread = measure_spread(design)
+    return fit_by_evidence(design, spread, c, **options)._replace(excess=spread.excess)
 
 
 def _fit_columns(
-    problem: Problem,
-    design: Design,
-    columns: np.ndarray,
-    c: float | Interval | None,
-    options: dict[str, Any],
+    design: Design, columns: np.ndarray, c: float | Interval | None, **options: Any
 ) -> Estimate:
-    problem = replace(problem, X=problem.X[:, columns])
-    narrow = problem.design(design.fit_intercept, design.source.threads)
-    found = fit_auto(problem, narrow, c, None, **options)
-    coef, excess = np.zeros(design.n_features), np.ones(design.n_features)
-    coef[columns], intercept = narrow.to_model(found.solution.theta)
+    """The other columns' coefficients are 0."""
+    found = _fit_narrow(select_columns(design, columns), c, **options)
+    theta, excess = make_theta(design.n_features), np.ones(design.n_features)
+    theta[columns], theta[SCALARS] = (
+        found.solution.theta[COEF],
+        found.solution.theta[SCALARS],
+    )
     excess[columns] = found.excess
-    theta = design.from_model(coef, intercept, found.solution.theta[LOG_C])
     return found._replace(solution=found.solution._replace(theta=theta), excess=excess)

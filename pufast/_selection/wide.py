@@ -11,9 +11,10 @@ from functools import partial
 
 import numpy as np
 
+from pufast._design.density import column_density
 from pufast._design.design import Design
 from pufast._design.spread import Spread, measure_spread, without_outliers
-from pufast._inference.evidence import Estimate, fit_by_evidence, prior_shares
+from pufast._inference.evidence import Estimate, fit_by_evidence
 from pufast._inference.totals import match_count
 from pufast._objective import Objective
 from pufast._penalties import ridge
@@ -60,7 +61,9 @@ def fit_wide(
     folds, independent = merged_folds(problem, design, _FOLDS)
     folds = [*_thinned(folds, independent)]
     whole = without_outliers(design, spread)
-    shares = prior_shares(spread, whole) * (whole.inverse_scale > 0)
+    shares = np.sqrt(column_density(problem.X, problem.counts)) * (
+        whole.inverse_scale > 0
+    )
     task = partial(_candidates, whole, shares, independent, max_iter, monitor)
     by_fold = cross_fit(task, folds)
     by_ridge = [*zip(*by_fold, strict=True)]
@@ -108,8 +111,8 @@ def _candidates(
     """Class-balanced fits under four ridges, each a normal prior on the slopes.
 
     Its variances add up to tau^2, so neither units nor the number of columns matter.
-    The `even` shares of that suit many small effects. For a few large ones, a share
-    also grows with the column's own z-score.
+    The `even` shares go as the root of a column's density, which suits many small
+    effects. For a few large ones, a share also grows with the column's own z-score.
     """
     check_row_copy(fold.problem.X, len(fold.train) + len(fold.test))
     seen, unseen = fold.training(), fold.held_out().X

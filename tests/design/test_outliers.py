@@ -114,3 +114,10 @@ def test_evenness_is_the_squared_mean_deviation_over_the_variance(n, p, zeros):
         found = measure_spread(memory_design(rows, np.arange(n) < 1, weight))
         assert_allclose(found.evenness[varies], expected, rtol=1e-6)
         assert not found.evenness[~varies].any()
+
+
+@pytest.mark.filterwarnings("ignore::pufast.UncertainFrequencyWarning")
+def test_the_wide_method_warns():
+    X, s, _ = sample([0], 1e8)
+    words = sparse.random(1000, 1200, density=0.02, random_state=0)
+    fit(PULogisticRegression(), sparse.hstack([X, words]), s)

@@ -4,6 +4,8 @@ import pickle
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import expit
@@ -12,6 +14,7 @@ from sklearn.metrics import roc_auc_score
 
 import pufast
 from pufast import PULogisticRegression, UncertainFrequencyWarning
+from pufast._design.density import column_density
 
 vague = pytest.mark.filterwarnings("ignore::pufast.UncertainFrequencyWarning")
 
@@ -211,3 +214,14 @@ def test_a_few_conflicts_do_not_make_heavy_rows_replicates(data, conflicts, weig
     X = sparse.vstack([X, X[np.flatnonzero(s)[:conflicts]]])
     model = PULogisticRegression().fit(X, np.append(s, [False] * conflicts), weight)
     assert model.label_frequency_ == pytest.approx(0.4, abs=0.12)
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.integers(1, 30), st.integers(1, 8), st.integers(0, 1000))
+def test_density_ignores_stored_zeros(n, p, seed):
+    rng = np.random.default_rng(seed)
+    X, weight = rng.integers(-1, 2, (n, p)).astype(float), rng.random(n) + 0.1
+    stored = sparse.csr_array(np.ones((n, p)))
+    stored.data[:] = X.ravel()
+    for form in X, stored:
+        assert_allclose(column_density(form, weight), np.average(X != 0, 0, weight))
