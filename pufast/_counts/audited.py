@@ -42,8 +42,14 @@ def fingerprint(positions: Indices, labeled: Flags, probability: Floats) -> Floa
 def count_audited(steps: Steps, audit: Audit, batches: Batches, level: float) -> Counts:
     n_groups = len(batches.groups)
     task = partial(_sums, steps, audit.rows, n_groups)
-    sums, marks, weights, groups = batches.reduce(task, add)
-    _check_same_rows(marks, audit.fingerprint)
+    sums, marks, n_counted, weights, groups = batches.reduce(task, add)
+    _check_same_rows(marks, audit.fingerprint, bool(steps.transformers))
+    if n_counted > (n_eligible := round(audit.expansion.sum())):
+        raise ValueError(
+            f"The audit was drawn from {n_eligible:,} unlabeled rows, and cannot speak "
+            f"for {n_counted:,}: rows with a sample_weight of 0 in fit had no chance "
+            "of a check. Pass the same sample_weight here."
+        )
     weight, group = np.concatenate(weights), np.concatenate(groups)
     sample = Sample(audit.positive, audit.residual, audit.expansion, weight, group)
     labeled, rest = sums[0], Rest(*sums[1:])
@@ -89,7 +95,7 @@ def _posterior_ends(share: Floats, variance: Floats, level: float) -> Floats:
 
 def _sums(
     steps: Steps, rows: Indices, n_groups: int, batch: Batch
-) -> tuple[Floats, Floats, list[Floats], list[Indices]]:
+) -> tuple[Floats, Floats, int, list[Floats], list[Indices]]:
     probability = hidden_probability(steps, steps.transform(batch.X))
     audited, rest = batch.find(rows), ~batch.labeled
     rest[audited] = False
@@ -97,12 +103,13 @@ def _sums(
     return (
         sum_by_group(batch, n_groups, *terms),
         fingerprint(batch.positions, batch.labeled, probability),
+        int(np.count_nonzero(batch.weight[~batch.labeled])),
         [batch.weight[audited]],
         [batch.group[audited]],
     )
 
 
-def _check_same_rows(found: Floats, fitted: Floats) -> None:
+def _check_same_rows(found: Floats, fitted: Floats, in_pipeline: bool) -> None:
     n = fitted[0]
     gaps = np.abs(found - fitted)
     if gaps[0]:
@@ -111,6 +118,11 @@ def _check_same_rows(found: Floats, fitted: Floats) -> None:
         fault = "y has other labels, or another order"
     elif gaps[3:].max() > _ROUNDING * (fitted[3] + 10):
         fault = "X has other values, or another order"
+        if in_pipeline:
+            fault += (
+                ", or else a step such as TargetEncoder transforms them otherwise than "
+                "in fit (then put the Pipeline inside the AuditedClassifier)"
+            )
     else:
         return
     raise ValueError(

@@ -6,12 +6,13 @@ noise given c: that of the coefficients, and of the rows' own classes.
 """
 
 import math
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import logit
+from scipy.special import logit, ndtri
 
 from pufast._counts.rows import hidden_probability
 from pufast._counts.totals import Counts, add, round_outwards, sum_by_group
@@ -28,6 +29,7 @@ _ASSUMPTIONS = (
     "label, and the model's form must be right. On real labels it can be far off; an "
     "audit (draw_audit) checks it."
 )
+_KEPT_LEVEL = 0.95  # of the interval that `count_on_new_rows` gives
 _DOWN_UP = np.array([[-1], [1]])
 _SAME = 1e-6  # relative gap in the totals, within which rows are the fitted ones
 _SAME_COUNT = 0.05  # with a numeric C, the rows need not add up to the summary's count
@@ -81,8 +83,32 @@ def count_modelled(steps: Steps, batches: Batches, level: float) -> Counts:
     return Counts(labeled[:-1], unlabeled[:-1], hidden[:-1], ends[:, :-1], _ASSUMPTIONS)
 
 
-def own_count(model: Any, unlabeled: float, level: float) -> tuple[float, float, float]:
-    """The count and interval of the model's summary, for this many unlabeled rows."""
+def count_on_new_rows(steps: Steps, batches: Batches, share: float) -> dict[str, float]:
+    """The model's total, or nothing if it was fitted to rows with this labeled share.
+
+    A frozen model may have been fitted elsewhere, and its summary is for those rows.
+    """
+    model = steps.final
+    implied = model.label_frequency_ * model.class_prior_
+    if math.isclose(share, getattr(model, "_labeled_share", implied), rel_tol=_SAME):
+        return {}
+    counts = count_modelled(steps, batches, _KEPT_LEVEL)
+    low, high = counts.ends[:, 0].tolist()
+    return {"hidden": float(counts.hidden[0]), "low": low, "high": high}
+
+
+def own_count(
+    model: Any, unlabeled: float, on_new_rows: Mapping[str, float], level: float
+) -> tuple[float, float, float]:
+    """The count and interval of the model's summary, for this many unlabeled rows.
+
+    What `count_on_new_rows` gave takes their place, stretched to this level.
+    """
+    if on_new_rows:
+        hidden, ends = on_new_rows["hidden"], [on_new_rows["low"], on_new_rows["high"]]
+        stretch = ndtri((1 + level) / 2) / ndtri((1 + _KEPT_LEVEL) / 2)
+        low, high = np.clip(hidden + stretch * np.subtract(ends, hidden), 0, unlabeled)
+        return hidden, low, high
     uncertainty, hidden = _uncertainty(model, level), unlabeled * model.unlabeled_prior_
     if uncertainty.kind == "undefined":
         return hidden, math.nan, math.nan

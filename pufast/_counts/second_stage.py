@@ -54,6 +54,11 @@ def fit_second_stage(
 ) -> tuple[SecondStage, Audit, Estimate, bool]:
     """The last item says whether the fit converged."""
     labeled, weight = batches.reduce(_labels_and_weights, concatenate)
+    if not weight @ labeled:  # a frozen first stage has not checked these labels
+        raise ValueError(
+            "y marks no row as labeled, or none with a sample_weight above 0. Pass "
+            "rows that include some known positives."
+        )
     rows, positive, expansion = check_audit(audit, audit_weight, labeled, weight)
     correction = fit_correction(*take_features(steps, batches, rows), positive)
     stage = SecondStage(correction.score_coef, correction.coef, correction.intercept)

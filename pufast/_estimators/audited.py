@@ -1,8 +1,9 @@
 """A PU model, corrected by a few rows whose true class was checked."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from pufast._counts.modelled import own_count
+from pufast._counts.modelled import count_on_new_rows, own_count
 from pufast._counts.rows import as_batches
 from pufast._counts.second_stage import Estimate, SecondStage, fit_second_stage
 from pufast._estimators.base import BinaryClassifier, _each, _two_columns
@@ -98,6 +99,8 @@ class AuditedClassifier(MetaEstimatorMixin, BinaryClassifier):
     True
     """
 
+    _new_rows_count: Mapping[str, float] = MappingProxyType({})
+
     def __init__(self, estimator: Any = None) -> None:
         self.estimator = estimator
 
@@ -142,6 +145,7 @@ class AuditedClassifier(MetaEstimatorMixin, BinaryClassifier):
         self._audit: dict[str, Any] = {}
         self._second_stage: dict[str, Any] = {}
         self._estimate: dict[str, float] = {}
+        self._new_rows_count = {}
         self.n_audited_ = 0
         if audit is not None:
             self._fit_audit(steps, X, y, sample_weight, audit, audit_weight)
@@ -204,7 +208,7 @@ class AuditedClassifier(MetaEstimatorMixin, BinaryClassifier):
         frequency = self.label_frequency_, *self.label_frequency_interval(level)
         estimates = Estimates(
             hidden,
-            own_count(first, unlabeled, level),
+            own_count(first, unlabeled, self._new_rows_count, level),
             None if self._is_case_control() else frequency,
             (self.class_prior_, *self.class_prior_interval(level)),
         )
@@ -258,6 +262,8 @@ class AuditedClassifier(MetaEstimatorMixin, BinaryClassifier):
             )
         self._second_stage, self._audit = stage._asdict(), record._asdict()
         self._estimate = estimate._asdict()
+        share = estimate.labeled / (estimate.labeled + estimate.unlabeled)
+        self._new_rows_count = count_on_new_rows(steps, batches, share)
         self.n_audited_, self.converged_ = (
             len(record.rows),
             self.converged_ and converged,

@@ -21,6 +21,7 @@ from pufast._io.schema import PRIOR, SCHEMAS, read_attributes, write_attributes
 from pufast._validation.models import split_steps
 
 _FIRST_VERSION = 2  # of the format, that holds this class
+_OPTIONAL = "new_rows_count"  # left out where it is empty
 _INHERITED = "classes_", "n_features_in_", "feature_names_in_"
 
 
@@ -52,6 +53,7 @@ class _FirstStage:
 
 def _schema(version: int) -> dict[str, Field]:
     count, total = Numbers(low=0), Numbers(low=np.finfo(float).smallest_subnormal)
+    end = Numbers(low=0, finite=False)  # NaN if the first stage has no intervals
     return {
         "estimator_": _FirstStage(version),
         "label_frequency_": PRIOR,
@@ -85,20 +87,26 @@ def _schema(version: int) -> dict[str, Field]:
                 "variance": count,
             }
         ),
+        "_new_rows_count": Record({"hidden": count, "low": end, "high": end}),
     }
 
 
 def write_audited(model: Any) -> dict[str, Any]:
-    return {
+    fitted = {
         name.strip("_"): field.write(getattr(model, name))
         for name, field in _schema(_FIRST_VERSION).items()
     }
+    if fitted[_OPTIONAL] is None:
+        del fitted[_OPTIONAL]
+    return fitted
 
 
 def read_audited(model: Any, value: Any, version: int) -> None:
     """Check what `write_audited` gave, and set it on the model."""
     expect(version >= _FIRST_VERSION, f"of format {_FIRST_VERSION} or later", version)
     schema = _schema(version)
+    if isinstance(value, dict):
+        value = {_OPTIONAL: None} | value
     found = read_fields({name.strip("_"): schema[name] for name in schema}, value, {})
     parts = "n_audited", "second_stage", "audit", "estimate"
     if len({bool(found[name]) for name in parts}) > 1:

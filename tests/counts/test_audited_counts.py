@@ -7,9 +7,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.stats import binomtest
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import TargetEncoder
 from strategies import examples, samples, to_dense
 
-from pufast import AuditedClassifier, PULogisticRegression, count_hidden, gains
+from pufast import (
+    AuditedClassifier,
+    PULogisticRegression,
+    count_hidden,
+    gains,
+    load,
+    save,
+)
 from pufast.datasets import make_pu_classification
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::UserWarning")
@@ -152,3 +162,44 @@ def test_any_audit_gives_ordered_counts_that_add_up(data, size, share, n_groups)
     assert np.isfinite([table["low"], table["high"]]).all()
     assert_allclose(model.predict_proba(data.X).sum(axis=1), 1)
     assert np.array_equal(to_dense(data.X), before)
+
+
+@pytest.mark.parametrize("options", [{}, {"C": 1.0, "l1_ratio": 1.0}])
+def test_a_model_frozen_elsewhere_is_judged_by_its_count_of_these_rows(
+    options, tmp_path
+):
+    X, s, y = make_pu_classification(3000, 3, random_state=0)
+    model = PULogisticRegression(**options).fit(X, s)
+    likely = model.decision_function(X) > 0
+    X, s, y = X[likely], s[likely], y[likely]
+    audited, own = audit(model, X, s, y), count_hidden(model, X, s)
+    cells = [f"{own[name][0]:,.0f}" for name in ("hidden", "low", "high")]
+    line = " ".join(["alone", *(cell for cell in cells if cell != "nan"), "label"])
+    assert line in " ".join(audited.summary().split())
+    assert options or "agrees" in audited.summary()
+    save(audited, tmp_path / "model.json")
+    assert load(tmp_path / "model.json").summary(0.9) == audited.summary(0.9)
+
+
+def test_a_frozen_model_still_needs_labeled_rows():
+    truth = np.where(np.arange(len(X)) < 30, 0, np.nan)
+    with pytest.raises(ValueError, match="no row as labeled"):
+        AuditedClassifier(FrozenEstimator(MODEL)).fit(X, 0 * S, audit=truth)
+
+
+def test_rows_that_had_no_chance_of_a_check_are_not_counted():
+    weight = 1.0 * (X[:, 1] > 0)
+    audited = audit(MODEL, X, S, Y, weight=weight)
+    count_hidden(audited, X, S, sample_weight=5 * weight)
+    with pytest.raises(ValueError, match="had no chance"):
+        count_hidden(audited, X, S)
+
+
+def test_a_cross_fitted_step_before_the_audit_is_explained():
+    codes, truth = X.round(), np.where(np.arange(len(X)) < 60, Y, np.nan)
+    model = make_pipeline(TargetEncoder(), AuditedClassifier())
+    model.fit(codes, S, auditedclassifier__audit=truth)
+    with pytest.raises(ValueError, match="put the Pipeline inside"):
+        count_hidden(model, codes, S)
+    inside = AuditedClassifier(make_pipeline(TargetEncoder(), PULogisticRegression()))
+    count_hidden(inside.fit(codes, S, audit=truth), codes, S)
