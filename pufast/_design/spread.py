@@ -66,25 +66,20 @@ def measure_spread(design: Design) -> Spread:
     return found
 
 
-def find_outliers(design: Design) -> Spread:
-    """`measure_spread` without the evenness, skipping columns that can have none."""
-    moments, p, block = design.moments, design.n_features, design.block
-    found = Spread(
-        moments.mean.copy(), moments.variance.copy(), np.empty(0), np.ones(p)
-    )
+def find_outliers(design: Design) -> Floats:
+    """A `Spread`'s `excess` alone, skipping columns that can have no outliers."""
+    moments, block, excess = design.moments, design.block, np.ones(design.n_features)
     if block is not None and not isinstance(block.X, np.ndarray):
         weight = np.ones(block.n_rows) if block.weight is None else block.weight
         columns = np.flatnonzero(column_density(block.X, weight) > _EVEN / 4)
         if len(columns):
-            part = measure_spread(select_columns(design, columns))
-            found.mean[columns], found.variance[columns] = part.mean, part.variance
-            found.excess[columns] = part.excess
-        return found
+            excess[columns] = measure_spread(select_columns(design, columns)).excess
+        return excess
     # The first pass measured dense rows from one of them. With outliers, the mean
     # distance from any row is small beside the standard deviation, or else large.
     size, sd = moments.size, np.sqrt(moments.variance)
     suspects = (sd > 0) & ((size < _USUAL_SIZE * sd) | (size > _TRIM * sd))
-    return measure_spread(design) if suspects.any() else found
+    return measure_spread(design).excess if suspects.any() else excess
 
 
 def without_outliers(design: Design, spread: Spread) -> Design:

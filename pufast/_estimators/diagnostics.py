@@ -59,7 +59,7 @@ def warn_of_extremes(
     design: Design, names: np.ndarray | None, excess: Floats | None = None
 ) -> None:
     """Warn of a column on which a few rows can decide the fit."""
-    excess = find_outliers(design).excess if excess is None else excess
+    excess = find_outliers(design) if excess is None else excess
     if (ratio := excess.max()) > _EXTREME:
         column = int(np.argmax(excess))
         warn(

@@ -81,9 +81,11 @@ def fit_by_evidence(
         theta = calibrate_cavities(design, theta, np.hstack(node.cavities))
     theta, shift = match_count(design, theta)
     centre = mean.theta if node.cavities else theta
-    uncertainty = Uncertainty.of_fit(design, centre, node.covariance)
+    uncertainty = Uncertainty.of_fit(design, centre, _widened(node).covariance)
     if grid is not None:
-        uncertainty = uncertainty.with_posterior(design, *grid.evidence(), bounds)
+        nodes, v, heights = grid.evidence()
+        nodes = [*map(_widened, nodes)]
+        uncertainty = uncertainty.with_posterior(design, nodes, v, heights, bounds)
     pull = NO_PULL
     if c is not None and node.information > 0:
         pull = Pull(node.slope / node.information, (trust * node.information) ** -0.5)
@@ -105,6 +107,13 @@ def prior_shares(spread: Spread, design: Design) -> Floats:
     """
     shares = np.sqrt(np.where(spread.evenness > 0, spread.evenness, 1.0))
     return shares / (shares.sum(where=design.inverse_scale > 0) or 1.0)
+
+
+def _widened(node: Node) -> Node:
+    """For intervals. The posterior falls more slowly outwards than a normal one, by
+    about the probit approximation's factor."""
+    factor = 1 + math.pi / 8 * min(mean_variance(node), 1.0)
+    return node._replace(covariance=factor * node.covariance)
 
 
 def _is_lost(design: Design, theta: Floats, risk: float) -> bool:

@@ -170,7 +170,13 @@ class Uncertainty:
         """Means and variances of equally likely normal components."""
         if self.kind != "posterior":
             return self.mean, self.variance
-        v = self._posterior.quantile((np.arange(200) + 0.5) / 200)
+        posterior = self._posterior
+        if len(self.bounds):  # without the factor c that the interval for c is given
+            tilt = np.log(self.limits.to_c(self.nodes))
+            posterior = Posterior(
+                self.nodes, self.heights - tilt + flat_prior(self.nodes)
+            )
+        v = posterior.quantile((np.arange(200) + 0.5) / 200)
         v = np.clip(v, self.nodes[0], self.nodes[-1])
         variance = PchipInterpolator(self.nodes, np.nan_to_num(self.variance))(v)
         variance[:, np.isnan(self.variance[0])] = np.nan

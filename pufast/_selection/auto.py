@@ -6,7 +6,7 @@ import numpy as np
 
 from pufast._design.design import Design
 from pufast._design.memory import select_columns
-from pufast._design.spread import find_outliers, measure_spread
+from pufast._design.spread import measure_spread
 from pufast._inference.evidence import Estimate, fit_by_evidence
 from pufast._selection.wide import fit_wide
 from pufast._solvers.second_order import MAX_MATRIX_FEATURES, is_matrix_free
@@ -31,9 +31,7 @@ def fit_auto(
     used = np.flatnonzero(design.inverse_scale)
     if is_matrix_free(len(used)):
         # No warm start: an earlier fit may have seen the rows that are held out.
-        spread = find_outliers(design)
-        found = fit_wide(problem, design, spread, c, **options)
-        found = found._replace(excess=spread.excess)
+        found = fit_wide(problem, design, c, **options)
     else:
         found = _fit_columns(design, used if len(used) else np.arange(1), c, **options)
     uncertainty = found.uncertainty.without_coefficients(_NO_INTERVALS)

@@ -13,7 +13,7 @@ import numpy as np
 
 from pufast._design.density import column_density
 from pufast._design.design import Design
-from pufast._design.spread import Spread, measure_spread, without_outliers
+from pufast._design.spread import measure_spread
 from pufast._inference.evidence import Estimate, fit_by_evidence
 from pufast._inference.totals import match_count
 from pufast._objective import Objective
@@ -44,7 +44,6 @@ _Candidate = tuple[Result, Floats, Floats]
 def fit_wide(
     problem: Problem,
     design: Design,
-    spread: Spread,
     c: float | Interval | None,
     *,
     tol: float,
@@ -60,11 +59,10 @@ def fit_wide(
         )
     folds, independent = merged_folds(problem, design, _FOLDS)
     folds = [*_thinned(folds, independent)]
-    whole = without_outliers(design, spread)
     shares = np.sqrt(column_density(problem.X, problem.counts)) * (
-        whole.inverse_scale > 0
+        design.inverse_scale > 0
     )
-    task = partial(_candidates, whole, shares, independent, max_iter, monitor)
+    task = partial(_candidates, design, shares, independent, max_iter, monitor)
     by_fold = cross_fit(task, folds)
     by_ridge = [*zip(*by_fold, strict=True)]
     lines = [pool_scores(folds, (z for *_, z in f)).design(True, 1) for f in by_ridge]

@@ -86,8 +86,8 @@ def _numbers(name: str, column: Data, n_rows: int) -> Floats:
             raise ValueError(f"{name} holds {odd[0]!r}. {remedy}")
         values = np.array(entries)
     values = values.astype(np.float64)
-    if np.ma.is_masked(column):
-        values[column.mask.ravel()] = np.nan
+    if np.ma.isMaskedArray(column):
+        values[np.ma.getmaskarray(column).ravel()] = np.nan
     return values
 
 

@@ -240,3 +240,13 @@ def test_a_doubtful_audit_is_mended_with_a_warning(truth, drawn, message):
 def test_an_estimator_without_a_label_frequency_is_refused(estimator):
     with pytest.raises(ValueError, match="PUCalibratedClassifier"):
         AuditedClassifier(estimator).fit(X, S)
+
+
+def test_answers_may_be_a_nullable_array():
+    X, s, y = make_pu_classification(600, 2, random_state=0)
+    answers = np.where(np.arange(600) < 80, y, np.nan)
+    plain, nullable = (
+        AuditedClassifier().fit(X, s, audit=audit)
+        for audit in (answers, pd.array(answers, dtype="Int64"))
+    )
+    assert nullable.class_prior_ == plain.class_prior_
