@@ -10,6 +10,7 @@ from numpy.random import default_rng
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.special import expit
+from scipy.stats import binomtest
 
 from pufast import PULogisticRegression, UncertainFrequencyWarning
 from pufast.datasets import make_pu_classification as make
@@ -190,3 +191,10 @@ def test_a_strong_penalty_keeps_the_intercept_in_its_interval():
     (line,) = (row for row in model.summary().splitlines() if row.startswith("inter"))
     estimate, _, low, high = map(float, line.split()[1:])
     assert np.isnan(low) or low < estimate < high
+
+
+@vague
+def test_a_prior_may_be_as_low_as_the_labeled_share_allows():
+    X, s = default_rng(0).normal(size=(200, 3)), np.arange(200) < 6
+    low, _ = PULogisticRegression().fit(X, s).class_prior_interval()
+    assert low == pytest.approx(binomtest(6, 200).proportion_ci(method="wilson").low)

@@ -54,7 +54,7 @@ class SingleSample(Sampling):
             uncertainty.weight,
         )
         low, high = share_interval(share, rows, level)
-        noise = (high - low) / 2
+        noise, least = (high - low) / 2, low
         half = noise * math.sqrt((1 - c) / (1 - share)) / c  # of the count, given c
         if known == "c":
             of_c, of_prior = (c, c), (min(low / c, 1.0), min(high / c, 1.0))
@@ -67,6 +67,8 @@ class SingleSample(Sampling):
             low, high = share / of_c[1], share / of_c[0]
             if known == "nothing":
                 of_prior = self._prior_interval(share, rows, of_c, level)
+                if of_c[1] == 1 and len(uncertainty.bounds):
+                    of_prior = min(of_prior[0], least), of_prior[1]  # as at c = 1
             else:  # a range cuts off the noise that the interval of c would carry
                 of_prior = low, high
                 if known == "range of c":
