@@ -1,6 +1,7 @@
 """Compile the Cython modules, the kernels once for each instruction set.
 
 PUFAST_NO_OPENMP=1 builds without threads. PUFAST_SANITIZE=1 is for `make sanitize`.
+PUFAST_QUICK_BUILD=1 optimises only the kernels, for checks of the packaging.
 """
 
 import os
@@ -23,6 +24,7 @@ THREADED = ("runtime", "reduction")
 # No -ffast-math: it would make the whole process flush subnormal numbers.
 GNU_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv"]
 SANITIZE = os.environ.get("PUFAST_SANITIZE") == "1"
+QUICK = os.environ.get("PUFAST_QUICK_BUILD") == "1"
 SANITIZER_FLAGS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return !omp_get_max_threads(); }\n"
 
@@ -37,6 +39,8 @@ class BuildExtensions(build_ext):
             name = extension.name.rpartition(".")[2]
             if gnu:
                 extension.extra_compile_args = GNU_FLAGS + X86_FLAGS.get(name, [])
+            if gnu and QUICK and name not in ("baseline", *X86_FLAGS):
+                extension.extra_compile_args += ["-O0"]
             if name in THREADED:
                 extension.extra_compile_args += compile_openmp
                 extension.extra_link_args += link_openmp

@@ -41,25 +41,24 @@ def measure_spread(design: Design) -> Spread:
     """One pass, and a few more if some column is uneven."""
     mean, variance = design.moments.mean, design.moments.variance
     deviation = _within(design, mean, np.full(len(mean), np.inf))[3]
-    evenness = np.minimum(deviation**2 / np.maximum(variance, 1e-300), 1) * (
-        variance > 0
-    )
+    evenness = (variance > 0) * deviation**2 / np.maximum(variance, 1e-300)
     found = Spread(mean.copy(), variance.copy(), evenness, np.ones(len(mean)))
-    open_, center, sd = (variance > 0) & (evenness < _SUSPECT), mean, np.sqrt(variance)
+    pending, center, sd = (
+        (variance > 0) & (evenness < _SUSPECT),
+        mean,
+        np.sqrt(variance),
+    )
     for _ in range(_MAX_TRIMS):
-        if not open_.any():
+        if not pending.any():
             break
         kept, offset, square, deviation = _within(design, center, _TRIM * sd)
         # Rounding hides a spread far below the offset; the next pass looks closer.
         trimmed = np.sqrt(np.maximum(square - offset**2, 1e-14 * square))
-        open_ &= (kept > _BULK) & (trimmed > 1e-13 * (np.abs(center) + np.abs(mean)))
-        settled = open_ & (trimmed > sd / 2)
-        center, sd, open_ = center + offset, trimmed, open_ & ~settled
-        j = (
-            settled
-            & (variance > (_DOMINANT * sd) ** 2)
-            & (deviation**2 > _EVEN * sd**2)
-        )
+        pending &= (kept > _BULK) & (trimmed > 1e-13 * (np.abs(center) + np.abs(mean)))
+        settled = pending & (trimmed > sd / 2)
+        center, sd, pending = center + offset, trimmed, pending & ~settled
+        dominated, even = variance > (_DOMINANT * sd) ** 2, deviation**2 > _EVEN * sd**2
+        j = settled & dominated & even
         found.mean[j], found.variance[j] = center[j], sd[j] ** 2
         found.evenness[j] = (deviation[j] / sd[j]) ** 2
         found.excess[j] = np.sqrt(variance[j]) / sd[j]

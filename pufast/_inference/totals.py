@@ -63,9 +63,8 @@ def match_count(
     def hidden(shift: float) -> float:
         return float(risk.gradient(_moved(theta, shift), CONCAVE)[1][INTERCEPT])
 
-    count = min(
-        share * (1 - c) / c, (1 - share) * (1 - _COUNT_TOL / 4)
-    )  # not quite all
+    reachable = (1 - share) * (1 - _COUNT_TOL / 4)  # no probability is quite 1
+    count = min(share * (1 - c) / c, reachable)
     room = tol / max(1 - share / c, tol / _MOST_ROOM, 1e-300) * design.fit_intercept
     if room:
         shift = _solve(hidden, count, 1 - share)

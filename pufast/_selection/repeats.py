@@ -46,9 +46,8 @@ def merged_folds(
         independent = np.ones(len(problem.labeled))
         problem = replace(problem, weight=np.zeros(len(independent)))
         problem.counts[rows] = weight
-    return [
-        Fold(problem, rows[fold != k], rows[fold == k]) for k in range(n_folds)
-    ], independent
+    folds = [Fold(problem, rows[fold != k], rows[fold == k]) for k in range(n_folds)]
+    return folds, independent
 
 
 def _merge(problem: Problem, design: Design) -> tuple[Indices, Indices, Floats]:
