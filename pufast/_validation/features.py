@@ -147,7 +147,7 @@ def _check_structure(X: Any) -> None:
             if [*map(len, X.rows)] != [*map(len, X.data)] or len(X.rows) != X.shape[0]:
                 raise ValueError("rows and data differ in length")
             X.tocsr().check_format(full_check=True)
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise ValueError(f"The sparse matrix X is malformed: {error}.") from error
 
 

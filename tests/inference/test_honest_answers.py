@@ -193,8 +193,8 @@ def test_a_strong_penalty_keeps_the_intercept_in_its_interval():
     assert np.isnan(low) or low < estimate < high
 
 
-@vague
 def test_a_prior_may_be_as_low_as_the_labeled_share_allows():
     X, s = default_rng(0).normal(size=(200, 3)), np.arange(200) < 6
-    low, _ = PULogisticRegression().fit(X, s).class_prior_interval()
+    with pytest.warns(UncertainFrequencyWarning):
+        low, _ = PULogisticRegression().fit(X, s).class_prior_interval()
     assert low == pytest.approx(binomtest(6, 200).proportion_ci(method="wilson").low)

@@ -18,6 +18,12 @@ from pufast.datasets import make_pu_classification
 MODEL = PULogisticRegression(1.0).fit(*make_pu_classification(random_state=0)[:2])
 
 
+def sliding(n, p):
+    """Distinct rows that take no room."""
+    values = np.random.default_rng(0).normal(size=n + p - 1)
+    return np.lib.stride_tricks.sliding_window_view(values, p), np.arange(n) % 2
+
+
 def repeated(n, p, dtype=np.float64):
     """X that takes no room, and labels."""
     return np.broadcast_to(np.ones(1, dtype), (n, p)), np.arange(n) % 2
@@ -56,7 +62,7 @@ TOO_MUCH = {
         lambda: pufast.LeeLiuClassifier().fit(*repeated(10**5, 30)),
         "Copy",
     ),
-    "wide copies": (lambda: PULogisticRegression().fit(*repeated(2000, 1001)), "Copy"),
+    "wide copies": (lambda: PULogisticRegression().fit(*sliding(2000, 1001)), "Copy"),
     "wrapped copies": (
         lambda: pufast.PUCalibratedClassifier(MODEL, label_frequency=0.9).fit(
             *repeated(10**5, 30)
