@@ -37,6 +37,22 @@ def test_evidence(sample, ax, C):
     assert_allclose([shaded.min(), shaded.max()], model.label_frequency_interval())
 
 
+@pytest.mark.parametrize("C", ["auto", np.inf])
+def test_the_evidence_of_a_case_control_fit_is_for_the_prior(sample, ax, C):
+    X, _, y = sample
+    positives, population = X[::2][y[::2] == 1], X[1::2]
+    s = np.repeat([1, 0], [len(positives), len(population)])
+    model = PULogisticRegression(C, sampling="case-control")
+    plot.evidence(model.fit(np.vstack([positives, population]), s), ax=ax)
+    prior, height = ax.lines[0].get_data()
+    size = trapezoid(height, prior) if C == "auto" else height.max()
+    assert size == pytest.approx(1, 0.01)
+    assert prior[height.argmax()] == pytest.approx(model.class_prior_, abs=0.05)
+    assert ax.get_xlabel() == "class prior"
+    shaded = ax.collections[0].get_paths()[0].vertices[:, 0]
+    assert_allclose([shaded.min(), shaded.max()], model.class_prior_interval())
+
+
 def test_convergence(sample, ax):
     models = [JointClassifier(accelerate=on).fit(*sample[:2]) for on in (True, False)]
     plot.convergence(models, ax=ax)
