@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from pufast._counts.modelled import count_on_new_rows, own_count
 from pufast._counts.rows import as_batches
 from pufast._counts.second_stage import Estimate, SecondStage, fit_second_stage
-from pufast._estimators.base import BinaryClassifier, _each, _two_columns
+from pufast._estimators.base import BinaryClassifier, row_by_row, two_columns
 from pufast._estimators.linear.logistic import PULogisticRegression
 from pufast._inference.sampling.case_control import CaseControl
 from pufast._reports.audit_summary import Estimates, summarize_audit
@@ -171,7 +171,7 @@ class AuditedClassifier(MetaEstimatorMixin, BinaryClassifier):
             steps = self._steps()
             return steps.final.predict_unlabeled_proba(steps.transform(X))
         z = self._map(AuditedClassifier._unlabeled_log_odds, X)
-        return _each(z, _two_columns, expit)
+        return row_by_row(z, two_columns, expit)
 
     def predict_label_proba(self, X: Data) -> Floats:
         """P(s=0 | x) and P(s=1 | x), which the audit does not change."""

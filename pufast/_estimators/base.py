@@ -17,7 +17,7 @@ from pufast._validation.labels import check_mean_weights, match_labels
 from pufast._validation.lazy import is_dask
 
 
-def _each(z: Data, function: Callable[..., np.ndarray], *arguments: Any) -> Data:
+def row_by_row(z: Data, function: Callable[..., np.ndarray], *arguments: Any) -> Data:
     """function(*arguments, z), row by row; lazy if z is a Dask array."""
     if not is_dask(z):
         return function(*arguments, z)
@@ -26,7 +26,7 @@ def _each(z: Data, function: Callable[..., np.ndarray], *arguments: Any) -> Data
     return map_values(z, partial(function, *arguments))
 
 
-def _two_columns(link: Callable[[Floats], Floats], log_odds: Floats) -> Floats:
+def two_columns(link: Callable[[Floats], Floats], log_odds: Floats) -> Floats:
     return np.stack([link(-log_odds), link(log_odds)], axis=1)
 
 
@@ -49,15 +49,15 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Data) -> np.ndarray:
         """`classes_[1]` for rows more likely positive than not, else `classes_[0]`."""
-        return _each(self.decision_function(X), _choose, self.classes_)
+        return row_by_row(self.decision_function(X), _choose, self.classes_)
 
     def predict_proba(self, X: Data) -> Floats:
         """P(y=0 | x) and P(y=1 | x), for the true class: shape (n_samples, 2)."""
-        return _each(self.decision_function(X), _two_columns, expit)
+        return row_by_row(self.decision_function(X), two_columns, expit)
 
     def predict_log_proba(self, X: Data) -> Floats:
         """The logarithm of `predict_proba`."""
-        return _each(self.decision_function(X), _two_columns, log_expit)
+        return row_by_row(self.decision_function(X), two_columns, log_expit)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
@@ -82,7 +82,7 @@ class PUMixin:
 
         After a case-control fit, this is for rows pooled in the same proportions.
         """
-        return _each(self._label_log_odds(X), _two_columns, expit)
+        return row_by_row(self._label_log_odds(X), two_columns, expit)
 
     def predict_unlabeled_proba(self, X: Data) -> Floats:
         """P(y=0 | x, s=0) and P(y=1 | x, s=0): shape (n_samples, 2).
@@ -92,8 +92,8 @@ class PUMixin:
         `predict_proba`. With few labels a feature, the default raises these a little,
         so that they add up to its count over the unlabeled rows that it was fitted to.
         """
-        z = _each(self.decision_function(X), self._sampling.unlabeled_log_odds)
-        return _each(z + self._unlabeled_shift, _two_columns, expit)
+        z = row_by_row(self.decision_function(X), self._sampling.unlabeled_log_odds)
+        return row_by_row(z + self._unlabeled_shift, two_columns, expit)
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """The mean log-likelihood of the observed labels; higher is better.
@@ -113,7 +113,7 @@ class PUMixin:
         return float(np.average(_log_likelihood(log_odds, labeled), weights=weight))
 
     def _label_log_odds(self, X: Data) -> Data:
-        return _each(self.decision_function(X), self._sampling.label_log_odds)
+        return row_by_row(self.decision_function(X), self._sampling.label_log_odds)
 
     @property
     def _sampling(self) -> Sampling:
