@@ -13,13 +13,15 @@ sample_weight : array-like of shape (n_samples,), default=None
     Weights of the rows.
 """
 
+import sys
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.metrics import make_scorer, roc_auc_score
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from pufast._reports.confusion import Rates, count_outcomes
 from pufast._types import Data, Floats
@@ -242,34 +244,66 @@ def make_pu_scorer(
     return make_scorer(function, response_method=response, label_frequency=c)
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class _OwnFrequencyScorer:
     """Scores each model with the label frequency that the model itself found."""
 
     metric: str
+    requests: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     def __call__(
         self, estimator: Any, X: Data, y: Data, sample_weight: Data = None
     ) -> float:
-        model = estimator
-        while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
-            model = model[-1] if isinstance(model, Pipeline) else model.best_estimator_
-        if not hasattr(model, "label_frequency_"):
-            raise ValueError(
-                f'The "{self.metric}" scorer needs c, but this {type(model).__name__} '
-                "has no label_frequency_. Pass label_frequency to make_pu_scorer, or "
-                'use "lee_liu", which needs none.'
-            )
-        scorer = make_pu_scorer(self.metric, label_frequency=model.label_frequency_)
+        scorer = make_pu_scorer(self.metric, label_frequency=self._frequency(estimator))
         return scorer(estimator, X, y, sample_weight=sample_weight)
 
-    def __reduce__(self) -> tuple[Any, tuple[str]]:
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Ask for weights under metadata routing, as scikit-learn's scorers do."""
+        self.requests = {"sample_weight": sample_weight}
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=f"make_pu_scorer({self.metric!r})")
+        for name, alias in self.requests.items():
+            request.score.add_request(param=name, alias=alias)
+        return request
+
+    def __reduce__(self) -> tuple[Any, tuple[str], dict[str, Any]]:
         """A pickled search then names the public function, and not this class."""
-        return make_pu_scorer, (self.metric,)
+        return make_pu_scorer, (self.metric,), {"requests": self.requests}
+
+    def _frequency(self, model: Any) -> float:
+        """Of the model, or of the one in a Pipeline, a search or another wrapper."""
+        if hasattr(model, "label_frequency_"):
+            return model.label_frequency_
+        if isinstance(model, Pipeline):
+            return self._frequency(model[-1])
+        for name in "best_estimator_", "estimator_":
+            if hasattr(model, name):
+                return self._frequency(getattr(model, name))
+        raise ValueError(
+            f'The "{self.metric}" scorer needs c, but this {type(model).__name__} '
+            "has no label_frequency_. Pass label_frequency to make_pu_scorer, or "
+            'use "lee_liu", which needs none.'
+        )
+
+    # The rest is what scikit-learn's tools read from a scorer, instead of calling it.
+
+    _sign: ClassVar = 1
+    _kwargs: ClassVar[dict[str, Any]] = {}
+    _get_metadata_request = get_metadata_routing
 
     def _accept_sample_weight(self) -> bool:
-        """A weighted search with several scorers asks this of each, callables too."""
         return True
+
+    def _score_func(self, s: Data, y_pred: Data, sample_weight: Data = None) -> float:
+        """`TunedThresholdClassifierCV` calls this at each threshold.
+
+        It passes no model, so c can only be had from the one that the caller holds.
+        """
+        c = self._frequency(sys._getframe(1).f_locals.get("estimator"))
+        metric = _METRICS[self.metric]
+        return metric(s, y_pred, label_frequency=c, sample_weight=sample_weight)
 
 
 def _rates(s: Data, y_pred: Data, sample_weight: Data) -> Rates:

@@ -3,9 +3,15 @@ import pickle
 import numpy as np
 import pytest
 from scipy.special import expit
+from sklearn import config_context
 from sklearn import metrics as supervised
 from sklearn.dummy import DummyClassifier
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.metrics import f1_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    TunedThresholdClassifierCV,
+    cross_val_score,
+)
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -187,3 +193,37 @@ def test_scorers_take_any_classifier():
     assert cross_val_score(GaussianNB(), X, s, scoring=scorer).mean() > 0.8
     with pytest.raises(ValueError, match="has no label_frequency_"):
         make_pu_scorer("f1")(DummyClassifier().fit(X, s), X, s)
+
+
+@pytest.mark.parametrize("name", ["f1", "precision"])
+@pytest.mark.parametrize("routing", [False, True])
+def test_a_threshold_is_tuned_with_the_models_own_c(name, routing):
+    X, s, _, _ = sample(1000)
+    model = make_pipeline(StandardScaler(), PULogisticRegression(C=10.0)).fit(X, s)
+
+    def tune(c):
+        scorer, params = make_pu_scorer(name, label_frequency=c), {}
+        if routing:
+            scorer.set_score_request(sample_weight="w")
+            params = {"w": 1 + np.arange(1000) % 3}
+        options = {"cv": "prefit", "refit": False, "thresholds": 20}
+        tuned = TunedThresholdClassifierCV(model, scoring=scorer, **options)
+        return tuned.fit(X, s, **params)
+
+    with config_context(enable_metadata_routing=routing):
+        own, given = tune(None), tune(model[-1].label_frequency_)
+    assert own.best_threshold_ == given.best_threshold_
+    assert own.best_score_ == given.best_score_
+    assert own.scoring(own, X, s) == given.scoring(given, X, s)
+    assert b"pufast._" not in pickle.dumps(own)
+    assert b"_OwnFrequency" not in pickle.dumps(own)
+
+
+def test_a_threshold_is_tuned_on_folds():
+    X, s, y, _ = sample(2000)
+    model = PULogisticRegression(C=10.0)
+    tuned = TunedThresholdClassifierCV(model, scoring=make_pu_scorer("f1"), cv=2)
+    true = f1_score(y, tuned.fit(X, s).predict(X))
+    assert tuned.best_score_ == pytest.approx(true, abs=0.06)
+    with pytest.raises(ValueError, match="GaussianNB has no label_frequency_"):
+        tuned.set_params(estimator=GaussianNB()).fit(X, s)
