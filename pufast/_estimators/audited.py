@@ -17,11 +17,13 @@ from pufast._counts.rows import as_batches
 from pufast._counts.second_stage import Estimate, SecondStage, fit_second_stage
 from pufast._estimators.base import BinaryClassifier, row_by_row, two_columns
 from pufast._estimators.linear.logistic import PULogisticRegression
+from pufast._estimators.metadata import RouterMixin
 from pufast._inference.sampling.case_control import CaseControl
 from pufast._reports.audit_summary import Estimates, summarize_audit
 from pufast._reports.summary import Summary
 from pufast._reports.wilson import wilson_ends
-from pufast._selection.classifiers import _weight_argument, input_tags
+from pufast._selection.classifiers import input_tags
+from pufast._selection.routing import route
 from pufast._types import Data, Floats, Interval
 from pufast._validation.lazy import is_dask
 from pufast._validation.models import Steps, split_steps
@@ -34,7 +36,7 @@ _NO_AUDIT = (
 )
 
 
-class AuditedClassifier(MetaEstimatorMixin, BinaryClassifier):
+class AuditedClassifier(RouterMixin, MetaEstimatorMixin, BinaryClassifier):
     """Correct a PU model with a random sample of unlabeled rows that were checked.
 
     The estimator is fitted to the labels. A second, small model is then fitted to the
@@ -112,6 +114,8 @@ class AuditedClassifier(MetaEstimatorMixin, BinaryClassifier):
         *,
         audit: Data = None,
         audit_weight: Data = None,
+        groups: Data = None,
+        **params: Any,
     ) -> Self:
         """Fit to rows X and labels y, whose higher value marks the known positives.
 
@@ -126,6 +130,9 @@ class AuditedClassifier(MetaEstimatorMixin, BinaryClassifier):
         audit_weight : array-like of shape (n_samples,) or None, default=None
             From `draw_audit`: 1 / each drawn row's chance of being drawn, and 0 for
             the others. None means that the checked rows are a simple random sample.
+        groups, **params
+            For the estimator: `groups` if it takes them, and what scikit-learn's
+            metadata routing sends it.
         """
         for name in "classes_", "n_features_in_", "feature_names_in_":
             self.__dict__.pop(name, None)
@@ -134,7 +141,10 @@ class AuditedClassifier(MetaEstimatorMixin, BinaryClassifier):
                 "audit_weight was given without audit. Pass the true classes of the "
                 "drawn rows as audit."
             )
-        estimator = self._fit_estimator(X, y, sample_weight)
+        metadata = self._check_metadata(groups, params)
+        if sample_weight is not None:
+            metadata["sample_weight"] = sample_weight
+        estimator = self._fit_estimator(X, y, metadata)
         steps = split_steps(estimator)
         first = steps.final
         self.estimator_, self.converged_ = estimator, first.converged_
@@ -225,7 +235,7 @@ class AuditedClassifier(MetaEstimatorMixin, BinaryClassifier):
             tags.input_tags = input_tags(self.estimator)
         return tags
 
-    def _fit_estimator(self, X: Data, y: Data, sample_weight: Data) -> Any:
+    def _fit_estimator(self, X: Data, y: Data, metadata: Mapping[str, Any]) -> Any:
         given = PULogisticRegression() if self.estimator is None else self.estimator
         final = split_steps(given).final
         if isinstance(final, type | AuditedClassifier) or not hasattr(
@@ -236,10 +246,7 @@ class AuditedClassifier(MetaEstimatorMixin, BinaryClassifier):
                 "PULogisticRegression(), or a Pipeline that ends in one; got "
                 f"{given!r}. PUCalibratedClassifier makes one of any classifier."
             )
-        weights = (
-            {} if sample_weight is None else {_weight_argument(given): sample_weight}
-        )
-        return clone(given).fit(X, y, **weights)
+        return clone(given).fit(X, y, **route(given, "fit", metadata))
 
     def _fit_audit(
         self,

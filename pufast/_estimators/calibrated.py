@@ -10,14 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 from pufast._estimators.base import BinaryClassifier, PUMixin
 from pufast._estimators.knowledge import check_knowledge
 from pufast._estimators.label_frequency.top_bin import top_bin
+from pufast._estimators.metadata import RouterMixin
 from pufast._selection.calibration import calibrate
 from pufast._selection.classifiers import (
     check_cross_fitting,
-    fit_labels,
-    held_out_scores,
+    fit_with_held_out_scores,
     input_tags,
     scores_of,
-    seeded,
 )
 from pufast._types import Data, Floats
 from pufast._validation.parameters import check_random_state
@@ -26,12 +25,15 @@ from pufast._validation.rows import as_rows
 from pufast._warnings import warn
 
 
-class PUCalibratedClassifier(MetaEstimatorMixin, PUMixin, BinaryClassifier):
+class PUCalibratedClassifier(
+    RouterMixin, MetaEstimatorMixin, PUMixin, BinaryClassifier
+):
     """Turn any scikit-learn classifier into a model of P(y=1|x).
 
     The classifier learns to tell labeled rows from unlabeled ones, which ranks rows
-    as the true class does. Its out-of-fold scores give the label frequency c, and a
-    smooth, rising map from score to probability. It is then fitted to all rows.
+    as the true class does. It is fitted to all rows, and to each fold. The out-of-fold
+    scores, put on the scale of the first fit, give the label frequency c and a smooth,
+    rising map from score to probability.
 
     Parameters
     ----------
@@ -110,21 +112,31 @@ class PUCalibratedClassifier(MetaEstimatorMixin, PUMixin, BinaryClassifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Fit to rows X and labels y, whose higher value marks the known positives."""
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        *,
+        groups: Data = None,
+        **params: Any,
+    ) -> Self:
+        """Fit to rows X and labels y, whose higher value marks the known positives.
+
+        Rows with one value of `groups` stay in one fold, or as a splitter decides.
+        `params` are for scikit-learn's metadata routing.
+        """
         check_cross_fitting(self.estimator, self.cv, self.n_jobs)
         knowledge = check_knowledge(self.label_frequency)
         rng = check_random_state(self.random_state)
-        problem = check_any_problem(self, X, y, sample_weight)
+        metadata = self._check_metadata(groups, params)
+        problem = check_any_problem(self, X, y, sample_weight).with_metadata(metadata)
         share = problem.share
         c = knowledge.frequency(problem.X, problem, share)
 
-        base = seeded(self.estimator, rng)
-        rows = np.arange(len(problem.labeled))
-        if problem.weight is not None and not input_tags(base).pairwise:
-            rows = rows[problem.weight > 0]
-        fitted = fit_labels(base, problem.take(rows))
-        table = held_out_scores(base, problem, self.cv, rng, self.n_jobs)
+        fitted, table = fit_with_held_out_scores(
+            self.estimator, problem, self.cv, rng, self.n_jobs
+        )
         if c is None:
             c = max(top_bin(table), share)
             _warn_of_bounds(c, share)

@@ -8,6 +8,7 @@ from sklearn.base import clone
 from pufast._inference.sampling.base import Sampling
 from pufast._inference.sampling.case_control import CaseControl
 from pufast._inference.sampling.single import SingleSample
+from pufast._selection.routing import route
 from pufast._types import Data, Interval
 from pufast._validation.parameters import check_choice, check_number
 from pufast._validation.problem import Problem
@@ -54,10 +55,8 @@ class Knowledge(NamedTuple):
         if given is None:
             return None
         if self.is_estimator:
-            weights = (
-                {} if problem.weight is None else {"sample_weight": problem.weight}
-            )
-            fitted = clone(given).fit(X, problem.labeled.astype(np.intp), **weights)
+            keywords = route(given, "fit", problem.keywords)
+            fitted = clone(given).fit(X, problem.labeled.astype(np.intp), **keywords)
             name = f"label_frequency_ of the fitted {type(fitted).__name__}"
             return check_number(name, getattr(fitted, "label_frequency_", None), 0, 1)
         if given < share:

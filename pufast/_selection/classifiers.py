@@ -1,23 +1,21 @@
 """Any classifier's scores for rows that it was not fitted to."""
 
-from dataclasses import replace
 from functools import partial
-from inspect import signature
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils import InputTags, get_tags
 
 from pufast._selection.cross_fitting import Fold, cross_fit, make_folds, pool_scores
 from pufast._selection.folds import check_cv
+from pufast._selection.routing import route
+from pufast._selection.scales import choose_anchors, match_scale
 from pufast._selection.score_table import ScoreTable, tabulate
-from pufast._types import Data, Floats
+from pufast._types import Data, Floats, Indices
 from pufast._validation.parameters import check_jobs
 from pufast._validation.problem import Problem
-from pufast._validation.rows import take_rows
+from pufast._validation.rows import take_pairs, take_rows
 from pufast._warnings import warn
 
 _METHODS = "decision_function", "predict_proba"  # the first does not saturate
@@ -43,25 +41,20 @@ def input_tags(estimator: Any) -> InputTags:
     return get_tags(estimator).input_tags
 
 
-def seeded(estimator: Any, rng: np.random.Generator) -> Any:
-    """A clone in which every `random_state` left at None has a seed."""
+def fit_fold(estimator: Any, fold: Fold) -> Any:
+    """A clone fitted to tell the labeled training rows, 1, from the others, 0."""
+    seen = fold.problem.take_as(fold.train, features_of(estimator, fold, fold.train))
     model = clone(estimator)
-    seeds = {
-        name: int(rng.integers(2**31 - 1))
-        for name, value in model.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    }
-    return model.set_params(**seeds)
-
-
-def fit_labels(estimator: Any, problem: Problem) -> Any:
-    """A clone fitted to tell labeled rows, 1, from unlabeled ones, 0."""
-    weights = {}
-    if problem.weight is not None:
-        weights[_weight_argument(estimator)] = problem.weight
-    model = clone(estimator)
-    model.fit(problem.X, problem.labeled.astype(np.intp), **weights)
+    keywords = route(estimator, "fit", seen.keywords)
+    model.fit(seen.X, seen.labeled.astype(np.intp), **keywords)
     return model
+
+
+def features_of(estimator: Any, fold: Fold, rows: Indices) -> Data:
+    """A copy of some rows, as the estimator takes them once fitted to this fold."""
+    if input_tags(estimator).pairwise:
+        return take_pairs(fold.problem.X, rows, fold.train)
+    return take_rows(fold.problem.X, rows)
 
 
 def scores_of(model: Any, X: Data) -> Floats:
@@ -77,42 +70,49 @@ def scores_of(model: Any, X: Data) -> Floats:
     return scores
 
 
-def held_out_scores(
+def fit_with_held_out_scores(
     estimator: Any,
     problem: Problem,
     cv: Any,
     rng: np.random.Generator,
     n_jobs: int | None,
-) -> ScoreTable:
-    """A row held out several times counts once, with its mean score."""
+) -> tuple[Any, ScoreTable]:
+    """A clone fitted to all rows, and the folds' held-out scores on its scale."""
+    estimator = _seeded(estimator, rng)
     folds = make_folds(problem, cv, rng)
     _warn_of_scale(problem.weight)
-    pooled = pool_scores(folds, cross_fit(partial(_score, estimator), folds, n_jobs))
-    return tabulate(pooled.X[:, 0], pooled.labeled, pooled.counts)
+    # New rows of a kernel will come with a column for every row, of any weight.
+    rows = np.flatnonzero((problem.counts > 0) | input_tags(estimator).pairwise)
+    whole = Fold(problem, rows, rows[:0])
+    model = fit_fold(estimator, whole)
+
+    anchors = [choose_anchors(fold.train, problem.labeled) for fold in folds]
+    rows, target = np.unique(np.concatenate(anchors)), np.zeros(len(problem.labeled))
+    target[rows] = scores_of(model, features_of(estimator, whole, rows))
+    scores = cross_fit(partial(_held_out_scores, estimator, target), folds, n_jobs)
+    pooled = pool_scores(folds, scores)
+    return model, tabulate(pooled.X[:, 0], pooled.labeled, pooled.counts)
 
 
-def _score(estimator: Any, fold: Fold) -> Floats:
-    seen, unseen = fold.training(), fold.held_out().X
-    if input_tags(estimator).pairwise:  # the columns are rows too
-        seen = replace(seen, X=take_rows(seen.X.T, fold.train).T)
-        unseen = take_rows(unseen.T, fold.train).T
-    return scores_of(fit_labels(estimator, seen), unseen)
+def _held_out_scores(estimator: Any, target: Floats, fold: Fold) -> Floats:
+    model = fit_fold(estimator, fold)
+    anchors = choose_anchors(fold.train, fold.problem.labeled)
+    scores, own = (
+        scores_of(model, features_of(estimator, fold, rows))
+        for rows in (fold.test, anchors)
+    )
+    return match_scale(scores, own, target[anchors], fold.problem.counts[anchors])
 
 
-def _weight_argument(estimator: Any) -> str:
-    """The keyword that brings weights to the classifier, through any Pipelines."""
-    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
-        name, last = estimator.steps[-1]
-        return f"{name}__{_weight_argument(last)}"
-    if not any(
-        parameter.name == "sample_weight" or parameter.kind == parameter.VAR_KEYWORD
-        for parameter in signature(estimator.fit).parameters.values()
-    ):
-        raise ValueError(
-            f"{type(estimator).__name__}.fit takes no sample_weight. Choose another "
-            "estimator, or fit without weights."
-        )
-    return "sample_weight"
+def _seeded(estimator: Any, rng: np.random.Generator) -> Any:
+    """A clone in which every `random_state` left at None has a seed."""
+    model = clone(estimator)
+    seeds = {
+        name: int(rng.integers(2**31 - 1))
+        for name, value in model.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    }
+    return model.set_params(**seeds)
 
 
 def _warn_of_scale(weight: Floats | None) -> None:

@@ -58,6 +58,7 @@ class FoldPaths:
         self._l1_ratio, self._max_iter = l1_ratio, max_iter
         self._jobs = min(jobs, len(folds) + 1)
         self._parts = cross_fit(self._training_columns, folds)
+        self._weights = np.array([fold.weight for fold in folds])
 
     def estimate_frequency(
         self, eps: float, monitor: Monitor | None
@@ -96,7 +97,10 @@ class FoldPaths:
         stop_early: bool,
         monitor: Monitor | None,
     ) -> Search:
-        """Find the best mean score. Without a scorer, that is the log-likelihood."""
+        """Find the best mean score, each fold counting by its held-out weight.
+
+        Without a scorer, the score is the log-likelihood.
+        """
         scores, losses, coefs, intercepts = [], [], [], []
         best, best_score, status = 0, -np.inf, Status.CONVERGED
         walk = self._walk([*self._parts, self._whole], Cs, c, tol)
@@ -111,7 +115,7 @@ class FoldPaths:
                 scores.append(
                     [*map(partial(scorer, Cs[k]), models, results, self._folds)]
                 )
-            score = float(np.mean(scores[k]))
+            score = float(np.average(scores[k], weights=self._weights))
             losses.append(self._held_out(models, c)[1] if scorer else -score)
             if monitor is not None:
                 monitor(losses[k], c)
@@ -127,9 +131,8 @@ class FoldPaths:
         return Search(*path, np.array(scores), losses, best, chosen, status)
 
     def clearly_above(self, loss: float, other: float) -> bool:
-        return loss - other > max(
-            _CLEAR_SHARE * other, _CLEAR_TOTAL / self._design.weight
-        )
+        held_out = min(self._weights.sum(), self._design.weight)
+        return bool(loss - other > max(_CLEAR_SHARE * other, _CLEAR_TOTAL / held_out))
 
     def _training_columns(self, fold: Fold) -> Columns:
         threads = max(self._design.source.threads // self._jobs, 1)

@@ -1,11 +1,13 @@
 """Splits of the rows in which every part holds labeled and unlabeled rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from pufast._selection.groups import check_groups, shuffle_groups
+from pufast._selection.routing import route
 from pufast._types import Flags, Floats, Indices, Matrix
 from pufast._validation.capacity import check_folds
 from pufast._validation.parameters import check_count, check_number, check_random_state
@@ -27,22 +29,37 @@ def check_cv(cv: Any) -> None:
 
 
 def make_splits(
-    cv: Any, X: Matrix, labeled: Flags, weight: Floats | None, random_state: Any
+    cv: Any,
+    X: Matrix,
+    labeled: Flags,
+    weight: Floats | None,
+    random_state: Any,
+    metadata: Mapping[str, Any] | None = None,
 ) -> list[Split]:
     """The splits that `cv` asks for, without the rows of zero weight.
 
     `cv` is a number of folds, a share to hold out, a splitter or a list of splits.
     Each training part holds both kinds of row, and so do the held-out parts taken
-    together; for a number or a share, so does each held-out part. Only a splitter
-    is shown X.
+    together; for a number or a share, so does each held-out part, and any groups stay
+    whole. Only a splitter is shown X.
     """
     check_cv(cv)
-    if isinstance(cv, Integral):
+    metadata = dict(metadata or {})
+    if "groups" in metadata:
+        metadata["groups"] = check_groups(metadata["groups"], len(labeled))
+    if hasattr(cv, "split"):
+        cv = cv.split(X, labeled.astype(np.intp), **route(cv, "split", metadata))
+    elif isinstance(cv, Real) and "groups" in metadata:
+        cv = grouped_splits(labeled, weight, metadata["groups"], cv, random_state)
+    elif isinstance(cv, Integral):
         return stratified_folds(labeled, weight, int(cv), random_state)
-    if isinstance(cv, Real):
+    elif isinstance(cv, Real):
         return [stratified_holdout(labeled, weight, float(cv), random_state)]
-    given = cv.split(X, labeled.astype(np.intp)) if hasattr(cv, "split") else cv
-    return _check_splits(given, labeled, weight)
+    return _check_splits(cv, labeled, weight)
+
+
+def fold_name(index: int, n_folds: int) -> str:
+    return f"fold {index + 1} of {n_folds}"
 
 
 def stratified_folds(
@@ -71,6 +88,22 @@ def stratified_holdout(
         train.append(rows[count:])
         test.append(rows[:count])
     return np.sort(np.concatenate(train)), np.sort(np.concatenate(test))
+
+
+def grouped_splits(
+    labeled: Flags, weight: Floats | None, groups: np.ndarray, cv: Any, seed: Any
+) -> list[Split]:
+    """That many folds, or one that holds out that share, of whole groups."""
+    present = np.ones_like(labeled) if weight is None else weight > 0
+    place, most = shuffle_groups(groups, labeled, present, check_random_state(seed))
+    if isinstance(cv, Integral):
+        n_folds = min(int(cv), most)
+        check_folds(n_folds, len(place))
+        parts = (place % n_folds == k for k in range(n_folds))
+        return [(np.flatnonzero(~held), np.flatnonzero(held)) for held in parts]
+    count = min(max(round(cv * most), 1), most - 1)  # of every `most` groups in a row
+    held = place * count % most < count
+    return [(np.flatnonzero(~held), np.flatnonzero(held))]
 
 
 def shuffle_strata(
@@ -126,7 +159,10 @@ def _check_splits(
         ) from error
     if not splits:
         raise ValueError("cv gave no splits. A generator runs only once: pass a list.")
-    parts = [("A training part", train) for train, _ in splits]
+    parts = [
+        (f"In {fold_name(k, len(splits))}, the training part", train)
+        for k, (train, _) in enumerate(splits)
+    ]
     parts.append(("The held-out data", np.concatenate([test for _, test in splits])))
     for name, rows in parts:
         if not 0 < np.count_nonzero(labeled[rows]) < len(rows):

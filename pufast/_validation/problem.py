@@ -1,6 +1,7 @@
 """The checked arguments of one fit."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from pufast._types import Data, Flags, Floats, Indices, Matrix
 from pufast._validation.capacity import check_workspace
 from pufast._validation.features import check_features, check_mapped, check_names
 from pufast._validation.labels import check_targets
-from pufast._validation.rows import as_rows, take_rows
+from pufast._validation.rows import as_rows, count_rows, take_rows
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Problem:
     weight: Floats | None
     classes: np.ndarray
     names: np.ndarray | None = None
+    # Groups and routed parameters, as the caller gave them.
+    metadata: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
 
     @property
     def counts(self) -> Floats:
@@ -35,11 +38,29 @@ class Problem:
     def share(self) -> float:
         return float(np.average(self.labeled, weights=self.weight))
 
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The weights and metadata, under the names that `fit` knows them by."""
+        weights = {} if self.weight is None else {"sample_weight": self.weight}
+        return {**weights, **self.metadata}
+
+    def with_metadata(self, metadata: Mapping[str, Any]) -> Self:
+        return replace(self, metadata=metadata)
+
     def take(self, rows: Indices) -> Self:
         """A copy of some rows."""
+        return self.take_as(rows, take_rows(self.X, rows))
+
+    def take_as(self, rows: Indices, X: Data) -> Self:
+        """Some rows, with this X for their features."""
         weight = None if self.weight is None else self.weight[rows]
-        X = take_rows(self.X, rows)
-        return replace(self, X=X, labeled=self.labeled[rows], weight=weight)
+        n = len(self.labeled)
+        metadata = {
+            name: take_rows(values, rows) if count_rows(values) == n else values
+            for name, values in self.metadata.items()
+        }
+        labeled = self.labeled[rows]
+        return replace(self, X=X, labeled=labeled, weight=weight, metadata=metadata)
 
     def balanced(self) -> Self:
         """Weight each class by the other's count, keeping the total weight."""

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import _safe_indexing  # public, despite its name
 
 from pufast._types import Data
 from pufast._validation.capacity import check_row_copy
@@ -26,9 +27,30 @@ def as_rows(X: Data, estimator: Any = None) -> Data:
     )
 
 
+def count_rows(values: Data) -> int | None:
+    """None for what has no rows, such as a number or a setting."""
+    if isinstance(values, list | tuple | range):
+        return len(values)
+    shape = getattr(values, "shape", None)
+    if shape is None and hasattr(values, "__array__"):
+        shape = np.shape(values)
+    return shape[0] if shape else None
+
+
 def take_rows(X: Data, rows: np.ndarray) -> Data:
     """A copy of some rows, in the same kind of container."""
-    if isinstance(X, list | tuple):
-        return [X[row] for row in rows]
+    if type(X).__module__.startswith("pyarrow"):  # unknown to scikit-learn 1.6
+        return X.take(rows)
     check_row_copy(X, len(rows))
-    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+    return _safe_indexing(X, rows)
+
+
+def take_pairs(X: Data, rows: np.ndarray, columns: np.ndarray) -> Data:
+    """A block of a square matrix that compares rows, such as a kernel."""
+    X = X if sparse.issparse(X) else np.asarray(X)
+    if X.shape != (X.shape[0],) * 2:
+        raise ValueError(
+            "The estimator takes a precomputed kernel or distances, so X must be "
+            f"square; got the shape {X.shape}."
+        )
+    return take_rows(X, rows)[:, columns]

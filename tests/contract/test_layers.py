@@ -28,6 +28,7 @@ LAYERS = [
     ["_types", "_version", "_warnings"],
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+DOCUMENTED = {"sklearn.utils._safe_indexing"}  # public, despite the underscore
 SOURCES = sorted(
     path
     for suffix in ("py", "pyi", "pyx", "pxd", "pxi")
@@ -63,7 +64,8 @@ def test_imports_point_down(layer):
             if package == "pufast":
                 allowed = target == layer or DEPTH.get(target, 0) > DEPTH[layer]
             else:  # no relative imports, and nothing private from scikit-learn
-                allowed = package and not (package == "sklearn" and "._" in name)
+                private = package == "sklearn" and "._" in name
+                allowed = package and (not private or name in DOCUMENTED)
             if not allowed:
                 faults.append(f"{source.relative_to(PACKAGE)} imports {name}")
     assert faults == []

@@ -10,6 +10,7 @@ from scipy.stats import binomtest
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from bench.accuracy import top_bin as benchmark
@@ -47,8 +48,9 @@ def test_the_bin_with_ties_and_weights(rows):
 
 def test_the_scores_are_out_of_fold():
     X, s, _ = make_pu_classification(200, random_state=0)
-    base, cv = LogisticRegression(), StratifiedKFold(3)
-    scores = cross_val_predict(base, X, s, cv=cv, method="decision_function")
+    # Every fit scores its own rows 0 and 1, so the folds' scales need no matching.
+    base, cv = KNeighborsClassifier(20, weights="distance"), StratifiedKFold(3)
+    scores = cross_val_predict(base, X, s, cv=cv, method="predict_proba")[:, 1]
     assert [TopBin(base, cv=cv).fit(X, s).label_frequency_] == best_shares(scores, s)
 
 

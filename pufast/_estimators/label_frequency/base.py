@@ -6,18 +6,27 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags
 
+from pufast._estimators.metadata import RouterMixin
 from pufast._inference.sampling.single import SingleSample
 from pufast._types import Data
 from pufast._validation.parameters import check_random_state
 from pufast._validation.problem import Problem, check_problem
 
 
-class FrequencyEstimator(BaseEstimator):
+class FrequencyEstimator(RouterMixin, BaseEstimator):
     """An estimator of c. A subclass supplies `_check` and `_estimate`."""
 
     random_state: Any
 
-    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        *,
+        groups: Data = None,
+        **params: Any,
+    ) -> Self:
         """Estimate the label frequency.
 
         Parameters
@@ -28,13 +37,18 @@ class FrequencyEstimator(BaseEstimator):
             Two values, of which the higher marks the known positives.
         sample_weight : array-like of shape (n_samples,), default=None
             How many rows each row counts as.
+        groups : array-like of shape (n_samples,), default=None
+            Rows with one value stay in one fold, or as a splitter decides.
+        **params
+            For scikit-learn's metadata routing.
 
         Returns
         -------
         self
         """
         rng = check_random_state(self.random_state)
-        problem = self._check(X, y, sample_weight)
+        metadata = self._check_metadata(groups, params)
+        problem = self._check(X, y, sample_weight).with_metadata(metadata)
         # Every labeled row is positive, so c cannot be below their share.
         c = min(max(self._estimate(X, problem, rng), problem.share), 1.0)
         sampling = SingleSample.fitted(c, problem.share)

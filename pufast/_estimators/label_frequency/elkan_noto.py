@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import get_tags
 
 from pufast._estimators.label_frequency.base import FrequencyEstimator
 from pufast._objective import Objective
 from pufast._penalties import ridge
 from pufast._reports.prediction import linear_predictor
-from pufast._selection.classifiers import fit_labels
+from pufast._selection.classifiers import features_of, fit_fold, input_tags
 from pufast._selection.cross_fitting import Fold, cross_fit, make_folds
 from pufast._selection.folds import check_cv
 from pufast._solvers.minimize import find_minimum
@@ -104,22 +103,28 @@ class ElkanNoto(FrequencyEstimator):
 
     def _estimate(self, X: Data, problem: Problem, rng: np.random.Generator) -> float:
         if self.cv is None:
-            folds = [Fold(problem, *[np.arange(len(problem.labeled))] * 2)]
+            every = np.arange(len(problem.labeled))
+            folds = [Fold(problem, every, every)]
         else:
             folds = make_folds(problem, self.cv, rng)
         if self.estimator is not None and hasattr(X, "columns"):
             problem = replace(problem, X=X)  # a Pipeline may need the names
-        folds = [Fold(problem, f.train, f.test[problem.labeled[f.test]]) for f in folds]
-        folds = [fold for fold in folds if len(fold.test)]
+        known = [fold.test[problem.labeled[fold.test]] for fold in folds]
+        folds = [
+            fold._replace(problem=problem, test=rows)
+            for fold, rows in zip(folds, known, strict=True)
+            if len(rows)
+        ]
         task = self._logistic_scores if self.estimator is None else self._scores
         weight = np.concatenate([problem.counts[fold.test] for fold in folds])
         return float(np.average(np.concatenate(cross_fit(task, folds)), weights=weight))
 
     def _scores(self, fold: Fold) -> Floats:
         """P(s=1|x) for the held-out rows."""
-        fitted = fit_labels(self.estimator, fold.training())
+        fitted = fit_fold(self.estimator, fold)
         predict = getattr(fitted, "predict_label_proba", fitted.predict_proba)
-        scores = np.asarray(predict(fold.held_out().X), dtype=np.float64)[:, 1]
+        unseen = features_of(self.estimator, fold, fold.test)
+        scores = np.asarray(predict(unseen), dtype=np.float64)[:, 1]
         if not np.isfinite(scores).all():
             raise ValueError(
                 f"{type(fitted).__name__} predicted NaN or infinite probabilities. "
@@ -145,5 +150,7 @@ class ElkanNoto(FrequencyEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         if hasattr(self.estimator, "__sklearn_tags__"):
-            tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
+            taken = input_tags(self.estimator)
+            tags.input_tags.sparse = taken.sparse
+            tags.input_tags.pairwise = taken.pairwise
         return tags

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from pufast._estimators.label_frequency.base import FrequencyEstimator
 from pufast._estimators.label_frequency.tice_bins import BinnedRows
+from pufast._selection.cross_fitting import make_folds
 from pufast._selection.folds import shuffle_strata
 from pufast._types import Data, Flags, Floats
 from pufast._validation.capacity import require_memory
@@ -101,14 +102,25 @@ class TIcE(FrequencyEstimator):
                 "rows. Weights count as rows: scale them up if they are fractions."
             )
         bins = BinnedRows(problem.X, labeled, weight > 0)
-        order, c = shuffle_strata(labeled, weight > 0, rng), 0.5
+        parts, c = self._parts(problem, rng), 0.5
         for _ in range(2):  # the margins depend on c, so try again with the result
             bounds = [
                 max(_bounds(bins, labeled, own, weight - own, c, self.max_splits))
-                for own in _split_weight(order, weight, self.n_folds)
+                for own in parts()
             ]
             c = min(sum(bounds) / len(bounds), 1.0)
         return c
+
+    def _parts(
+        self, problem: Problem, rng: np.random.Generator
+    ) -> Callable[[], Iterator[Floats]]:
+        """What gives each fold's part of every row's weight, the same at each call."""
+        weight = problem.counts
+        if "groups" in problem.metadata:
+            folds = make_folds(problem, self.n_folds, rng)
+            return lambda: (weight - f.training_in_place().counts for f in folds)
+        order = shuffle_strata(problem.labeled, weight > 0, rng)
+        return lambda: _split_weight(order, weight, self.n_folds)
 
 
 def _bounds(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.special import betaincinv
+from sklearn import config_context
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
@@ -13,9 +14,8 @@ from pufast._estimators.label_frequency.base import FrequencyEstimator
 from pufast._estimators.linear.lee_liu import LeeLiuClassifier
 from pufast._selection.classifiers import (
     check_cross_fitting,
-    held_out_scores,
+    fit_with_held_out_scores,
     input_tags,
-    seeded,
 )
 from pufast._selection.score_table import ScoreTable
 from pufast._types import Data
@@ -105,7 +105,7 @@ class TopBin(FrequencyEstimator):
         if base is None:
             base, problem = _default(problem)
         check_cross_fitting(base, self.cv, self.n_jobs)
-        table = held_out_scores(seeded(base, rng), problem, self.cv, rng, self.n_jobs)
+        _, table = fit_with_held_out_scores(base, problem, self.cv, rng, self.n_jobs)
         return top_bin(table)
 
     def __sklearn_tags__(self) -> Any:
@@ -136,7 +136,9 @@ def _default(problem: Problem) -> tuple[Any, Problem]:
     if sparse.issparse(problem.X):
         n, p = problem.X.shape
         if p > _DENSE_COLUMNS or n * p > _DENSE_ENTRIES:
-            return make_pipeline(MaxAbsScaler(), LeeLiuClassifier(1.0)), problem
+            with config_context(enable_metadata_routing=True):
+                linear = LeeLiuClassifier(1.0).set_fit_request(sample_weight=True)
+            return make_pipeline(MaxAbsScaler(), linear), problem
         problem = replace(problem, X=problem.X.toarray())
     # Labels are a noisy copy of the classes, so learn more gently than is usual.
     trees = HistGradientBoostingClassifier(

@@ -9,6 +9,7 @@ from pufast._estimators.base import PUMixin
 from pufast._estimators.diagnostics import diagnose
 from pufast._estimators.knowledge import check_knowledge
 from pufast._estimators.linear.base import LinearClassifier
+from pufast._estimators.metadata import RouterMixin
 from pufast._estimators.progress import progress
 from pufast._objective import Objective
 from pufast._penalties import elastic_net
@@ -30,7 +31,7 @@ from pufast._validation.parameters import (
 )
 
 
-class JointClassifier(PUMixin, LinearClassifier):
+class JointClassifier(RouterMixin, PUMixin, LinearClassifier):
     """Minimise the PU risk over the coefficients and c, as the 2022 paper does.
 
     All solvers start from zero coefficients and c = (P(s=1) + 1) / 2. All but
@@ -122,8 +123,20 @@ class JointClassifier(PUMixin, LinearClassifier):
         self.n_threads = n_threads
         self.verbose = verbose
 
-    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Fit to rows X and labels y, whose higher value marks the known positives."""
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        *,
+        groups: Data = None,
+        **params: Any,
+    ) -> Self:
+        """Fit to rows X and labels y, whose higher value marks the known positives.
+
+        `groups`, and any `params` that scikit-learn routes, go to an estimator given
+        as `label_frequency`.
+        """
         threads = self._check_solver_parameters()
         C = check_number("C", self.C, 0)
         check_choice("solver", self.solver, ("cccp", "dccp", "mm", "lbfgs"))
@@ -132,7 +145,8 @@ class JointClassifier(PUMixin, LinearClassifier):
         check_flag("restart", self.restart)
         check_count("max_inner_iter", self.max_inner_iter)
         knowledge = check_knowledge(self.label_frequency)
-        problem = self._check_problem(X, y, sample_weight)
+        metadata = self._check_metadata(groups, params)
+        problem = self._check_problem(X, y, sample_weight).with_metadata(metadata)
         if self.solver == "dccp":
             check_dccp_data(problem.X)
         if self.solver == "mm" and is_matrix_free(self.n_features_in_):

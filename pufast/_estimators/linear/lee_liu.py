@@ -6,6 +6,7 @@ import numpy as np
 
 from pufast._estimators.diagnostics import warn_of_extremes, warn_of_status
 from pufast._estimators.linear.base import LinearClassifier
+from pufast._estimators.metadata import RouterMixin
 from pufast._estimators.progress import progress
 from pufast._objective import Objective
 from pufast._penalties import elastic_net
@@ -23,7 +24,7 @@ from pufast._validation.parameters import check_Cs, check_random_state
 from pufast._validation.problem import check_problem
 
 
-class LeeLiuClassifier(LinearClassifier):
+class LeeLiuClassifier(RouterMixin, LinearClassifier):
     """Class-weighted logistic regression that chooses its own ridge penalty.
 
     Unlabeled rows are taken for negatives, and each class is weighted by the other's
@@ -109,14 +110,27 @@ class LeeLiuClassifier(LinearClassifier):
         self.n_threads = n_threads
         self.verbose = verbose
 
-    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Fit to rows X and labels y, whose higher value marks the known positives."""
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        *,
+        groups: Data = None,
+        **params: Any,
+    ) -> Self:
+        """Fit to rows X and labels y, whose higher value marks the known positives.
+
+        Rows with one value of `groups` stay in one fold, or as a splitter decides.
+        `params` are for scikit-learn's metadata routing.
+        """
         threads = self._check_solver_parameters()
         grid = check_Cs(self.Cs)
         Cs = np.logspace(-4, 4, grid) if isinstance(grid, int) else grid
         check_cv(self.cv)
         rng = check_random_state(self.random_state)
-        problem = check_problem(self, X, y, sample_weight)
+        metadata = self._check_metadata(groups, params)
+        problem = check_problem(self, X, y, sample_weight).with_metadata(metadata)
         design = problem.balanced().design(self.fit_intercept, threads)
 
         scores, errors = np.full((2, len(Cs)), np.nan)

@@ -15,6 +15,7 @@ from pufast._estimators.knowledge import check_knowledge
 from pufast._estimators.linear.base import LinearClassifier
 from pufast._estimators.linear.intervals import IntervalsMixin
 from pufast._estimators.linear.logistic import PULogisticRegression
+from pufast._estimators.metadata import RouterMixin
 from pufast._estimators.progress import progress
 from pufast._inference.sampling.base import Sampling
 from pufast._inference.uncertainty import Uncertainty
@@ -23,6 +24,7 @@ from pufast._penalties import elastic_net
 from pufast._selection.cross_fitting import Fold, make_folds
 from pufast._selection.fold_paths import FoldPaths, Model, Search
 from pufast._selection.folds import check_cv
+from pufast._selection.routing import route
 from pufast._solvers.paths import penalty_grid
 from pufast._solvers.result import Result, Status
 from pufast._solvers.runoff import conclude
@@ -44,7 +46,7 @@ _NO_INTERVALS = Uncertainty.undefined(
 )
 
 
-class PULogisticRegressionCV(IntervalsMixin, PUMixin, LinearClassifier):
+class PULogisticRegressionCV(RouterMixin, IntervalsMixin, PUMixin, LinearClassifier):
     """Lasso, elastic-net or ridge PU regression, with C chosen by cross-validation.
 
     A warm-started path of penalties is fitted to each fold and to all rows, with one
@@ -94,7 +96,8 @@ class PULogisticRegressionCV(IntervalsMixin, PUMixin, LinearClassifier):
     Attributes
     ----------
     C_ : float
-        The C with the best mean score; of several that tie, the smallest.
+        The C with the best mean score, each fold counting by the weight of its
+        held-out rows; of several that tie, the smallest.
     Cs_ : ndarray of shape (n_Cs,)
         The values fitted, in increasing order.
     scores_ : ndarray of shape (n_Cs, n_folds)
@@ -158,8 +161,20 @@ class PULogisticRegressionCV(IntervalsMixin, PUMixin, LinearClassifier):
         self.n_threads = n_threads
         self.verbose = verbose
 
-    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Fit to rows X and labels y, whose higher value marks the known positives."""
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        *,
+        groups: Data = None,
+        **params: Any,
+    ) -> Self:
+        """Fit to rows X and labels y, whose higher value marks the known positives.
+
+        Rows with one value of `groups` stay in one fold, or as a splitter decides.
+        `params` are for scikit-learn's metadata routing.
+        """
         threads = self._check_solver_parameters()
         check_jobs(self.n_jobs)
         jobs = 1 if self.n_jobs is None else int(effective_n_jobs(self.n_jobs))
@@ -172,7 +187,8 @@ class PULogisticRegressionCV(IntervalsMixin, PUMixin, LinearClassifier):
             self.label_frequency, self.class_prior, self.sampling, self.fit_intercept
         )
         rng = check_random_state(self.random_state)
-        problem = check_problem(self, X, y, sample_weight)
+        metadata = self._check_metadata(groups, params)
+        problem = check_problem(self, X, y, sample_weight).with_metadata(metadata)
         design = problem.design(self.fit_intercept, threads)
         c = knowledge.frequency(X, problem, design.share)
         folds, dense = make_folds(problem, self.cv, rng), not sparse.issparse(problem.X)
@@ -257,12 +273,14 @@ class PULogisticRegressionCV(IntervalsMixin, PUMixin, LinearClassifier):
         model._sampling, model.n_iter_ = sampling, result.n_iter
         model.converged_ = result.status == Status.CONVERGED
         labels = rows.classes[rows.labeled.astype(np.intp)]
-        weights = {} if rows.weight is None else {"sample_weight": rows.weight}
-        score = float(scorer(model, rows.X, labels, **weights))
+        keywords = route(scorer, "score", rows.keywords)
+        with fold.named_in_errors():
+            score = float(scorer(model, rows.X, labels, **keywords))
         if np.isnan(score):
             raise ValueError(
-                f"scoring gave NaN at C={C:.3g}, so the values of C cannot be "
-                "compared. It must give a number even when every coefficient is 0."
+                f"scoring gave NaN at C={C:.3g} in {fold.name}, so the values of C "
+                "cannot be compared. It must give a number for every fold, even when "
+                "every coefficient is 0."
             )
         return score
 

@@ -12,6 +12,7 @@ from pufast._estimators.diagnostics import warn_of_extremes, warn_of_status
 from pufast._estimators.knowledge import Knowledge, check_knowledge
 from pufast._estimators.label_frequency.elkan_noto import ElkanNoto
 from pufast._estimators.linear.base import LinearClassifier
+from pufast._estimators.metadata import RouterMixin
 from pufast._estimators.progress import progress
 from pufast._objective import Objective
 from pufast._penalties import elastic_net
@@ -25,7 +26,7 @@ from pufast._validation.problem import check_problem
 from pufast._warnings import warn
 
 
-class WeightedLogisticRegression(PUMixin, LinearClassifier):
+class WeightedLogisticRegression(RouterMixin, PUMixin, LinearClassifier):
     """Logistic regression in which each labeled row stands for 1/c positives.
 
     A labeled row counts as a positive of weight 1/c and a negative of weight
@@ -98,14 +99,27 @@ class WeightedLogisticRegression(PUMixin, LinearClassifier):
         self.n_threads = n_threads
         self.verbose = verbose
 
-    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Fit to rows X and labels y, whose higher value marks the known positives."""
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        *,
+        groups: Data = None,
+        **params: Any,
+    ) -> Self:
+        """Fit to rows X and labels y, whose higher value marks the known positives.
+
+        `groups`, and any `params` that scikit-learn routes, go to an estimator given
+        as `label_frequency`.
+        """
         threads = self._check_solver_parameters()
         C = check_number("C", self.C, 0)
         knowledge = check_knowledge(self.label_frequency)
         if knowledge.known == "nothing":
             knowledge = Knowledge(ElkanNoto(n_threads=self.n_threads))
-        problem = check_problem(self, X, y, sample_weight)
+        metadata = self._check_metadata(groups, params)
+        problem = check_problem(self, X, y, sample_weight).with_metadata(metadata)
         design = problem.design(self.fit_intercept, threads)
         c = knowledge.frequency(X, problem, design.share)
         assert c is not None

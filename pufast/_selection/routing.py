@@ -1,0 +1,83 @@
+"""Which of a fit's weights, groups and other metadata go to the objects it calls."""
+
+from collections.abc import Mapping
+from inspect import signature
+from typing import Any
+
+from sklearn import get_config
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import (
+    MetadataRequest,
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+)
+from sklearn.utils.validation import has_fit_parameter
+
+# What each method is given, unless its object has made a request about that.
+_USUAL = {"fit": "sample_weight", "score": "sample_weight", "split": "groups"}
+
+
+def is_routing() -> bool:
+    return bool(get_config()["enable_metadata_routing"])
+
+
+def route(child: Any, method: str, metadata: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords for an estimator's `fit`, a splitter's `split` or a scorer."""
+    if not metadata:
+        return {}
+    if is_routing():
+        router = add_child(MetadataRouter(owner="pufast"), "child", child, method, True)
+        found = dict(router.route_params(caller="fit", params=metadata).child[method])
+    elif method == "fit" and isinstance(child, Pipeline):
+        step, last = child.steps[-1]
+        found = route(last, method, metadata)
+        return {f"{step}__{name}": value for name, value in found.items()}
+    else:
+        names = {_USUAL[method]}
+        if method == "fit" and "groups" in metadata and _takes_groups(child):
+            names.add("groups")
+        found = {name: metadata[name] for name in names if name in metadata}
+    if method == "fit" and "sample_weight" in found:
+        _check_takes_weights(child)
+    return found
+
+
+def add_child(
+    router: MetadataRouter, name: str, child: Any, method: str, usual: bool
+) -> MetadataRouter:
+    """Record that `fit` calls this method. `usual` stands in for an unset request."""
+    requests = _requests(child)
+    own = requests
+    if isinstance(requests, MetadataRouter):
+        own = getattr(dict(requests).get("$self_request"), "router", None)
+    if own is not None and getattr(own, method).requests.get(_USUAL[method]) is None:
+        getattr(own, method).add_request(param=_USUAL[method], alias=usual)
+    mapping = MethodMapping().add(caller="fit", callee=method)
+    return router.add(method_mapping=mapping, **{name: requests})
+
+
+def _requests(child: Any) -> MetadataRequest | MetadataRouter:
+    """A copy, which may be changed."""
+    try:
+        return get_routing_for_object(child)
+    except NotImplementedError:  # as from AdaBoostClassifier
+        return get_routing_for_object(None)
+
+
+def _takes_groups(estimator: Any) -> bool:
+    """By name or, as a search does, for its splitter."""
+    return has_fit_parameter(estimator, "groups") or bool(
+        _requests(estimator).consumes("fit", ["groups"])
+    )
+
+
+def _check_takes_weights(estimator: Any) -> None:
+    if not any(
+        parameter.name == "sample_weight" or parameter.kind == parameter.VAR_KEYWORD
+        for parameter in signature(estimator.fit).parameters.values()
+    ):
+        raise ValueError(
+            f"{type(estimator).__name__}.fit takes no sample_weight. Choose another "
+            "estimator, or fit without weights."
+        )
