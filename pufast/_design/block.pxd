@@ -1,3 +1,5 @@
+from pufast._design.expansion cimport Expansion
+from pufast._design.labelling cimport LabellingPass
 from pufast._kernels.reduction cimport Schedule
 from pufast._kernels.types cimport Query, Rows
 
@@ -6,7 +8,12 @@ cdef class Block:
     cdef Rows rows
     cdef Schedule schedule
     cdef object tiles, variance
-    cdef readonly object X, labeled, weight, origin
+    cdef Expansion expansion
+    cdef LabellingPass labelling
+    cdef readonly object X, labeled, weight, origin, view
     cdef readonly int threads
 
+    cdef Block copy(self)
+    cdef label(self, view)
+    cdef write(self, Query query, out)
     cdef int add_up(self, const Query* query, double* sums) except -1 nogil

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pufast._design.subsample import take_sample
+from pufast._design.view import PLAIN
 
 cimport numpy as cnp
 
@@ -20,6 +21,7 @@ PRODUCT, MOMENTS, SPREAD = types.PRODUCT, types.MOMENTS, types.SPREAD
 RISK, FISHER = types.RISK, types.FISHER
 CONCAVE, SQUARES = types.CONCAVE, types.SQUARES
 GRADIENT_AT = types.GRADIENT_AT
+_SLICE_ENTRIES = 1 << 19
 
 
 cdef const void* address(cnp.ndarray array, Py_ssize_t size, tuple dtypes) except NULL:
@@ -32,15 +34,24 @@ cdef class Block:
     """A `RowSource` of validated rows: an aligned float array, or canonical CSR.
 
     The sums are those of the caller's rows less `origin`. The kernels subtract it
-    from dense rows; sparse rows come with it subtracted.
+    from dense rows; sparse rows come with it subtracted. The columns of a basis
+    have an origin of 0.
     """
 
-    def __init__(self, X, labeled, weight=None, origin=None, int threads=1):
+    def __init__(
+        self, X, labeled, weight=None, origin=None, int threads=1, view=PLAIN
+    ):
         n, p = X.shape
+        if view.basis is not None:
+            if not isinstance(X, np.ndarray):
+                raise ValueError("Only dense rows can be expanded in a basis.")
+            self.expansion = Expansion(view.basis, p)
+            self.rows.basis, p = &self.expansion.basis, view.basis.width
         floats = (np.float64, np.float32)
         self.X, self.labeled, self.weight = X, labeled, weight
         self.origin = np.zeros(p) if origin is None else origin
         self.threads = threads
+        self.label(view)
         self.rows.n, self.rows.p = n, p
         self.rows.single = X.dtype == np.float32
         self.rows.labeled = <const unsigned char*> address(labeled, n, (np.bool_,))
@@ -77,40 +88,107 @@ cdef class Block:
 
     def subsample(self, size, share):
         rows = take_sample(self.X, self.labeled, self.weight, size, share)
-        return Block(*rows, self.origin, self.threads)
+        return Block(*rows, self.origin, self.threads, self.view)
 
-    def map(self, function):
-        return [function(self)]
+    def map(self, function, *beside):
+        return [*map(function, [self], *beside)]
 
-    def with_cavities(self, variances):
+    def slices(self):
+        """Yield (rows, block), few enough rows at a time to hold their `columns`."""
+        cdef Py_ssize_t n = self.rows.n, step = max(_SLICE_ENTRIES // self.rows.p, 1)
+        if self.rows.storage == types.SPARSE or n <= step:
+            yield slice(0, n), self
+            return
+        for start in range(0, n, step):
+            rows = slice(start, min(start + step, n))
+            weight = None if self.weight is None else self.weight[rows]
+            some = self.X[rows], self.labeled[rows], weight
+            yield rows, Block(*some, self.origin, self.threads, self.view)
+
+    cdef Block copy(self):
         cdef Block other = Block.__new__(Block)
         other.X, other.labeled, other.weight = self.X, self.labeled, self.weight
         other.origin, other.threads, other.tiles = self.origin, self.threads, self.tiles
-        other.rows, (other.variance,) = self.rows, variances
+        other.rows, other.variance, other.view = self.rows, self.variance, self.view
+        other.expansion, other.labelling = self.expansion, self.labelling
+        return other
+
+    def with_cavities(self, variances):
+        cdef Block other = self.copy()
+        (other.variance,) = variances
         other.rows.variance = doubles(other.variance, self.rows.n)
         return other
+
+    def with_view(self, view):
+        cdef Block other = self.copy()
+        if view.basis is not self.view.basis:
+            origin = view.origin(self.origin)
+            return Block(self.X, self.labeled, self.weight, origin, self.threads, view)
+        other.label(view)
+        return other
+
+    cdef label(self, view):
+        self.view, self.labelling = view, None
+        if view.labelling is not None:
+            origin = self.origin[view.labelling.columns]
+            self.labelling = LabellingPass(view.labelling, origin)
 
     def cavities(self, theta, lower):
         """Shape (4, n_rows): each cavity's mean, variance and log-odds, and weight."""
         # An array that has crossed a network can begin at any byte of a message.
         theta, lower = theta.copy(), lower if lower.flags.aligned else lower.copy()
         cdef Py_ssize_t p = self.rows.p
-        result, unused = np.empty((4, self.rows.n)), np.empty(sums_size(types.VALUE, p))
+        result = np.empty((4, self.rows.n))
         result[3] = 1. if self.weight is None else self.weight
         cdef Query query = Query(
             types.CAVITIES, types.RISK, doubles(theta, theta_size(p)),
-            doubles(lower, (p + 1) * (p + 1)), doubles(result, result.size),
+            doubles(lower, (p + 1) * (p + 1)), NULL,
         )
+        return self.write(query, result)
+
+    def slopes(self, theta, int loss=types.RISK):
+        """Shape (3, n_rows): the weighted loss's derivatives in the linear predictor,
+        in log c, and in the labelling predictor."""
+        theta = theta.copy()
+        cdef const double* at = doubles(theta, theta_size(self.rows.p))
+        cdef Query query = Query(types.SLOPES, <Loss> loss, at, NULL, NULL)
+        return self.write(query, np.zeros((3, self.rows.n)))
+
+    def predictors(self, theta):
+        """Each row's linear predictor, to which labelling columns add nothing."""
+        theta = theta.copy()
+        cdef const double* at = doubles(theta, theta_size(self.rows.p))
+        cdef Query query = Query(types.PREDICTORS, types.RISK, at, NULL, NULL)
+        return self.write(query, np.empty(self.rows.n))
+
+    def columns(self):
+        """The rows as the kernels see them, less `origin` and in any basis."""
+        if self.rows.storage == types.SPARSE:
+            return self.X
+        cdef Query query = Query(types.COLUMNS, types.RISK, NULL, NULL, NULL)
+        return self.write(query, np.empty((self.rows.p, self.rows.n))).T
+
+    cdef write(self, Query query, out):
+        unused = np.empty(sums_size(query.output, self.rows.p))
         cdef double* sums = doubles(unused, unused.size)
+        query.out = doubles(out, out.size)
         with nogil:
             self.add_up(&query, sums)
-        return result
+        return out
 
     def cost(self, int output):
         return pass_cost(&self.rows, <Output> output)
 
     cdef int add_up(self, const Query* query, double* sums) except -1 nogil:
-        return sum_rows(&self.rows, query, self.threads, sums, &self.schedule)
+        cdef bint of_columns = (  # these ask nothing of the likelihood
+            query.output in (types.MOMENTS, types.SPREAD, types.COLUMNS)
+            or query.loss == types.SQUARES
+        )
+        if self.labelling is None or of_columns:
+            return sum_rows(&self.rows, query, self.threads, sums, &self.schedule)
+        return self.labelling.add_up(
+            self.rows, query[0], self.threads, sums, &self.schedule
+        )
 
     def sums(self, int output, int loss=types.RISK, theta=None, direction=None):
         cdef Query query = Query(<Output> output, <Loss> loss, NULL, NULL, NULL)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from pufast._design.design import Design
 from pufast._design.moments import measure_dense, merge
 from pufast._design.source import T
 from pufast._design.subsample import take_sample
+from pufast._design.view import PLAIN, View
 from pufast._types import Flags, Floats
 
 _BLOCK_ENTRIES = 1 << 19
@@ -37,11 +39,12 @@ class Converted:
         self._X, self._labeled, self._weight = X, labeled, weight
         self.n_rows, self.threads = len(X), threads
         self.origin: Floats = np.zeros(X.shape[1])
+        self.view = PLAIN
         self._variances: Sequence[Floats] = ()
 
     def slices(self) -> Iterator[tuple[Floats, Flags, Floats | None]]:
         """The rows, a slice at a time. Each slice is overwritten by the next."""
-        step = max(_BLOCK_ENTRIES // len(self.origin), 1)
+        step = max(_BLOCK_ENTRIES // self._X.shape[1], 1)
         buffer = np.empty_like(self._X[:step], dtype=np.float64)
         for start in range(0, self.n_rows, step):
             rows = slice(start, start + step)
@@ -53,10 +56,10 @@ class Converted:
     def subsample(self, size: int, share: float) -> Block:
         rows = self._X, self._labeled, self._weight
         X, labeled, weight = take_sample(*rows, size, share)
-        return Block(X.astype(np.float64), labeled, weight, self.origin, self.threads)
+        return self._block(X.astype(np.float64), labeled, weight)
 
     def cost(self, output: int) -> float:
-        row = Block(self.origin[None], np.zeros(1, bool))
+        row = self._block(np.zeros((1, self._X.shape[1])), np.zeros(1, bool), None)
         return self.n_rows * row.cost(output) + _CONVERSION_COST * self._X.size
 
     def sums(
@@ -66,20 +69,28 @@ class Converted:
         theta: Floats | None = None,
         direction: Floats | None = None,
     ) -> Floats:
-        sums = (block.sums(output, loss, theta, direction) for block in self._blocks())
+        sums = (block.sums(output, loss, theta, direction) for block in self.blocks())
         return reduce(np.add, sums)
 
-    def map(self, function: Callable[[Block], T]) -> list[T]:
-        return [function(block) for block in self._blocks()]
+    def map(self, function: Callable[..., T], *beside: Sequence[Any]) -> list[T]:
+        return [*map(function, self.blocks(), *beside)]
 
     def with_cavities(self, variances: Sequence[Floats]) -> "Converted":
         other = copy(self)
         other._variances = variances
         return other
 
-    def _blocks(self) -> Iterator[Block]:
+    def with_view(self, view: View) -> "Converted":
+        other = copy(self)
+        other.view, other.origin = view, view.origin(self.origin)
+        return other
+
+    def blocks(self) -> Iterator[Block]:
         for k, rows in enumerate(self.slices()):
-            block = Block(*rows, self.origin, self.threads)
+            block = self._block(*rows)
             yield (
                 block.with_cavities([self._variances[k]]) if self._variances else block
             )
+
+    def _block(self, X: Floats, labeled: Flags, weight: Floats | None) -> Block:
+        return Block(X, labeled, weight, self.origin, self.threads, self.view)

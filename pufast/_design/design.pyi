@@ -1,7 +1,7 @@
 from pufast._design.block import Block
 from pufast._design.moments import Moments
 from pufast._design.source import RowSource
-from pufast._types import Floats
+from pufast._types import Floats, Indices
 
 class Design:
     source: RowSource
@@ -9,6 +9,7 @@ class Design:
     moments: Moments
     center: Floats
     inverse_scale: Floats
+    labelling_columns: Indices
     n_features: int
     fit_intercept: bool
     weight: float
@@ -25,5 +26,7 @@ class Design:
     def subsample(self, size: int) -> Design: ...
     def to_model(self, theta: Floats) -> tuple[Floats, float]: ...
     def to_model_covariance(self, covariance: Floats) -> Floats: ...
+    def source_theta(self, theta: Floats) -> Floats: ...
+    def source_gradients(self, gradients: Floats) -> Floats: ...
     def cavities(self, theta: Floats, covariance: Floats) -> list[Floats]: ...
     def from_model(self, coef: Floats, intercept: float, log_c: float) -> Floats: ...

@@ -20,6 +20,7 @@ from pufast._theta cimport log_c_at, theta_size
 cnp.import_array()
 
 _SAMPLE_ENTRIES = 1 << 25  # a sample stays in memory, however large the data
+_NO_COLUMNS = np.empty(0, np.intp)
 
 
 cdef class Design:
@@ -27,7 +28,8 @@ cdef class Design:
 
     Without an intercept, columns are scaled to a mean square of 1 and not centred.
     A column that carries nothing has an inverse scale of 0. `weight` is the total of
-    the `RowSource`, if `moments` describe other rows than its own.
+    the `RowSource`, if `moments` describe other rows than its own. Labelling columns
+    are scaled too, but their centre is the source's concern, and here counts as 0.
     """
 
     def __init__(self, source, moments, bint fit_intercept, weight=None):
@@ -41,6 +43,10 @@ cdef class Design:
         self.center = moments.center(fit_intercept)
         self.inverse_scale = moments.inverse_scale(fit_intercept)
         shift, raw = self.center - source.origin, np.empty(2 * theta_size(p))
+        self.labelling_columns = _NO_COLUMNS
+        if (labelling := source.view.labelling) is not None:
+            self.labelling_columns, self.center = labelling.columns, self.center.copy()
+            self.center[labelling.columns] = shift[labelling.columns] = 0
         self.arrays = shift, raw
         self.shifted = shift.any()
         self.inverse = doubles(self.inverse_scale, p)
@@ -83,12 +89,29 @@ cdef class Design:
         """That of the caller's coefficients and intercept, from the standardised."""
         return self.rescale(covariance, doubles(self.center, self.n_features), False)
 
-    def cavities(self, theta, covariance):
-        """For each block, `Block.cavities` under this posterior."""
+    def source_theta(self, theta):
+        """Theta as the source's blocks take it."""
         cdef Py_ssize_t m = theta_size(self.n_features)
         raw = np.empty(m)
         self.to_source(doubles(theta, m), doubles(raw, m))
+        return raw
+
+    def source_gradients(self, gradients):
+        """Rows of derivatives in `source_theta`, as derivatives in theta."""
+        cdef double[:, ::1] rows = np.array(gradients, np.float64, order="C")
+        cdef Py_ssize_t i
+        if rows.shape[1] != theta_size(self.n_features):
+            raise ValueError("Expected a derivative for each entry of theta.")
+        for i in range(rows.shape[0]):
+            self.from_source(&rows[i, 0], 1.)
+        return np.asarray(rows)
+
+    def cavities(self, theta, covariance):
+        """For each block, `Block.cavities` under this posterior."""
         lower = self.rescale(covariance, self.shift, True)
+        if len(self.labelling_columns):
+            lower[self.labelling_columns] = lower[:, self.labelling_columns] = 0
+        raw = self.source_theta(theta)
         return self.source.map(methodcaller("cavities", raw, lower))
 
     cdef rescale(self, covariance, const double* shift, bint fold):

@@ -7,10 +7,14 @@ from scipy import sparse
 
 from pufast._design.block import Block
 from pufast._design.design import Design
-from pufast._design.moments import Moments, measure, measure_dense
+from pufast._design.moments import Moments, measure, measure_dense, merge
+from pufast._design.source import RowSource
+from pufast._design.view import View
 from pufast._types import Flags, Floats, Matrix
 
 _PACKED_ENTRIES = 150_000  # a copy of this size stays in the cache
+_PACKED_BASIS = 3_000_000  # beyond this, expanding again is as quick as reading
+_ROUNDING = 1e-12  # the variance of a basis column that is constant
 _PACKED_ROWS = 32  # with fewer, a tile is mostly padding
 _OFF_CENTRE = 1e-5  # variance over squared mean, below which centring late loses digits
 
@@ -36,6 +40,16 @@ def memory_design(
         anchor = 0 if weight is None else int(np.argmax(weight))
         block, moments = _recentre(block, np.flatnonzero(off_centre), anchor)
     return Design(block, moments, fit_intercept)
+
+
+def viewed_design(source: RowSource, view: View) -> Design:
+    """Measure rows in a basis, whose columns are finite and of moderate size."""
+    source = source.with_view(view)
+    moments = merge(source.map(measure)).finish()
+    variance = moments.variance * (moments.variance > _ROUNDING)
+    if isinstance(source, Block) and source.n_rows * len(variance) <= _PACKED_BASIS:
+        source.pack()
+    return Design(source, replace(moments, variance=variance), True)
 
 
 def select_columns(design: Design, columns: np.ndarray) -> Design:

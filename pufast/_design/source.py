@@ -1,9 +1,9 @@
 """What a storage must provide for its rows to be fitted."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
-from pufast._design.block import Block
+from pufast._design.view import View
 from pufast._types import Floats
 
 T = TypeVar("T")
@@ -15,6 +15,7 @@ class RowSource(Protocol):
     n_rows: int
     threads: int  # that a pass may use
     origin: Floats  # the sums are those of the caller's rows less this
+    view: View
 
     def sums(
         self,
@@ -31,8 +32,14 @@ class RowSource(Protocol):
     def subsample(self, size: int, share: float) -> "RowSource":
         """The rows of `sample_rows`, with weights that add up to 1, `share` labeled."""
 
-    def map(self, function: Callable[[Block], T]) -> list[T]:
-        """function(block) for each block of rows, in an order that never varies."""
+    def map(self, function: Callable[..., T], *beside: Sequence[Any]) -> list[T]:
+        """function(block, ...) for each block of rows, in an order that never varies.
+
+        Each of `beside` has a further argument for each block.
+        """
 
     def with_cavities(self, variances: Sequence[Floats]) -> "RowSource":
         """The same rows, whose loss is their sites'; an array for each block."""
+
+    def with_view(self, view: View) -> "RowSource":
+        """The same rows, read in another way. A basis cannot be taken off again."""

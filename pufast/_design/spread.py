@@ -6,7 +6,7 @@ a column's origin and units can change it.
 
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -35,6 +35,12 @@ class Spread(NamedTuple):
     # 4 d (1 - d) for an indicator of a share d of the rows.
     evenness: Floats
     excess: Floats  # the whole column's standard deviation over this one
+
+    @classmethod
+    def even(cls, design: Design) -> Self:
+        """For columns that are bounded, and so can have no outliers."""
+        moments, ones = design.moments, np.ones(design.n_features)
+        return cls(moments.mean, moments.variance, ones, ones)
 
 
 def measure_spread(design: Design) -> Spread:

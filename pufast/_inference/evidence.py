@@ -9,6 +9,8 @@ from pufast._design.design import Design
 from pufast._design.spread import Spread, without_outliers
 from pufast._inference.checks import NO_PULL, Pull
 from pufast._inference.grid import Grid
+from pufast._inference.local import Local
+from pufast._inference.relevance import Relevance
 from pufast._inference.node import Node
 from pufast._inference.posterior import Bounds
 from pufast._inference.propagation import mean_variance
@@ -22,6 +24,7 @@ from pufast._theta import LOG_C, frequency
 from pufast._types import Floats, Interval
 
 _LOST_SHARE, _LOST_TOTAL = 0.05, 10.0  # of the risk, and in log-likelihood
+_LINEAR_FAITH = 0.5  # in the evidence for c, where that leans on a straight logit
 _SITE_TOL = 1e-4  # the sites themselves are no more exact
 
 
@@ -34,6 +37,7 @@ class Estimate(NamedTuple):
     pull: Pull = NO_PULL
     about_c: Uncertainty | None = None  # if `uncertainty` is wrong about that
     excess: Floats | None = None  # that of the columns' `Spread`, if it was measured
+    local: Local | None = None
 
 
 def fit_by_evidence(
@@ -46,10 +50,12 @@ def fit_by_evidence(
     start: Floats | None = None,
     monitor: Monitor | None = None,
     trust: float = 1.0,
+    relevance: Relevance | None = None,
 ) -> Estimate:
     """c is known, or lies in a range, or is None.
 
-    For the intervals, the log evidence counts `trust` times.
+    For the intervals, the log evidence counts `trust` times. Without a `relevance`,
+    the columns' shares of the prior go by their `spread`.
     """
     low, high = c if isinstance(c, tuple) else (0.0, 1.0)
     bounds, given = Bounds(max(low, design.share), high), design
@@ -57,17 +63,20 @@ def fit_by_evidence(
         design = without_outliers(design, spread)
         start = None if start is None else _convert(start, given, design)
     known = None if isinstance(c, tuple) else c
-    search = Search(design, spread, known, bounds, max_iter, monitor)
+    search = Search(design, spread, known, bounds, max_iter, monitor, relevance)
     laplace, find_node, node, guess = search.first_node(start)
 
     theta, log_tau, grid = node.theta, node.log_tau, None
     if known is None:
-        grid = Grid(design, find_node, node, bounds, trust)
+        faith = _LINEAR_FAITH if relevance is None else 1.0
+        grid = Grid(design, find_node, node, bounds, trust, faith)
         grid.fill(monitor)
         theta, log_tau, node = grid.predict(grid.estimate())
         if node.cavities:  # they must be the estimate's own
             node = find_node(theta, log_tau, node)
             theta, log_tau = node.theta, node.log_tau
+    if relevance is not None:
+        relevance.restore(node)
     mean = laplace.mode(theta, log_tau, max(tol, _SITE_TOL) if node.cavities else tol)
 
     theta = mean.theta
@@ -90,14 +99,26 @@ def fit_by_evidence(
         status = Status.STALLED
     theta = theta if design is given else _convert(theta, design, given)
     solution = Solution(theta, risk, n_iter, min(status, Status.STALLED))
-    return Estimate(solution, uncertainty, shift, pull)
+    local = Local(
+        laplace.design,
+        mean.theta,
+        laplace.objective.penalty.ridge,
+        node.covariance,
+        node.tangent,
+        max(node.information, 0.0) * (known is None),
+        _slack(node),
+    )
+    return Estimate(solution, uncertainty, shift, pull, local=local)
+
+
+def _slack(node: Node) -> float:
+    """For intervals. The posterior falls more slowly outwards than a normal one, by
+    about the probit approximation's factor."""
+    return 1 + math.pi / 8 * min(mean_variance(node), 1.0)
 
 
 def _widened(node: Node) -> Node:
-    """For intervals. The posterior falls more slowly outwards than a normal one, by
-    about the probit approximation's factor."""
-    factor = 1 + math.pi / 8 * min(mean_variance(node), 1.0)
-    return node._replace(covariance=factor * node.covariance)
+    return node._replace(covariance=_slack(node) * node.covariance)
 
 
 def _is_lost(design: Design, theta: Floats, risk: float) -> bool:

@@ -26,7 +26,6 @@ _PLAUSIBLE = 1.0  # one that is well within the 95% interval
 # The estimate's prior on P(y=1) goes as P(y=0) to this power. Without it, weak features
 # are too often explained by nearly every row being positive.
 _POWER = 3.0
-_DISCOUNT = 0.5  # of the evidence in the estimate, as it leans on the logistic form
 
 FindNode = Callable[[Floats, float, Node], Node]  # from the guesses of `Grid.predict`
 
@@ -42,7 +41,11 @@ class _Point(NamedTuple):
 
 
 class Grid:
-    """Nodes are added outward from the first until the density is negligible."""
+    """Nodes are added outward from the first until the density is negligible.
+
+    The log evidence counts `trust` times in the intervals, and `faith` times in the
+    estimate.
+    """
 
     def __init__(
         self,
@@ -51,9 +54,10 @@ class Grid:
         first: Node,
         bounds: Bounds,
         trust: float,
+        faith: float,
     ) -> None:
         self._design, self._find_node, self._bounds = design, find_node, bounds
-        self._trust, self._no_signal = trust, -math.inf
+        self._trust, self._faith, self._no_signal = trust, faith, -math.inf
         if design.fit_intercept:  # the evidence at tau = 0, which is the same for any c
             labeled = design.weight * design.share
             self._no_signal = trust * betaln(labeled + 1, design.weight - labeled + 1)
@@ -99,7 +103,7 @@ class Grid:
         # The intercept's prior would favour a small c even if the rows said nothing.
         height = node.log_evidence + math.log(c) * self._design.fit_intercept
         prior = self._design.share / c
-        cautious = _DISCOUNT * node.log_evidence + node.tau_prior + flat
+        cautious = self._faith * node.log_evidence + node.tau_prior + flat
         cautious += 2 * math.log(prior) + _POWER * math.log(max(1 - prior, 1e-300))
 
         # A narrow posterior is close to normal, and three nodes describe it.

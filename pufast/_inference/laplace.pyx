@@ -3,7 +3,8 @@
 The prior has one scale, tau, the spread of the linear predictor. Each standardised
 slope is normal with its share of the variance tau^2, the intercept is N(0, 3 + tau^2),
 and log tau is normal with heavy tails. tau is set where its posterior peaks, by
-MacKay's iteration. The curvature is the Fisher matrix.
+MacKay's iteration. A labelling column's slope has a variance of its own, and no share.
+The curvature is the Fisher matrix.
 """
 
 import numpy as np
@@ -33,6 +34,8 @@ cdef double LOG_TAU_MEAN = log(4.)
 # The tails let features that say nothing, or need huge slopes, be believed.
 cdef double TAIL_HEIGHT = -3.5, TAIL_SLOPE = 0.7
 cdef double INTERCEPT_VARIANCE = 3.  # makes P(y=1) about uniform
+LABEL_VARIANCE = 1.  # odds ratios of up to about 7 for a standard deviation
+cdef double LEAST_VARIANCE = 1e-100  # for a column without a share
 cdef double TRUSTED_GAIN = 3.  # further off, the trust region is the safer guide
 cdef double TAU_REACH = 1.5  # how far in log tau one quadratic model is trusted
 # Of a row's linear predictor. Beyond it the classes separate, and tau would run off.
@@ -54,12 +57,13 @@ def predictor_variance(double freedom, double curvature, double log_tau):
 
 
 cdef class Laplace:
-    """`design` is a copy, whose source `Propagation` may replace."""
+    """`design` is a copy, whose source `Propagation` may replace. The caller may
+    change `shares` in place between two nodes."""
 
     cdef readonly Objective objective
     cdef readonly Design design
     cdef readonly double tolerance  # in log-likelihood
-    cdef const double[::1] shares
+    cdef const double[::1] shares, fixed
     cdef Objective likelihood
     cdef Newton newton
     cdef public Solver solver  # that of `mode`
@@ -76,6 +80,9 @@ cdef class Laplace:
     def __init__(self, Design design, shares, max_iter, double log_tau=LOG_TAU_MEAN):
         cdef Py_ssize_t p = design.n_features, m = theta_size(p)
         self.p, self.m, self.weight, self.shares = p, m, design.weight, shares
+        fixed = np.zeros(p + 1)  # the part of each prior variance that tau leaves alone
+        fixed[design.labelling_columns], fixed[p] = LABEL_VARIANCE, INTERCEPT_VARIANCE
+        self.fixed = fixed
         self.design = Design(design.source, design.moments, design.fit_intercept)
         self.objective, self.likelihood = Objective(self.design), Objective(self.design)
         self.costly = design.work > CHEAP_WORK
@@ -159,10 +166,11 @@ cdef class Laplace:
 
     cdef void set_prior(self, double log_tau) noexcept nogil:
         cdef Py_ssize_t j
-        cdef double tau2 = exp(2 * log_tau)
+        cdef double variance, tau2 = exp(2 * log_tau)
         cdef double* ridge = self.objective.ridge_at
         for j in range(self.p):
-            ridge[j] = 1 / (self.shares[j] * tau2 * self.weight)
+            variance = max(self.fixed[j] + self.shares[j] * tau2, LEAST_VARIANCE)
+            ridge[j] = 1 / (variance * self.weight)
         ridge[intercept_at(self.p)] = 1 / ((INTERCEPT_VARIANCE + tau2) * self.weight)
 
     cdef void pass_on_curvature(self) noexcept nogil:
@@ -201,7 +209,8 @@ cdef class Laplace:
             for j in range(i + 1):  # the root is upper triangular
                 entry = kernels().dot(root + i * m + i, root + j * m + i, m - i)
                 out[i * size + j] = out[j * size + i] = entry / self.weight
-                squares += (j < i) * 2 * entry * entry * ridge[i] * ridge[j]
+                if j < i and self.fixed[j] == 0 and (i == self.p or self.fixed[i] == 0):
+                    squares += 2 * entry * entry * ridge[i] * ridge[j]
         return Node(
             theta, covariance, log_tau, self.log_evidence, tau_prior(log_tau)[0],
             tangent, -self.weight * slope, information, freedom,
@@ -222,9 +231,7 @@ cdef class Laplace:
 
     cdef double tau_part(self, Py_ssize_t j) noexcept nogil:
         """d log(the width of entry j's prior) / d log tau."""
-        if j < self.p:
-            return 1
-        return 1 - INTERCEPT_VARIANCE * self.objective.ridge_at[j] * self.weight
+        return 1 - self.fixed[j] * self.objective.ridge_at[j] * self.weight
 
     cdef double determined(self, Py_ssize_t j) noexcept nogil:
         """How far the data, and not the prior, fix entry j: from 0 to 1."""

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from pufast._types import Floats
 
 
@@ -19,3 +21,4 @@ class Node(NamedTuple):
     determination: float  # how far the data fix a typical one of those, from 0 to 1
     curvature: float  # the rows' total, in their linear predictors
     cavities: Sequence[Floats] = ()  # as `Design.cavities` gives them, if they are used
+    factors: Floats = np.empty(0)  # those of a `Relevance`, if there is one

@@ -30,6 +30,14 @@ class Bounds(NamedTuple):
         return (c - self.low) * (self.high - c) / (self.high - self.low)
 
 
+def central_frequency(c: float | Interval | None, share: float) -> float:
+    """c if it is known, and otherwise the middle of the values that it may take."""
+    if c is None or isinstance(c, tuple):
+        low, high = c or (0.0, 1.0)
+        return (max(low, share) + high) / 2
+    return c
+
+
 def flat_prior(v: Floats | float) -> Floats:
     """The log density in v of a c that is uniform within its bounds."""
     return v - 2 * np.logaddexp(0, v)

@@ -13,6 +13,7 @@ from pufast._inference.laplace import TYPICAL_LOG_TAU, Laplace
 from pufast._inference.node import Node
 from pufast._inference.posterior import Bounds
 from pufast._inference.propagation import Propagation, mean_variance
+from pufast._inference.relevance import Relevance
 from pufast._objective import Objective
 from pufast._solvers.minimize import find_minimum
 from pufast._solvers.result import Monitor, Result
@@ -24,6 +25,7 @@ _LABELS_PER_FEATURE = 10  # with fewer, the joint mode says little about c
 _MAX_OUTLIER_STARTS = 5  # columns; each costs two fits
 # Of a row's linear predictor, on average. Below it the two approximations agree.
 _LAPLACE_VARIANCE = 0.1
+_FIRST_ROUNDS, _LATER_ROUNDS = 8, 3  # of a `Relevance`; one is usual at later nodes
 
 
 def prior_shares(spread: Spread, design: Design) -> Floats:
@@ -33,6 +35,7 @@ def prior_shares(spread: Spread, design: Design) -> Floats:
     or level as much as a full column, and as little as its count suggests.
     """
     shares = np.sqrt(np.where(spread.evenness > 0, spread.evenness, 1.0))
+    shares[design.labelling_columns] = 0
     return shares / (shares.sum(where=design.inverse_scale > 0) or 1.0)
 
 
@@ -45,15 +48,18 @@ class Search(NamedTuple):
     bounds: Bounds
     max_iter: int
     monitor: Monitor | None
+    relevance: Relevance | None
 
     def first_node(
         self, start: Floats | None
     ) -> tuple[Laplace, FindNode, Node, Result]:
         design = self.design
         used = design.inverse_scale > 0
-        make = partial(
-            Laplace, design, prior_shares(self.spread, design), self.max_iter
-        )
+        if self.relevance is None:
+            shares = prior_shares(self.spread, design)
+        else:
+            shares = self.relevance.shares
+        make = partial(Laplace, design, shares, self.max_iter)
         laplace, c = make(), self.c
         labels = design.weight * min(design.share, 1 - design.share)
         if c is None and labels < _LABELS_PER_FEATURE * used.sum():
@@ -63,7 +69,7 @@ class Search(NamedTuple):
         find_node, node = self._begin(laplace, guess.theta, TYPICAL_LOG_TAU)
         # The evidence has a second peak in tau if the signal needs huge standardised
         # slopes, as between two nearly equal columns.
-        if laplace.unpenalised_gain() > used.sum() + 10:
+        if self.relevance is None and laplace.unpenalised_gain() > used.sum() + 10:
             other = make(_LOOSE_LOG_TAU)
             loose = self._mode(other, self.c, node.theta, 1e-7).theta
             log_tau = math.log(max(math.sqrt((loose[COEF] ** 2).sum()), 1))
@@ -101,7 +107,11 @@ class Search(NamedTuple):
         """Choose the approximation, once, so that all nodes can be compared."""
         node = laplace.node_at(self._inside(theta), log_tau)
         narrow = mean_variance(node) < _LAPLACE_VARIANCE
-        find_node = laplace.node if narrow else Propagation(laplace).node
+        find_node: FindNode = laplace.node if narrow else Propagation(laplace).node
+        if self.relevance is not None:
+            first = self.relevance.adapt(find_node, _FIRST_ROUNDS)
+            later = self.relevance.adapt(find_node, _LATER_ROUNDS)
+            return later, first(node.theta, log_tau, node)
         return find_node, find_node(node.theta, log_tau, node)
 
     def _inside(self, theta: Floats) -> Floats:

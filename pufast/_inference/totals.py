@@ -35,7 +35,8 @@ def calibrate_cavities(design: Design, theta: Floats, cavities: Floats) -> Float
     noise = float((near * variance).sum() / near.sum())
     signal = float((weight * (mean - (weight * mean).sum()) ** 2).sum())
     scale = (1 + math.pi / 8 * noise**2 / max(noise + signal, 1e-300)) ** -0.5
-    theta = with_log_c(scale * theta, theta[LOG_C])
+    theta, whole = with_log_c(scale * theta, theta[LOG_C]), theta
+    theta[design.labelling_columns] = whole[design.labelling_columns]
     if not design.fit_intercept:
         return theta
 

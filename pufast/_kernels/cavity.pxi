@@ -40,7 +40,7 @@ cdef void start_cavities(
 ) noexcept nogil:
     cdef Py_ssize_t i
     rows.flat.count, rows.flat.padded = tile.count, tile.padded
-    rows.flat.ahead = Lookahead(NULL, NULL)
+    rows.flat.ahead, rows.flat.own = Lookahead(NULL, NULL), tile.own
     for i in range(tile.padded):
         rows.flat.s[i], rows.flat.w[i] = tile.s[i], 1.
         rows.variance[i] = variance[i] if i < tile.count else 0.

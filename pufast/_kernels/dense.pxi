@@ -43,7 +43,9 @@ cdef void fill_tile(
     Lookahead* ahead,
 ) noexcept nogil:
     cdef Py_ssize_t i, first = start * rows.row_stride
-    if rows.single:
+    if rows.basis != NULL:
+        expand_tile(rows, start, count, columns)
+    elif rows.single:
         copy_tile(<const float*> rows.data + first, rows, count, columns, ahead)
     else:
         copy_tile(<const double*> rows.data + first, rows, count, columns, ahead)
@@ -254,13 +256,13 @@ cdef void add_dense_tile(
     const Rows* rows, const Query* query, Py_ssize_t start, Tile* tile, double* sums,
     double* scratch,
 ) noexcept nogil:
-    cdef Py_ssize_t p = rows.p, row_bytes = p * (4 if rows.single else 8)
+    cdef Py_ssize_t j, p = rows.p, row_bytes = p * (4 if rows.single else 8)
     cdef const double* columns = scratch
     cdef Lookahead* ahead = &tile.ahead
     if rows.storage == PACKED:
         columns = <const double*> rows.data + start // TILE * tile_size(p)
     else:
-        if rows.column_stride == 1 and rows.row_stride == p:
+        if rows.column_stride == 1 and rows.row_stride == p and rows.basis == NULL:
             ahead.at = <const char*> rows.data + (start + tile.count) * row_bytes
             ahead.end = (
                 <const char*> rows.data + min(start + 2 * TILE, rows.n) * row_bytes
@@ -272,14 +274,26 @@ cdef void add_dense_tile(
     if query.output == SPREAD:
         add_dense_spread(columns, p, tile, query, sums + GRADIENT_AT)
         return
+    if query.output == COLUMNS:
+        for j in range(p):
+            memcpy(
+                query.out + j * rows.n + start, columns + j * PITCH,
+                tile.count * sizeof(double),
+            )
+        return
+    if tile.own != NULL:
+        tile.own.columns = columns
     combine_columns(columns, p, tile.padded, query.theta, tile.z, ahead)
     if query.output == CAVITIES:
         write_variances(columns, p, tile.padded, query.direction, tile.dz)
+    if query.output == CAVITIES or query.output == PREDICTORS:
         return
     if query.output == PRODUCT:
         combine_columns(columns, p, tile.padded, query.direction, tile.dz, ahead)
     query_terms(tile, query, p, sums)
     if query.output == HESSIAN:
         add_gradient_and_matrix(columns, p, tile, sums + GRADIENT_AT)
-    elif query.output != VALUE:
+    elif query.output != VALUE and query.output != SLOPES:
         add_gradient(columns, p, tile, sums + GRADIENT_AT)
+    for j in range(labelling_rows(tile, query.output)):
+        add_gradient(columns, p, tile, start_labelling_row(tile, j, p, sums))

@@ -29,3 +29,18 @@ cdef inline vec vector_log1p(vec x) noexcept nogil:
     return k * 0.6931471805599453 + t * (
         2. + u * (low + u4 * (high + u4 * (2. / 19)))
     )
+
+
+cdef inline vec vector_cos_pi(vec x) noexcept nogil:
+    """cos(pi x) for 0 <= x <= 1, by the Taylor series of sin(pi (1/2 - x))."""
+    cdef vec r = M_PI * (0.5 - x)
+    cdef vec square = r * r, series = splat(1.)
+    cdef int k
+    for k in range(20, 0, -2):
+        series = 1. - series * square * (1. / (k * (k + 1)))
+    return r * series
+
+
+cdef inline vec clip(vec x, vec low, vec high) noexcept nogil:
+    """NaN gives `low`."""
+    return if_less(low, x, if_less(x, high, x, high), low)

@@ -18,6 +18,19 @@ cdef extern from *:
 cdef enum:
     GROUP = 32  # tiles are padded to a multiple of this, with rows of weight 0
 
+cdef struct Frequencies:  # where each row has a c of its own; see `labelling.pxi`
+    const Labelling* model
+    const double* columns  # the labelling columns, PITCH apart, or among all columns
+    bint gathered  # the former
+    double c[TILE]
+    double hidden[TILE]  # 1 - c
+    double log_c[TILE]
+    double response[TILE]  # d log(own c) / d log(common c)
+    double slope[TILE]  # w d/dt
+    double cross[TILE]  # w d2/dzdt
+    double curve[TILE]  # w d2/dt2
+    double c_cross[TILE]  # w d2/dtdu
+
 cdef struct Tile:
     double z[TILE]
     double dz[TILE]  # z's change along the query's direction
@@ -30,6 +43,7 @@ cdef struct Tile:
     double c_slope[TILE]  # w d/du
     double c_curve[TILE]  # w d2/du2
     const double* variance  # of the rows' cavities, or NULL
+    Frequencies* own  # or NULL
     Py_ssize_t count, padded
     Lookahead ahead
 
@@ -45,7 +59,7 @@ cdef void start_tile(
     cdef Py_ssize_t i
     cdef unsigned char[TILE] labeled  # a local copy cannot alias the tile
     tile.ahead = Lookahead(NULL, NULL)
-    tile.variance = rows.variance
+    tile.variance, tile.own = rows.variance, NULL
     if rows.variance != NULL:
         tile.variance += start
     tile.count = count
@@ -65,7 +79,8 @@ cdef void start_tile(
 cdef void loss_derivatives(Tile* tile, double log_c, Loss loss) noexcept nogil:
     """Also leaves in `value` what `loss_values` needs."""
     # Short loops overlap better in the processor than one long one.
-    cdef double c = exp(log_c), hidden = -expm1(log_c)
+    cdef vec c = splat(exp(log_c)), hidden = splat(-expm1(log_c))
+    cdef const Frequencies* own = tile.own
     cdef double* small = tile.value
     cdef vec zero = splat(0.), one = splat(1.), cap = splat(SATURATION)
     cdef vec z, s, w, e, up, down, unlabeled, shared, sigma, rest, odds, q
@@ -85,6 +100,8 @@ cdef void loss_derivatives(Tile* tile, double log_c, Loss loss) noexcept nogil:
         look_ahead(&ahead, 8 * WIDTH)
         w = load(tile.w + i)
         e = load(small + i)
+        if own != NULL:
+            c, hidden = load(own.c + i), load(own.hidden + i)
         up = if_less(z, zero, e, one)  # sigma = up / (1 + e)
         down = if_less(z, zero, one, e)
         unlabeled = down + hidden * up  # 1 - c sigma = unlabeled / (1 + e)
@@ -115,15 +132,18 @@ cdef void loss_derivatives(Tile* tile, double log_c, Loss loss) noexcept nogil:
 
 cdef void loss_values(Tile* tile, double log_c) noexcept nogil:
     cdef double overflows = 1. if log_c == 0 else 0.
-    cdef vec z, linear, zero = splat(0.), cap = splat(SATURATION)
+    cdef vec z, linear, u = splat(log_c), zero = splat(0.), cap = splat(SATURATION)
+    cdef const Frequencies* own = tile.own
     cdef Lookahead ahead = tile.ahead
     cdef Py_ssize_t i
     for i from 0 <= i < tile.padded by WIDTH:
         z = load(tile.z + i)
         look_ahead(&ahead, 8 * WIDTH)
+        if own != NULL:
+            u = load(own.log_c + i)
         linear = if_less(
             zero, load(tile.s + i),
-            if_less(z, zero, -z, zero) - log_c,
+            if_less(z, zero, -z, zero) - u,
             if_less(cap, z, overflows * (z - cap), zero),
         )
         linear = linear + vector_log1p(load(tile.value + i))

@@ -17,6 +17,7 @@ def loss_terms(z, s, double log_c, weight, int count):
     z = np.require(z, np.float64, "CA")
     cdef Rows rows
     rows.n, rows.labeled = len(labeled), &labeled[0] if len(labeled) else NULL
+    rows.variance = NULL
     rows.weight = NULL if weight is None else doubles(weight, rows.n)
     terms = np.empty((count, rows.n))
     cdef const double* at = doubles(z, rows.n)

@@ -13,7 +13,7 @@ from libc.string cimport memset
 from pufast._kernels.runtime cimport kernels
 from pufast._kernels.types cimport (
     CAVITIES, DENSE, GRADIENT_AT, HESSIAN, LOG_C_CURVATURE_AT, PACKED, SPARSE, TILE,
-    sums_size, tile_size,
+    labelling_size, sums_size, tile_size,
 )
 from pufast._theta cimport theta_size
 
@@ -47,6 +47,10 @@ cdef double pass_cost(const Rows* rows, Output output) noexcept nogil:
             cost += entries * (0.2 + 0.025 * entries)
     if rows.variance != NULL or output == CAVITIES:
         cost += 30
+    if rows.basis != NULL and rows.storage == DENSE:
+        cost += 0.5 * entries + 0.05 * rows.basis.n_bumps * rows.basis.n_axes
+    if rows.labelling != NULL:
+        cost += 5 + rows.labelling.size * (1 + 0.2 * entries * (output == HESSIAN))
     return cost * rows.n
 
 
@@ -71,11 +75,21 @@ cdef Py_ssize_t chunk_rows(Py_ssize_t n, double cost, Py_ssize_t size) noexcept 
     return max((tiles + chunks - 1) // chunks, 1) * TILE
 
 
+cdef inline Py_ssize_t all_sums(const Rows* rows, Output output) noexcept nogil:
+    return sums_size(output, rows.p) + labelling_size(rows, output)
+
+
+cdef Py_ssize_t scratch_size(const Rows* rows) noexcept nogil:
+    if rows.storage == SPARSE and rows.labelling != NULL:
+        return tile_size(rows.labelling.size)
+    return tile_size(rows.p) if rows.storage == DENSE else 0
+
+
 cdef void sum_chunk(
     const Rows* rows, const Query* query, Py_ssize_t start, Py_ssize_t length,
     double* sums, double* scratch,
 ) noexcept nogil:
-    memset(sums, 0, sums_size(query.output, rows.p) * sizeof(double))
+    memset(sums, 0, all_sums(rows, query.output) * sizeof(double))
     kernels().add_rows(rows, query, start, min(start + length, rows.n), sums, scratch)
 
 
@@ -92,7 +106,7 @@ cdef int sum_rows(
     const Rows* rows, const Query* query, int threads, double* sums, Schedule* schedule
 ) except -1 nogil:
     """Write the weighted sums that `query` asks for; a matrix comes out symmetric."""
-    cdef Py_ssize_t size = sums_size(query.output, rows.p)
+    cdef Py_ssize_t size = all_sums(rows, query.output)
     cdef double cost = pass_cost(rows, query.output)
     cdef Py_ssize_t length = chunk_rows(rows.n, cost, size)
     cdef Py_ssize_t chunks = max((rows.n + length - 1) // length, 1)
@@ -110,7 +124,7 @@ cdef int sum_rows(
     # Each thread's tile and each chunk's sums lie a page from the next. Any nearer,
     # and one core's prefetcher keeps taking the lines that another is writing.
     cdef Py_ssize_t gap = PAGE if threads > 1 else 0
-    cdef Py_ssize_t tile = tile_size(rows.p) + gap if rows.storage == DENSE else 0
+    cdef Py_ssize_t tile = scratch_size(rows) + gap if scratch_size(rows) else 0
     cdef Py_ssize_t slot = (size + 7) // 8 * 8 + gap if chunks > 1 else 0
     cdef void* memory = malloc((threads * tile + wave * slot + 8) * sizeof(double))
     if memory == NULL:

@@ -48,15 +48,32 @@ cdef inline void add_spread(
     out[3 * m] += w * fabs(d)
 
 
+cdef void gather_labelling(
+    const floating* data, const index* indices, const index* indptr, const Tile* tile,
+    double* columns,
+) noexcept nogil:
+    cdef const Labelling* model = tile.own.model
+    cdef Py_ssize_t i, k, entry
+    memset(columns, 0, model.size * PITCH * sizeof(double))
+    for i in range(tile.count):
+        entry = indptr[i]
+        for k in range(model.size):
+            while entry < indptr[i + 1] and indices[entry] < model.columns[k]:
+                entry += 1
+            if entry < indptr[i + 1] and indices[entry] == model.columns[k]:
+                columns[k * PITCH + i] = data[entry]
+
+
 cdef void add_csr_tile(
     const floating* data, const index* indices, const index* indptr, Py_ssize_t p,
-    const Query* query, Tile* tile, double* sums,
+    const Query* query, Tile* tile, double* sums, double* scratch,
 ) noexcept nogil:
     cdef Py_ssize_t i, j, k, n, m = theta_size(p), u = log_c_at(p)
     cdef double* gradient = sums + GRADIENT_AT
     cdef double* matrix = gradient + m
     cdef const floating* x
     cdef const index* at
+    cdef double* row
     cdef double weighted, d
 
     if query.output == MOMENTS:
@@ -83,10 +100,12 @@ cdef void add_csr_tile(
             tile.dz[i] = query.direction[p] + sparse_dot(x, at, n, query.direction)
         elif query.output == CAVITIES:
             tile.dz[i] = sparse_variance(x, at, n, query.direction, p)
-    if query.output == CAVITIES:
+    if tile.own != NULL:
+        gather_labelling(data, indices, indptr, tile, scratch)
+    if query.output == CAVITIES or query.output == PREDICTORS:
         return
     query_terms(tile, query, p, sums)
-    if query.output == VALUE:
+    if query.output == VALUE or query.output == SLOPES:
         return
 
     for i in range(tile.count):
@@ -100,19 +119,25 @@ cdef void add_csr_tile(
             scatter(x, at, n, tile.cross[i], matrix + u * m)
             matrix[p * m + p] += tile.curve[i]
             matrix[u * m + p] += tile.cross[i]
+    for k in range(labelling_rows(tile, query.output)):
+        row = start_labelling_row(tile, k, p, sums)
+        for i in range(tile.count):
+            x, at, n = data + indptr[i], indices + indptr[i], indptr[i + 1] - indptr[i]
+            scatter(x, at, n, tile.slope[i], row)
+            row[p] += tile.slope[i]
 
 
 cdef void add_sparse_tile(
     const floating* data, const Rows* rows, const Query* query, Py_ssize_t start,
-    Tile* tile, double* sums,
+    Tile* tile, double* sums, double* scratch,
 ) noexcept nogil:
     if rows.long_indices:
         add_csr_tile(
             data, <const int64_t*> rows.indices, <const int64_t*> rows.indptr + start,
-            rows.p, query, tile, sums,
+            rows.p, query, tile, sums, scratch,
         )
     else:
         add_csr_tile(
             data, <const int32_t*> rows.indices, <const int32_t*> rows.indptr + start,
-            rows.p, query, tile, sums,
+            rows.p, query, tile, sums, scratch,
         )

@@ -25,17 +25,22 @@ cdef void query_terms(
     """Add the sums that need no features, and leave the factors of those that do."""
     cdef Py_ssize_t i
     cdef vec dz, cross, mixed = splat(0.)
+    cdef double log_c = query.theta[log_c_at(p)]
+    if tile.own != NULL:
+        set_frequencies(tile, log_c)
     if query.loss == SQUARES:
         for i in range(tile.padded):
             tile.slope[i] = tile.w[i] * tile.s[i]
             tile.curve[i] = tile.w[i]
             tile.cross[i] = 0.
     elif tile.variance != NULL:
-        site_terms(tile, query.theta[log_c_at(p)], query.loss)
+        site_terms(tile, log_c, query.loss)
     else:
-        loss_derivatives(tile, query.theta[log_c_at(p)], query.loss)
+        loss_derivatives(tile, log_c, query.loss)
         if query.output != PRODUCT:
-            loss_values(tile, query.theta[log_c_at(p)])
+            loss_values(tile, log_c)
+    if tile.own != NULL:
+        chain_frequencies(tile, log_c, query.loss)
     if query.loss != SQUARES:
         add_scalars(tile, query, p, sums)
     if query.output == PRODUCT:
@@ -48,6 +53,28 @@ cdef void query_terms(
                 load(tile.curve + i) * dz + cross * query.direction[log_c_at(p)],
             )
         sums[GRADIENT_AT + log_c_at(p)] += total(mixed)
+    if tile.own != NULL:
+        if query.output == PRODUCT:
+            add_labelling_product(tile, query, p, sums)
+        add_labelling_sums(tile, query.output, p, sums)
+
+
+cdef void write_rows(
+    Tile* tile, const Rows* rows, const Query* query, Py_ssize_t start
+) noexcept nogil:
+    """Write a tile's part of the answer, if that is for each row."""
+    cdef Py_ssize_t n = rows.n, size = tile.count * sizeof(double)
+    if query.output == CAVITIES:
+        if tile.own != NULL:
+            set_frequencies(tile, query.theta[log_c_at(rows.p)])
+        write_cavities(tile, query.theta[log_c_at(rows.p)], query.out + start, n)
+    elif query.output == PREDICTORS:
+        memcpy(query.out + start, tile.z, size)
+    elif query.output == SLOPES:
+        memcpy(query.out + start, tile.slope, size)
+        memcpy(query.out + n + start, tile.c_slope, size)
+        if tile.own != NULL:
+            memcpy(query.out + 2 * n + start, tile.own.slope, size)
 
 
 cdef void add_weight_totals(

@@ -13,6 +13,37 @@ cdef enum Storage:
     PACKED  # tiles made beforehand by `pack`
     SPARSE  # CSR without duplicates
 
+cdef enum TermKind:  # how one column of the data becomes columns of a basis
+    CURVE  # the value, its position between the knots, and cosines of that
+    GAP  # 1 where the value is NaN
+    INDICATORS  # one for each of some levels
+    SCORE  # a number for each of many levels
+
+cdef struct Term:
+    TermKind kind
+    Py_ssize_t column, width, size
+    const double* points  # `size` rising knots or levels
+    const double* values  # a position for each knot, or three scores for each level
+    const double* fill  # CURVE: the `width` numbers that stand for NaN
+
+cdef struct Basis:  # the terms' columns, and then the bumps'; see `basis.pxi`
+    const Term* terms
+    Py_ssize_t n_terms, n_axes, n_bumps
+    const Py_ssize_t* axes  # the terms' columns in whose space the bumps lie
+    const double* scales  # of the axes
+    const double* centres  # n_bumps x n_axes
+    bint leave_out  # a row's SCORE is the one computed without its own label
+
+cdef struct Labelling:  # the second linear predictor; see `labelling.pxi`
+    Py_ssize_t size
+    const Py_ssize_t* columns  # rising; the query's own vectors are 0 there
+    const double* slopes
+    const double* direction
+    const double* centre
+    double offset  # the predictor at the centre
+    double drift  # the offset's derivative in log c
+    bint pooled  # the rows are case-control samples
+
 cdef struct Rows:
     Storage storage
     Py_ssize_t n, p
@@ -27,6 +58,8 @@ cdef struct Rows:
     const unsigned char* labeled
     const double* weight  # NULL for equal weights
     const double* variance  # of each row's cavity, or NULL; see `cavity.pxi`
+    const Basis* basis  # or NULL. DENSE data are expanded in it, and p is its width
+    const Labelling* labelling  # or NULL
 
 cdef enum Output:
     VALUE  # the three scalars, and the gradient's entry for log c
@@ -36,7 +69,11 @@ cdef enum Output:
     MOMENTS  # from GRADIENT_AT, m sums each of w x, w x^2 and w |x|
     SPREAD  # likewise of w, w d, w d^2 and w |d|, for d = x - theta within `direction`
     #         and a fifth m: the weight of the entries that are stored
-    CAVITIES  # no sums: `out` gets what `write_cavities` writes
+    # The rest have no sums, and write vectors of n numbers to `out`.
+    CAVITIES  # the three of `write_cavities`
+    SLOPES  # the loss's, in the predictor, log c, and the labelling predictor
+    PREDICTORS  # the linear predictor
+    COLUMNS  # DENSE and PACKED: the p columns
 
 cdef enum Loss:
     RISK  # the PU risk; at c = 1 it is the logistic loss
@@ -75,6 +112,15 @@ cdef inline Py_ssize_t sums_size(Output output, Py_ssize_t p) noexcept nogil:
     if output == HESSIAN:
         return GRADIENT_AT + m * (m + 1)
     return GRADIENT_AT + m * (5 if output == SPREAD else 3 if output == MOMENTS else 1)
+
+
+cdef inline Py_ssize_t labelling_size(
+    const Rows* rows, Output output
+) noexcept nogil:
+    """The sums that follow the others, for k labelling columns: k of the gradient,
+    then k rows of the matrix, then the k x k block where those meet."""
+    cdef Py_ssize_t k = 0 if rows.labelling == NULL else rows.labelling.size
+    return k * (1 + theta_size(rows.p) + k) if output == HESSIAN else k
 
 
 cdef inline Py_ssize_t tile_size(Py_ssize_t p) noexcept nogil:

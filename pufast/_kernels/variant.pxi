@@ -4,7 +4,7 @@ from cpython.pycapsule cimport PyCapsule_New
 from cython cimport floating
 from libc.math cimport M_PI, exp, expm1, fabs, sqrt
 from libc.stdint cimport int32_t, int64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from pufast._kernels.simd cimport *
 from pufast._kernels.types cimport *
@@ -14,7 +14,9 @@ include "elementary.pxi"
 include "lookahead.pxi"
 include "loss.pxi"
 include "cavity.pxi"
+include "labelling.pxi"
 include "terms.pxi"
+include "basis.pxi"
 include "dense.pxi"
 include "sparse.pxi"
 include "algebra.pxi"
@@ -26,21 +28,27 @@ cdef void add_rows(
 ) noexcept nogil:
     """Add rows start to stop into `sums`. `start` is a multiple of TILE."""
     cdef Tile tile
+    cdef Frequencies own
     cdef Py_ssize_t first
-    cdef double log_c
+    own.model, own.columns = rows.labelling, scratch
+    own.gathered = rows.storage == SPARSE
     for first from start <= first < stop by TILE:
         start_tile(&tile, rows, first, min(<Py_ssize_t> TILE, stop - first))
+        if rows.labelling != NULL:
+            tile.own = &own
         if query.output == MOMENTS or query.output == SPREAD:
             add_weight_totals(&tile, rows.p, sums)
         if rows.storage != SPARSE:
             add_dense_tile(rows, query, first, &tile, sums, scratch)
         elif rows.single:
-            add_sparse_tile(<const float*> rows.data, rows, query, first, &tile, sums)
+            add_sparse_tile(
+                <const float*> rows.data, rows, query, first, &tile, sums, scratch
+            )
         else:
-            add_sparse_tile(<const double*> rows.data, rows, query, first, &tile, sums)
-        if query.output == CAVITIES:
-            log_c = query.theta[log_c_at(rows.p)]
-            write_cavities(&tile, log_c, query.out + first, rows.n)
+            add_sparse_tile(
+                <const double*> rows.data, rows, query, first, &tile, sums, scratch
+            )
+        write_rows(&tile, rows, query, first)
 
 
 cdef Kernels kernels = Kernels(

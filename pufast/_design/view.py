@@ -1,0 +1,75 @@
+"""How the kernels read a storage's rows: in a basis, or with labelling columns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pufast._types import Floats, Indices
+
+KINDS = CURVE, GAP, INDICATORS, SCORE = "curve", "gap", "indicators", "score"
+_NOTHING = np.empty(0)
+
+
+class Term(NamedTuple):
+    """The columns of a basis that one column of X gives; see `_kernels/basis.pxi`."""
+
+    kind: str
+    column: int
+    points: Floats = _NOTHING  # rising knots, or levels
+    values: Floats = _NOTHING  # a position for each knot, or three scores a level
+    fill: Floats = _NOTHING  # a curve's columns where the value is missing
+
+    @property
+    def width(self) -> int:
+        widths = {CURVE: len(self.fill), INDICATORS: len(self.points)}
+        return widths.get(self.kind, 1)
+
+
+class Basis(NamedTuple):
+    """Each term's columns, and then a Gaussian bump for each centre."""
+
+    terms: tuple[Term, ...]
+    axes: Indices = np.empty(0, np.intp)  # those of the terms' columns that bumps see
+    scales: Floats = _NOTHING  # of the axes
+    centres: Floats = np.empty((0, 0))  # (bumps, axes), scaled
+    leave_out: bool = False  # whether scores ignore the label of the row at hand
+
+    @property
+    def width(self) -> int:
+        return sum(term.width for term in self.terms) + len(self.centres)
+
+    @property
+    def sources(self) -> Indices:
+        """The column of X behind each column of the basis; -1 for a bump."""
+        columns = [term.column for term in self.terms for _ in range(term.width)]
+        return np.array(columns + [-1] * len(self.centres), np.intp)
+
+    def additive(self) -> "Basis":
+        """Without the bumps."""
+        return Basis(self.terms, leave_out=self.leave_out)
+
+
+class Labelling(NamedTuple):
+    """Columns that decide whether a positive gets its label, and not its class.
+
+    Their entries of theta are slopes on the log-odds of a row's label frequency. Its
+    intercept is whatever makes c the mean frequency over the positives, for which
+    `points` stand. So c keeps its meaning, its bounds and its place in theta.
+    """
+
+    columns: Indices  # rising
+    points: Floats  # (points, columns), in the caller's units
+    shares: Floats  # of the positives, at each point
+    pooled: bool  # whether the rows are case-control samples
+
+
+class View(NamedTuple):
+    basis: Basis | None = None
+    labelling: Labelling | None = None  # among the basis's columns, if there is one
+
+    def origin(self, plain: Floats) -> Floats:
+        """That of the columns seen, given that of the plain ones."""
+        return plain if self.basis is None else np.zeros(self.basis.width)
+
+
+PLAIN = View()

@@ -1,0 +1,129 @@
+# A tile of dense rows, expanded in a basis. The expansion is never held whole.
+#
+# Every column that comes out lies between -1 and 1, or for a SCORE not far beyond.
+
+cdef extern from *:
+    const double FAR "60.0"  # a bump is as good as 0 at this squared distance
+
+
+cdef void read_column(
+    const Rows* rows, Py_ssize_t column, Py_ssize_t start, Py_ssize_t count, double* x
+) noexcept nogil:
+    cdef Py_ssize_t i, down = rows.row_stride
+    cdef Py_ssize_t first = start * down + column * rows.column_stride
+    if rows.single:
+        for i in range(count):
+            x[i] = (<const float*> rows.data)[first + i * down]
+    else:
+        for i in range(count):
+            x[i] = (<const double*> rows.data)[first + i * down]
+    for i in range(count, padded_count(count)):
+        x[i] = 0.
+
+
+cdef void write_positions(
+    const Term* term, const double* x, Py_ssize_t n, double* out
+) noexcept nogil:
+    """Interpolate between the knots by a sum of ramps, which needs no search."""
+    cdef vec ramp, zero = splat(0.), rise
+    cdef double knot, slope
+    cdef Py_ssize_t i, k
+    memset(out, 0, n * sizeof(double))
+    for k in range(term.size - 1):
+        knot, rise = term.points[k], splat(term.values[k + 1] - term.values[k])
+        slope = (term.values[k + 1] - term.values[k]) / (term.points[k + 1] - knot)
+        for i from 0 <= i < n by WIDTH:
+            ramp = clip((load(x + i) - knot) * slope, zero, rise)
+            store(out + i, load(out + i) + ramp)
+
+
+cdef void write_curve(
+    const Term* term, const double* x, Py_ssize_t n, double* out
+) noexcept nogil:
+    """The clipped value, then its position u, then cos(pi k u) from k = 2 on."""
+    cdef double low = term.points[0], inverse = 1 / (term.points[term.size - 1] - low)
+    cdef vec first, before, now, zero = splat(0.), one = splat(1.)
+    cdef Py_ssize_t i, k
+    cdef bint gaps = False
+    for i from 0 <= i < n by WIDTH:
+        store(out + i, clip((load(x + i) - low) * inverse, zero, one))
+    if term.width > 1:
+        write_positions(term, x, n, out + PITCH)
+        for i from 0 <= i < n by WIDTH:
+            first = vector_cos_pi(load(out + PITCH + i))
+            before, now = one, first
+            for k in range(2, term.width):
+                before, now = now, 2. * first * now - before
+                store(out + k * PITCH + i, now)
+    for i in range(n):
+        gaps |= x[i] != x[i]
+    for i in range(n if gaps else 0):
+        for k in range(term.width if x[i] != x[i] else 0):
+            out[k * PITCH + i] = term.fill[k]
+
+
+cdef void write_scores(
+    const Term* term, const double* x, Py_ssize_t count, const unsigned char* labeled,
+    double* out,
+) noexcept nogil:
+    """A level has a score for new rows, for its unlabeled ones, and for its labeled."""
+    cdef Py_ssize_t i, at, size
+    memset(out, 0, padded_count(count) * sizeof(double))
+    for i in range(count):
+        at, size = 0, term.size
+        while size > 1:
+            at += size // 2 if term.points[at + size // 2] <= x[i] else 0
+            size -= size // 2
+        if term.points[at] == x[i]:
+            out[i] = term.values[3 * at + (0 if labeled == NULL else 1 + labeled[i])]
+
+
+cdef void write_bumps(
+    const Basis* basis, const double* columns, Py_ssize_t n, double* out
+) noexcept nogil:
+    """exp(-the squared distance to each centre), along the scaled axes."""
+    cdef vec[4] squares
+    cdef vec gap, far = splat(FAR)
+    cdef const double* axis
+    cdef const double* centre
+    cdef Py_ssize_t i, j, k, bump
+    for i from 0 <= i < n by 4 * WIDTH:
+        for bump in range(basis.n_bumps):
+            centre = basis.centres + bump * basis.n_axes
+            for k in range(4):
+                squares[k] = splat(0.)
+            for j in range(basis.n_axes):
+                axis = columns + basis.axes[j] * PITCH + i
+                for k in range(4):
+                    gap = load(axis + k * WIDTH) * basis.scales[j] - centre[j]
+                    squares[k] = squares[k] + gap * gap
+            for k in range(4):
+                gap = if_less(squares[k], far, squares[k], far)
+                store(out + bump * PITCH + i + k * WIDTH, vector_exp(-gap))
+
+
+cdef void expand_tile(
+    const Rows* rows, Py_ssize_t start, Py_ssize_t count, double* columns
+) noexcept nogil:
+    cdef const Basis* basis = rows.basis
+    cdef const unsigned char* own = rows.labeled + start if basis.leave_out else NULL
+    cdef const Term* term
+    cdef double[TILE] x
+    cdef double* out = columns
+    cdef Py_ssize_t i, j, k, n = padded_count(count)
+    for j in range(basis.n_terms):
+        term = basis.terms + j
+        read_column(rows, term.column, start, count, x)
+        if term.kind == CURVE:
+            write_curve(term, x, n, out)
+        elif term.kind == SCORE:
+            write_scores(term, x, count, own, out)
+        elif term.kind == GAP:
+            for i in range(n):
+                out[i] = 1. if x[i] != x[i] else 0.
+        else:
+            for k in range(term.size):
+                for i in range(n):
+                    out[k * PITCH + i] = 1. if x[i] == term.points[k] else 0.
+        out += term.width * PITCH
+    write_bumps(basis, columns, n, out)

@@ -1,0 +1,1 @@
+"""The smooth model: its basis, its prior, and the effects read off it."""

@@ -1,0 +1,95 @@
+"""Each column's own effect, with what the bumps hold of it.
+
+Bumps can bend along one column as well as along two. So they are regressed on the
+additive terms, and only what that leaves counts as an interaction.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve
+
+from pufast._design.block import SQUARES
+from pufast._design.design import Design
+from pufast._design.view import CURVE, GAP, INDICATORS, Basis
+from pufast._objective import Objective
+from pufast._smooth.predict import expand
+from pufast._smooth.sample import Sample
+from pufast._theta import COEF, make_theta
+from pufast._types import Floats
+
+_CURVE_POINTS = 40
+_LEAST_RIDGE = 1e-4  # of that regression; it has more if there are few rows a column
+
+
+class Effects(NamedTuple):
+    """All are in log-odds, and centred on the rows that were fitted."""
+
+    coef: Floats  # of the additive columns of the basis
+    means: Floats  # of those coefficients' sum, for each column of X
+    baseline: float  # the mean log-odds
+    sizes: Floats  # the standard deviation of each column's effect, and of the rest
+    # For figures: the column of X, a value of it, and the standard error there.
+    columns: np.ndarray
+    values: Floats
+    errors: Floats
+
+
+def find_effects(
+    design: Design, sample: Sample, theta: Floats, covariance: Floats
+) -> Effects:
+    """`covariance` is that of the standardised coefficients."""
+    basis = design.source.view.basis
+    assert basis is not None
+    basis = basis._replace(leave_out=False)
+    some, n_columns = sample.design(basis), sample.X.shape[1]
+    of_class = some.inverse_scale > 0
+    of_class[design.labelling_columns] = False
+    correlation = Objective(some).hessian(make_theta(basis.width), SQUARES)[2][COEF, COEF]
+    correlation = correlation * np.outer(of_class, of_class)
+
+    # From the fit's standardised coefficients to the sample's, and to the main effects.
+    units = design.inverse_scale * np.sqrt(some.moments.variance) * of_class
+    width = basis.additive().width
+    ridge = np.eye(width) * (width / some.weight + _LEAST_RIDGE)
+    own, cross = correlation[:width, :width], correlation[:width, width:]
+    to_main = np.hstack([np.eye(width), solve(own + ridge, cross, assume_a="pos")]) * units
+    main, sources = to_main @ theta[COEF], basis.additive().sources
+    rest = units * theta[COEF] - np.pad(main, (0, len(basis.centres)))
+    same = own * (sources[:, None] == sources)
+    squares = np.append(
+        np.bincount(sources, main * (same @ main), n_columns), rest @ correlation @ rest
+    )
+
+    to_main *= some.inverse_scale[:width, None]
+    coef, mean = to_main @ theta[COEF], design.moments.mean
+    whole, intercept = design.to_model(theta)
+    whole[design.labelling_columns] = 0
+    return Effects(
+        coef,
+        np.bincount(sources, coef * mean[:width], n_columns),
+        float(intercept + whole @ mean),
+        np.sqrt(np.maximum(squares, 0)),
+        *_bands(basis.additive(), mean[:width], to_main @ covariance @ to_main.T),
+    )
+
+
+def _bands(
+    basis: Basis, mean: Floats, covariance: Floats
+) -> tuple[np.ndarray, Floats, Floats]:
+    grids: dict[int, list[float]] = {term.column: [] for term in basis.terms}
+    for term in basis.terms:
+        if term.kind == CURVE:
+            steps = np.linspace(0, 1, _CURVE_POINTS)
+            bent = np.interp(steps, term.values, term.points)
+            grids[term.column] += [*(bent if term.width > 1 else term.points[[0, -1]])]
+        elif term.kind in (INDICATORS, GAP):
+            grids[term.column] += [*term.points] or [np.nan]
+    columns = np.array([j for j, grid in grids.items() for _ in grid], np.intp)
+    values, sources = np.concatenate([*grids.values()]), basis.sources
+    X = np.broadcast_to(values[:, None], (len(values), max(grids) + 1))
+    variance = np.empty(len(values))
+    for rows, shapes in expand(X, basis, 1):
+        shapes = (shapes - mean) * (columns[rows, None] == sources)
+        variance[rows] = ((shapes @ covariance) * shapes).sum(axis=1)
+    return columns, values, np.sqrt(np.maximum(variance, 0))

@@ -1,0 +1,113 @@
+"""A table as people have it, read as floats: numbers, dates, codes, and NaN for gaps."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+
+from pufast._types import Data
+from pufast._validation.capacity import require_memory
+from pufast._validation.cells import CODE, NUMBER, Column, learn_column, read_column
+from pufast._validation.features import check_features, check_names, needs_conversion
+
+MAX_COLUMNS = 500
+
+
+def check_table(X: Data, estimator: Any, *, reset: bool) -> Data:
+    """A narwhals frame or an array, whose names are set or compared."""
+    if sparse.issparse(X):
+        raise TypeError(
+            f"{type(estimator).__name__} takes no sparse X. Pass the table before any "
+            "one-hot encoding, or use PULogisticRegression for text and the like."
+        )
+    table = nw.from_native(X, eager_only=True, pass_through=True)
+    if not isinstance(table, nw.DataFrame):
+        X = table = _as_array(X)
+    if not all(table.shape):
+        raise ValueError(
+            f"X has {table.shape[0]} sample(s) and {table.shape[1]} feature(s) "
+            f"(shape={table.shape}) while a minimum of 1 is required."
+        )
+    check_names(estimator, X, reset)
+    return table
+
+
+def check_width(n_columns: int) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise ValueError(
+            f"X has {n_columns:,} columns, and the smooth model takes up to "
+            f"{MAX_COLUMNS}. Select some, or use PULogisticRegression."
+        )
+
+
+def plain_columns(n_columns: int, categorical: Collection[int]) -> list[Column]:
+    """Those of a table of numbers."""
+    return [Column(CODE if j in categorical else NUMBER) for j in range(n_columns)]
+
+
+def learn_table(
+    table: Data, names: Sequence[str], categorical: Collection[int]
+) -> tuple[np.ndarray, list[Column]]:
+    """The table as numbers, and how each column was read."""
+    if (X := _numbers(table)) is not None:
+        return X, plain_columns(len(names), categorical)
+    X, columns = _allocate(table), []
+    for j, (cells, is_category) in enumerate(_cells(table)):
+        X[:, j], column = learn_column(cells, names[j], is_category or j in categorical)
+        columns.append(column)
+    return X, columns
+
+
+def read_table(table: Data, names: Sequence[str], columns: list[Column]) -> np.ndarray:
+    """The table as numbers, read as the fitted one was."""
+    plain = all(column.kind in (NUMBER, CODE) for column in columns)
+    if plain and (X := _numbers(table)) is not None:
+        return X
+    X = _allocate(table)
+    for j, (cells, _) in enumerate(_cells(table)):
+        X[:, j] = read_column(cells, names[j], columns[j])
+    return X
+
+
+def _as_array(X: Data) -> np.ndarray:
+    if np.ma.isMaskedArray(X):
+        X = np.where(np.ma.getmaskarray(X), np.nan, X.data.astype(object))
+    elif not isinstance(X, np.memmap):  # NumPy would turn [1, "a"] into two strings
+        X = np.asarray(X, object if isinstance(X, list | tuple) else None)
+    if X.ndim != 2:
+        raise ValueError(
+            f"X must be a 2D array or a DataFrame, with as many entries in each row; "
+            f"got the shape {X.shape}. Reshape your data, or select a list of columns."
+        )
+    return X
+
+
+def _numbers(table: Data) -> np.ndarray | None:
+    """A table that holds nothing else, without a copy if that can be."""
+    if isinstance(table, nw.DataFrame):
+        if set(table.schema.dtypes()) not in ({nw.Float64()}, {nw.Float32()}):
+            return None
+        table = table.to_numpy()
+    if table.dtype.kind not in "biufc":
+        return None
+    return np.asarray(table) if needs_conversion(table) else check_features(table)
+
+
+def _allocate(table: Data) -> np.ndarray:
+    n, p = table.shape
+    require_memory(8 * n * p, f"Converting X of shape {(n, p)}", "Pass fewer rows")
+    return np.empty((n, p), order="F")
+
+
+def _cells(table: Data) -> Iterator[tuple[np.ndarray, bool]]:
+    """Each column's cells, and whether its type says that they are categories."""
+    if not isinstance(table, nw.DataFrame):
+        yield from ((cells, False) for cells in table.T)
+        return
+    for series in table.iter_columns():
+        dtype = series.dtype
+        if dtype.is_numeric() or dtype == nw.Boolean:
+            series = series.cast(nw.Float64)
+        yield series.to_numpy(), dtype in (nw.Categorical, nw.Enum)
