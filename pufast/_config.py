@@ -1,13 +1,13 @@
 """What this installation runs on."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pufast._kernels import runtime
 from pufast._validation.parameters import check_choice
 from pufast._version import __version__
 
 
-def show_config(mode: str = "stdout") -> dict[str, Any] | None:
+def show_config(mode: Literal["stdout", "dicts"] = "stdout") -> dict[str, Any] | None:
     """Show the instruction set and the number of threads in use.
 
     Parameters

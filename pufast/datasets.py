@@ -168,7 +168,7 @@ def _positives(y: ArrayLike) -> NDArray[np.bool_]:
     classes = np.asarray(y)
     if classes.ndim != 1:
         raise ValueError(f"y must be one-dimensional; got shape {classes.shape}.")
-    found = set(classes.tolist())
+    found = set(np.asanyarray(y).tolist())  # with None for a masked entry
     if not (found <= {0, 1} or found <= {-1, 1}):
         shown = ", ".join(sorted(map(repr, found))[:5])
         raise ValueError(

@@ -59,6 +59,8 @@ def fit_second_stage(
             "y marks no row as labeled, or none with a sample_weight above 0. Pass "
             "rows that include some known positives."
         )
+    audit = batches.gather("audit", audit)
+    audit_weight = batches.gather("audit_weight", audit_weight)
     rows, positive, expansion = check_audit(audit, audit_weight, labeled, weight)
     correction = fit_correction(*take_features(steps, batches, rows), positive)
     stage = SecondStage(correction.score_coef, correction.coef, correction.intercept)

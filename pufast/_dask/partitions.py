@@ -12,6 +12,7 @@ from dask import threaded
 from dask.array import Array
 from dask.core import get_dependencies, istask
 from dask.sizeof import sizeof
+from dask.utils import key_split
 
 _FAN_IN = 32  # results that one task, or the caller, combines
 _BULKY = 2000  # bytes of data in a graph that are not worth sending twice
@@ -59,6 +60,10 @@ class Partitions:
     def of_arrays(cls, arrays: Iterable[np.ndarray]) -> "Partitions":
         """Sent once. Unlike scattered data, they outlive the loss of a worker."""
         return cls.of_calls(partial(np.asarray, array) for array in arrays).persist()
+
+    def has_task(self, name: str) -> bool:
+        """Whether a task of this name is in the graph, alone or fused with others."""
+        return any(name in key_split(key) for key in self._graph)
 
     def take(self, indices: Iterable[int]) -> "Partitions":
         return Partitions(self._graph, [self._tasks[k] for k in indices])
@@ -129,14 +134,6 @@ class Partitions:
         name = f"pufast-{label}-{uuid4().hex}"
         tasks = {(name, k): task for k, task in enumerate(self._tasks)}
         return _Collection({**self._graph, **tasks}, list(tasks))
-
-
-def compute_all(*lists: Partitions | None) -> list[list[Any]]:
-    """Several lists in one round, so that they share the work they have in common."""
-    named: list[Any] = [
-        [] if parts is None else parts._named("round") for parts in lists
-    ]
-    return list(dask.compute(*named))
 
 
 def _send_data(graph: dict[Any, Any]) -> dict[Any, Any]:

@@ -11,17 +11,23 @@ from dask.array import Array
 from dask.array.utils import meta_from_array
 from scipy import sparse
 
-from pufast._dask.partitions import Partitions, compute_all
-from pufast._dask.source import CHANGED, Rows, partitioned_design, scan
+from pufast._dask.inputs import (
+    Input,
+    by_name,
+    check_beside,
+    check_kind,
+    survey,
+    survey_beside,
+)
+from pufast._dask.partitions import Partitions
+from pufast._dask.source import Rows, partitioned_design, scan
 from pufast._design.design import Design
 from pufast._types import Data, Flags, Floats
-from pufast._validation.features import (
-    check_features,
-    check_names,
-    check_numeric_columns,
-)
+from pufast._validation.columns import check_numeric_columns, warn_of_codes
+from pufast._validation.features import check_features, check_names
 from pufast._validation.labels import (
     as_labels,
+    as_weights,
     check_both_weighted,
     check_classes,
     check_weights,
@@ -47,13 +53,6 @@ class PartitionedProblem(Problem):
         tasks = [partial(_rows, size) for size in self.sizes]
         return self.X.map(tasks, self.labeled, *weights)
 
-    def mean(self, function: Callable[[Floats, Flags], Floats]) -> float:
-        """The weighted mean of function(x, labeled), x being X's one column."""
-        total, weight = self.rows().map(partial(_total, function)).reduce(sum)
-        if not weight:
-            raise ValueError("Every sample_weight is zero, so there is no mean.")
-        return float(total / weight)
-
     def _measure(self, fit_intercept: bool, threads: int) -> Design:
         rows = self.rows()
         found = scan(rows)
@@ -64,7 +63,7 @@ class PartitionedProblem(Problem):
 
 def check_columns(X: Data, estimator: Any, *, reset: bool) -> int:
     """`check_features`, as far as it goes without computing; returns X's width."""
-    _check_kind("X", X)
+    check_kind("X", X)
     if X.ndim != 2:
         raise ValueError(
             f"X must have two dimensions, rows and features; this Dask "
@@ -85,15 +84,24 @@ def check_columns(X: Data, estimator: Any, *, reset: bool) -> int:
     if not empty.shape[1]:
         raise ValueError("X has no columns. Give it at least one feature.")
     check_names(estimator, empty, reset)
+    if reset:
+        warn_of_codes(empty)
     return int(empty.shape[1])
 
 
 def map_rows(X: Data, function: Callable[[Floats], Floats]) -> Data:
     """A lazy array of one number a row, from a function of checked rows."""
-    task = partial(_apply, function)
+    return map_batches(X, partial(_on_matrix, function))
+
+
+def map_batches(X: Data, function: Callable[[Data], Floats]) -> Data:
+    """A lazy array of one number a row, from a function of unchecked rows."""
     if isinstance(X, Array):
+        task = partial(_unless_empty, function)
         return X.rechunk({1: -1}).map_blocks(task, drop_axis=1, meta=np.empty(0))
-    return X.map_partitions(task, meta=np.empty(0))
+    if X.ndim == 2:
+        function = partial(_on_columns, function, X.columns)
+    return X.map_partitions(partial(_unless_empty, function), meta=np.empty(0))
 
 
 def map_values(z: Data, function: Callable[[Floats], np.ndarray]) -> Data:
@@ -105,47 +113,35 @@ def map_values(z: Data, function: Callable[[Floats], np.ndarray]) -> Data:
 
 
 def check_partitions(
-    X: Data,
+    X: Data, y: Data, sample_weight: Data, *, names: np.ndarray | None = None
+) -> PartitionedProblem:
+    """The arguments of `fit`, once `check_columns` has passed."""
+    return pair_rows(survey_rows(X), y, sample_weight, names=names)
+
+
+def survey_rows(X: Data) -> Input:
+    """X's partitions, without the empty ones."""
+    rows = survey("X", X)
+    if not any(rows.sizes):
+        raise ValueError("X has no rows: every partition is empty.")
+    held = np.flatnonzero(rows.sizes)
+    return rows._replace(parts=rows.parts.take(held), sizes=[*filter(None, rows.sizes)])
+
+
+def pair_rows(
+    rows: Input,
     y: Data,
     sample_weight: Data,
     *,
     classes: np.ndarray | None = None,
     names: np.ndarray | None = None,
 ) -> PartitionedProblem:
-    """Match labels and weights to X's rows by position, however they are partitioned.
-
-    One round finds the labels' values and any sizes that Dask does not know.
-    """
-    rows = Partitions.of_collection(X)
-    labels, weight = _pieces("y", y), _pieces("sample_weight", sample_weight)
-    known = isinstance(X, Array) and not math.isnan(X.shape[0])
-    counted, labels_seen, weights_seen = compute_all(
-        None if known else rows.map(_length),
-        None if labels is None else labels.map(_scan_labels),
-        None if weight is None else weight.map(_scan_weights),
-    )
-    all_sizes = X.chunks[0] if known else counted
-    sizes = [int(size) for size in all_sizes if size]
-    if not sizes:
-        raise ValueError("X has no rows: every partition is empty.")
-    if labels is None:
-        classes, labeled = _split_labels(y, sizes, classes)
-    else:
-        classes, labeled = _align_labels(labels, labels_seen, sizes, classes)
-    if weight is None:
-        weight = _split_weights(sample_weight, sizes)
-    else:
-        weight = _align_weights(weight, weights_seen, sizes)
-    rows = rows.take(np.flatnonzero(all_sizes))
-    return PartitionedProblem(rows, labeled, weight, classes, names, sizes)
-
-
-def _check_kind(name: str, value: Data) -> None:
-    if not (isinstance(value, Array) or hasattr(type(value), "to_dask_array")):
-        raise TypeError(
-            f"{name} is a Dask-backed {type(value).__name__}. Convert it to a Dask "
-            "array, DataFrame or Series."
-        )
+    """Match labels and weights to X's rows by position, in any partitions."""
+    take_labels = _align_labels if is_dask(y) else _split_labels
+    take_weights = _align_weights if is_dask(sample_weight) else _split_weights
+    classes, labeled = take_labels(rows, y, classes)
+    weight = take_weights(rows, sample_weight)
+    return PartitionedProblem(rows.parts, labeled, weight, classes, names, rows.sizes)
 
 
 def _check_dense(part: Data) -> None:
@@ -156,78 +152,52 @@ def _check_dense(part: Data) -> None:
         )
 
 
-def _pieces(name: str, value: Data) -> Partitions | None:
-    if not is_dask(value):
-        return None
-    _check_kind(name, value)
-    if not value.ndim:
-        raise ValueError(f"{name} is a Dask scalar. Give one value a row.")
-    return Partitions.of_collection(value)
-
-
-def _split(values: np.ndarray, sizes: Sequence[int]) -> list[np.ndarray]:
-    return np.split(values, np.cumsum(sizes)[:-1])
+def split_like(rows: Input, values: np.ndarray) -> list[np.ndarray]:
+    return np.split(values, np.cumsum(rows.sizes)[:-1])
 
 
 def _split_labels(
-    y: Data, sizes: Sequence[int], classes: np.ndarray | None
+    rows: Input, y: Data, classes: np.ndarray | None
 ) -> tuple[np.ndarray, Partitions]:
     if classes is None:
-        classes, labeled = encode_labels(y, sum(sizes))
+        classes, labeled = encode_labels(y, sum(rows.sizes))
     else:
-        labeled = match_labels(y, sum(sizes), classes)
-    return classes, Partitions.of_arrays(map(np.packbits, _split(labeled, sizes)))
+        labeled = match_labels(y, sum(rows.sizes), classes)
+    check_beside(rows, "y", y)
+    return classes, Partitions.of_arrays(map(np.packbits, split_like(rows, labeled)))
 
 
 def _align_labels(
-    labels: Partitions,
-    seen: list[tuple[int, np.ndarray]],
-    sizes: Sequence[int],
-    classes: np.ndarray | None,
+    rows: Input, y: Data, classes: np.ndarray | None
 ) -> tuple[np.ndarray, Partitions]:
-    lengths = [length for length, _ in seen]
-    _check_total("y", lengths, sizes)
-    values = np.concatenate([values for length, values in seen if length])
+    labels = survey_beside(rows, "y", y, _scan_labels)
+    values = np.concatenate([values for values in labels.found if len(values)])
     if classes is None:
-        classes, _ = encode_labels(values, None)
+        classes, _ = encode_labels(values, None, getattr(y, "dtype", None))
     else:
         match_labels(values, None, classes)
-    flags = labels.map([partial(_flags, classes, length) for length in lengths])
-    return classes, flags.realign(lengths, sizes).map(np.packbits).persist()
+    flags = labels.parts.map(partial(_flags, classes)).realign(labels.sizes, rows.sizes)
+    return classes, flags.map(np.packbits).persist()
 
 
-def _split_weights(sample_weight: Data, sizes: Sequence[int]) -> Partitions | None:
-    scalar = np.isscalar(sample_weight)
+def _split_weights(rows: Input, sample_weight: Data) -> Partitions | None:
+    scalar, sizes = np.isscalar(sample_weight), rows.sizes
     weight = check_weights(sample_weight, 1 if scalar else sum(sizes))
     if weight is None:
         return None
     if scalar:
         return Partitions.of_calls(partial(np.full, size, weight[0]) for size in sizes)
-    return Partitions.of_arrays(_split(weight, sizes))
+    check_beside(rows, "sample_weight", sample_weight)
+    return Partitions.of_arrays(split_like(rows, weight))
 
 
-def _align_weights(
-    weight: Partitions, seen: list[tuple[int, float, float]], sizes: Sequence[int]
-) -> Partitions:
-    lengths = [length for length, _, _ in seen]
-    _check_total("sample_weight", lengths, sizes)
-    check_weights(np.ravel([ends for _, *ends in seen]), 2 * len(seen))
-    return weight.map(_weights).realign(lengths, sizes)
-
-
-def _check_total(name: str, lengths: Sequence[int], sizes: Sequence[int]) -> None:
-    if sum(lengths) != sum(sizes):
-        raise ValueError(
-            f"X and {name} have inconsistent numbers of samples: {sum(sizes)} and "
-            f"{sum(lengths)}."
-        )
+def _align_weights(rows: Input, sample_weight: Data) -> Partitions:
+    weight = survey_beside(rows, "sample_weight", sample_weight, _scan_weights)
+    check_weights(np.ravel(weight.found), 2 * len(weight.found))
+    return weight.parts.map(_weights).realign(weight.sizes, rows.sizes)
 
 
 # The rest runs on the workers, on one partition at a time.
-
-
-def _length(part: Data) -> int:
-    return int(part.shape[0])
 
 
 def _matrix(part: Data) -> Floats:
@@ -237,23 +207,29 @@ def _matrix(part: Data) -> Floats:
     return X
 
 
-def _apply(function: Callable[[Floats], Floats], part: Data) -> Floats:
-    return function(_matrix(part)) if _length(part) else np.empty(0)
+def _on_matrix(function: Callable[[Floats], Floats], part: Data) -> Floats:
+    return function(_matrix(part))
 
 
-def _scan_labels(part: Data) -> tuple[int, np.ndarray]:
+def _on_columns(function: Callable[[Data], Floats], columns: Any, part: Data) -> Floats:
+    return function(by_name("X", columns, part))
+
+
+def _unless_empty(function: Callable[[Data], Floats], part: Data) -> Floats:
+    return function(part) if part.shape[0] else np.empty(0)
+
+
+def _scan_labels(part: Data) -> np.ndarray:
     values = distinct_labels(as_labels(part, None))
-    return len(part), check_classes(values) if len(values) > 2 else values
+    return check_classes(values) if len(values) > 2 else values
 
 
-def _flags(classes: np.ndarray, length: int, part: Data) -> Flags:
-    if len(part) != length:
-        raise ValueError(CHANGED)
+def _flags(classes: np.ndarray, part: Data) -> Flags:
     return as_labels(part, None) == classes[1]
 
 
 def _weights(part: Data) -> Floats:
-    weight = np.require(np.asarray(part), np.float64, ["C", "A"])
+    weight = as_weights(part)
     if weight.ndim != 1:
         raise ValueError(
             f"sample_weight has {weight.ndim} dimensions. Give one number a row."
@@ -261,21 +237,11 @@ def _weights(part: Data) -> Floats:
     return weight
 
 
-def _scan_weights(part: Data) -> tuple[int, float, float]:
+def _scan_weights(part: Data) -> tuple[float, float]:
     weight = _weights(part)
-    return len(weight), weight.min(initial=0), weight.max(initial=0)
+    return weight.min(initial=0), weight.max(initial=0)
 
 
 def _rows(size: int, part: Data, bits: np.ndarray, weight: Data = None) -> Rows:
-    if _length(part) != size or (weight is not None and len(weight) != size):
-        raise ValueError(CHANGED)
     labeled = np.unpackbits(bits, count=size).view(np.bool_)
     return _matrix(part), labeled, None if weight is None else _weights(weight)
-
-
-def _total(function: Callable[[Floats, Flags], Floats], rows: Rows) -> Floats:
-    X, labeled, weight = rows
-    values = function(X[:, 0], labeled)
-    if weight is None:
-        return np.array([values.sum(), len(values)])
-    return np.array([(weight * values).sum(), weight.sum()])

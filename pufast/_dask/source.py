@@ -1,6 +1,5 @@
 """Rows in Dask partitions. Each partition is a `Block` that returns its sums."""
 
-import math
 import os
 import platform
 from collections import deque
@@ -25,21 +24,14 @@ _SEND_COST = 20.0  # for an entry of a partition's sums
 
 _FEW_SUMS = 1 << 20  # numbers that the caller can take in a round, and add itself
 
-CHANGED = (
-    "The partitions of X, y or sample_weight differ each time they are computed, as "
-    "they can after a shuffle or an unseeded random step, or from their declared "
-    "sizes. Persist them together first, or write them to disk."
-)
-
 Rows = tuple[Floats, Flags, Floats | None]
 
 
 class Scan(NamedTuple):
-    """What the first pass finds: the moments, and a little about each partition."""
+    """What the first pass finds: the moments, and each partition's counts."""
 
     moments: PartialMoments
     counts: list[Count]
-    fingerprints: list[float]
 
 
 def scan(rows: Partitions) -> Scan:
@@ -50,9 +42,6 @@ def scan(rows: Partitions) -> Scan:
 def partitioned_design(rows: Partitions, found: Scan, fit_intercept: bool) -> Design:
     """Like `memory_design`; raises `ColumnError` for NaN and the like."""
     moments = found.moments.finish()
-    rows = rows.map(
-        [partial(_unchanged, fingerprint) for fingerprint in found.fingerprints]
-    )
     source = DaskSource(rows, found.counts, moments.center(fit_intercept))
     return Design(source, moments, fit_intercept)
 
@@ -147,29 +136,14 @@ def _count(labeled: Flags) -> Count:
 
 
 def _scan(rows: Rows) -> Scan:
-    return Scan(measure_dense(*rows), [_count(rows[1])], [_fingerprint(rows[0])])
+    return Scan(measure_dense(*rows), [_count(rows[1])])
 
 
 def _merge_scans(parts: Sequence[Scan]) -> Scan:
     return Scan(
         merge([part.moments for part in parts]),
         [count for part in parts for count in part.counts],
-        [fingerprint for part in parts for fingerprint in part.fingerprints],
     )
-
-
-def _fingerprint(X: Floats) -> float:
-    """A number that other rows, or another order, change far more than rounding."""
-    some = np.abs(X[:: max(len(X) // 16, 1)], dtype=np.float64)
-    shares = np.linspace(1, 2, len(some))[:, None]
-    return float((shares * np.log1p(some)).sum())
-
-
-def _unchanged(fingerprint: float, rows: Rows) -> Rows:
-    """Labels are read once, so rows that move would silently get the wrong ones."""
-    if not math.isclose(_fingerprint(rows[0]), fingerprint, rel_tol=1e-6):
-        raise ValueError(CHANGED)
-    return rows
 
 
 def _block(origin: Floats, rows: Rows) -> Block:

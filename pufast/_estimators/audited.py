@@ -319,7 +319,7 @@ class AuditedClassifier(RouterMixin, MetaEstimatorMixin, BinaryClassifier):
         """method(self, X); lazy if X is a Dask collection."""
         if not is_dask(X):
             return method(self, X)
-        from pufast._dask.batches import map_batches
+        from pufast._dask.problem import map_batches
 
         return map_batches(X, partial(method, copy.copy(self)))  # safe from a refit
 

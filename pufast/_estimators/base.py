@@ -13,6 +13,7 @@ from pufast._inference.sampling.case_control import CaseControl
 from pufast._inference.sampling.single import SingleSample
 from pufast._loss import loss_values
 from pufast._types import Data, Flags, Floats
+from pufast._validation.batches import Batch
 from pufast._validation.labels import check_mean_weights, match_labels
 from pufast._validation.lazy import is_dask
 
@@ -36,6 +37,10 @@ def _choose(classes: np.ndarray, z: Floats) -> np.ndarray:
 
 def _log_likelihood(label_log_odds: Floats, labeled: Flags) -> Floats:
     return -loss_values(label_log_odds, labeled)
+
+
+def _batch_log_likelihood(model: "PUMixin", batch: Batch) -> Floats:
+    return _log_likelihood(model._label_log_odds(batch.X), batch.labeled)
 
 
 class BinaryClassifier(ClassifierMixin, BaseEstimator):
@@ -103,11 +108,10 @@ class PUMixin:
         """
         log_odds = self._label_log_odds(X)
         if is_dask(log_odds):
-            from pufast._dask.problem import check_partitions
+            from pufast._dask.batches import check_partitioned_batches
 
-            column = log_odds[:, None]
-            rows = check_partitions(column, y, sample_weight, classes=self.classes_)
-            return rows.mean(_log_likelihood)
+            rows = check_partitioned_batches(X, y, sample_weight, None, self.classes_)
+            return rows.mean(partial(_batch_log_likelihood, self))
         labeled = match_labels(y, len(log_odds), self.classes_)
         weight = check_mean_weights(sample_weight, len(log_odds))
         return float(np.average(_log_likelihood(log_odds, labeled), weights=weight))

@@ -1,5 +1,6 @@
 """The progress bar of `verbose`."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,7 +17,13 @@ def progress(
         return
     from tqdm.auto import tqdm
 
-    with tqdm(desc=name, total=total, unit=" steps") as bar:
+    class Bar(tqdm):
+        """Left alone, tqdm fixes multiprocessing's start method and keeps a thread."""
+
+        monitor_interval = 0
+
+    Bar.set_lock(threading.RLock())
+    with Bar(desc=name, total=total, unit=" steps") as bar:
 
         def advance(risk: float, c: float) -> None:
             bar.set_postfix(risk=f"{risk:.6f}", c=f"{c:.4f}", refresh=False)

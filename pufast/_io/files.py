@@ -3,18 +3,33 @@
 import hashlib
 import json
 import os
+import re
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from sklearn.utils.validation import check_is_fitted
 
 from pufast._estimators.audited import AuditedClassifier
+from pufast._estimators.linear.joint import JointClassifier
+from pufast._estimators.linear.lee_liu import LeeLiuClassifier
+from pufast._estimators.linear.logistic import PULogisticRegression
+from pufast._estimators.linear.logistic_cv import PULogisticRegressionCV
+from pufast._estimators.linear.weighted import WeightedLogisticRegression
 from pufast._io.atomic import write_atomically
 from pufast._io.audited import read_audited, write_audited
 from pufast._io.fields import expect, expect_keys
 from pufast._io.parameters import read_estimator, write_estimator
 from pufast._io.schema import SCHEMAS, read_attributes, write_attributes
 from pufast._version import __version__
+
+Saved: TypeAlias = (
+    AuditedClassifier
+    | JointClassifier
+    | LeeLiuClassifier
+    | PULogisticRegression
+    | PULogisticRegressionCV
+    | WeightedLogisticRegression
+)
 
 _FORMAT, _VERSION = "pufast model", 2
 _KEYS = ("format", "format_version", "pufast_version", "estimator", "fitted", "sha256")
@@ -75,7 +90,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     write_atomically(path, json.dumps(document, indent=1, allow_nan=False) + "\n")
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str]) -> Saved:
     """Read a model that `save` wrote. No code in the file is run.
 
     Parameters
@@ -90,7 +105,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     Raises
     ------
     ValueError
-        If the file is damaged, is not a saved model, or has a newer format.
+        If the file is damaged, is not a saved model, or needs a later release.
     """
     try:
         document = json.loads(
@@ -113,6 +128,12 @@ def load(path: str | os.PathLike[str]) -> Any:
     try:
         return _read_model(document)
     except (ValueError, RecursionError) as error:
+        writer = document.get("pufast_version")
+        if _release(writer) > _release(__version__) and _is_intact(document):
+            raise ValueError(
+                f"{path} is from pufast {writer}, and pufast {__version__} cannot read "
+                f"it: {error}. Upgrade pufast."
+            ) from None
         raise ValueError(
             f"{path} is damaged: {error}. Restore it, or save the model again."
         ) from None
@@ -125,7 +146,7 @@ def _read_model(document: dict[str, Any]) -> Any:
         part, version = "'format_version'", document["format_version"]
         expect(type(version) is int and version >= 1, "a positive integer", version)
         part = "the content"
-        if document["sha256"] not in (None, _checksum(document)):
+        if not _is_intact(document):
             raise ValueError("does not match its checksum")
         part = "'estimator'"
         model = read_estimator(document["estimator"])
@@ -137,9 +158,17 @@ def _read_model(document: dict[str, Any]) -> Any:
     return model
 
 
+def _release(version: Any) -> list[int]:
+    return [int(number) for number in re.findall(r"\d{1,9}", str(version))[:3]]
+
+
+def _is_intact(document: dict[str, Any]) -> bool:
+    return document.get("sha256") in (None, _checksum(document))
+
+
 def _checksum(document: dict[str, Any]) -> str:
     """Of the model's values, so that spacing and the order of keys do not count."""
-    content = [document["estimator"], document["fitted"]]
+    content = [document.get("estimator"), document.get("fitted")]
     text = json.dumps(content, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()
 

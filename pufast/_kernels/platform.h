@@ -22,4 +22,11 @@
 #define pf_nanoseconds() 0.0
 #endif
 
+/* The cores that OpenMP binds its threads to, or 0 if it binds none. */
+#if defined(_OPENMP) && _OPENMP >= 201307
+#define pf_bound_cores() (omp_get_proc_bind() ? omp_get_num_procs() : 0)
+#else
+#define pf_bound_cores() 0
+#endif
+
 #endif

@@ -7,6 +7,8 @@ from importlib.util import find_spec
 
 from joblib import cpu_count
 
+from pufast._forks import is_forked
+
 from cpython.pycapsule cimport PyCapsule_GetPointer
 
 
@@ -14,6 +16,7 @@ cdef extern from "platform.h":
     bint pf_has_avx2()
     bint pf_has_avx512()
     int pf_max_threads()
+    int pf_bound_cores()
     bint PF_OPENMP
 
 OPENMP = PF_OPENMP
@@ -28,8 +31,7 @@ AVAILABLE = tuple(
 
 cdef const Kernels* _table
 cdef str _name
-cdef object _home = os.getpid()
-cdef object _cores = cache(cpu_count)  # respects container limits, but reads files
+cdef object _cpu_count = cache(cpu_count)  # respects container limits, but reads files
 
 
 cdef const Kernels* kernels() noexcept nogil:
@@ -54,10 +56,14 @@ def use_instruction_set(str name):
     _name = name
 
 
+cdef int _cores() except -1:
+    """OMP_PROC_BIND pins this thread to one core, and Python sees no other."""
+    return pf_bound_cores() or _cpu_count()
+
+
 def thread_count(requested=None):
     """Threads to use: OpenMP's current limit, unless a number is requested."""
-    # libgomp hangs in a forked child if any library in the parent has used it.
-    if not PF_OPENMP or os.getpid() != _home:
+    if not PF_OPENMP or is_forked():
         return 1
     if requested is not None and requested > 0:
         return min(requested, 4 * _cores())

@@ -8,6 +8,7 @@ import numpy as np
 from pufast._inference.sampling.base import Sampling
 from pufast._inference.sampling.case_control import CaseControl
 from pufast._inference.uncertainty import Uncertainty
+from pufast._reports.table import printable
 
 _MAX_TERMS = 1001  # a longer table is cut to its largest terms
 _METHODS = {
@@ -46,7 +47,7 @@ def summarize(
     level: float,
 ) -> Summary:
     """`terms` are the named coefficients, and then any intercept."""
-    rows = [(name, [value]) for name, value in terms]
+    rows = [(printable(name), [value]) for name, value in terms]
     totals = {
         "label frequency c": [sampling.c],
         "class prior P(y=1)": [sampling.prior],

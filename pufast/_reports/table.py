@@ -70,7 +70,7 @@ class Table(dict[str, np.ndarray]):
 
     def _full_note(self) -> str:
         n = self._length()
-        return _text(f"{n:,} rows in all. " * (n > _MOST_ROWS) + self._note, "").strip()
+        return printable(f"{n:,} rows in all. " * (n > _MOST_ROWS) + self._note).strip()
 
     def _cells(self) -> dict[str, list[str]]:
         """Each column's heading, and then the entries that are shown."""
@@ -90,7 +90,11 @@ def count_format(counts: np.ndarray) -> str:
     return ",.0f" if counts.dtype.kind in "iu" or (counts >= 100).any() else ",.1f"
 
 
-def _text(value: Any, spec: str) -> str:
+def printable(text: str) -> str:
     """Line breaks and terminal codes in a caller's text are spelled out."""
-    text = format(value, spec) if spec and isinstance(value, np.number) else str(value)
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _text(value: Any, spec: str) -> str:
+    is_number = spec and isinstance(value, np.number)
+    return printable(format(value, spec) if is_number else str(value))

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import InputTags, get_tags
 
+from pufast._forks import fork_safe
 from pufast._selection.cross_fitting import Fold, cross_fit, make_folds, pool_scores
 from pufast._selection.folds import check_cv
 from pufast._selection.routing import route
@@ -41,6 +42,7 @@ def input_tags(estimator: Any) -> InputTags:
     return get_tags(estimator).input_tags
 
 
+@fork_safe()
 def fit_fold(estimator: Any, fold: Fold) -> Any:
     """A clone fitted to tell the labeled training rows, 1, from the others, 0."""
     seen = fold.problem.take_as(fold.train, features_of(estimator, fold, fold.train))
@@ -57,6 +59,7 @@ def features_of(estimator: Any, fold: Fold, rows: Indices) -> Data:
     return take_rows(fold.problem.X, rows)
 
 
+@fork_safe()
 def scores_of(model: Any, X: Data) -> Floats:
     """One number a row, higher where a label is more likely."""
     method = next(name for name in _METHODS if hasattr(model, name))

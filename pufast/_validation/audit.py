@@ -6,7 +6,6 @@ import numpy as np
 
 from pufast._types import Data, Flags, Floats, Indices
 from pufast._validation.labels import is_missing
-from pufast._validation.lazy import is_dask
 from pufast._warnings import warn
 
 _CODING = "Give 1 for a positive, 0 for a negative, and NaN or None if not checked."
@@ -69,7 +68,6 @@ def _check_draw(audit_weight: Data, answered: Flags, eligible: Flags) -> Floats:
 
 def _numbers(name: str, column: Data, n_rows: int) -> Floats:
     """One float a row, with NaN for a missing value of any kind."""
-    column = column.compute() if is_dask(column) else column
     values = np.asarray(column)
     if values.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(

@@ -10,6 +10,7 @@ import numpy as np
 from pufast._types import Data, Flags, Floats, Indices
 from pufast._validation.groups import encode_groups
 from pufast._validation.labels import check_weights, match_labels
+from pufast._validation.lazy import refuse_dask
 from pufast._validation.rows import as_rows
 
 _BATCH_ENTRIES = 1 << 22  # of an array, so that a memory map is never converted whole
@@ -47,6 +48,9 @@ class Batches(Protocol):
     ) -> Any:
         """merge(a list of results), in the rows' order; merged results merge again."""
 
+    def gather(self, name: str, column: Data) -> Data:
+        """In memory, another argument that has an entry for each of these rows."""
+
 
 @dataclass(frozen=True)
 class MemoryBatches:
@@ -57,6 +61,10 @@ class MemoryBatches:
         self, function: Callable[[Batch], Any], merge: Callable[[list[Any]], Any]
     ) -> Any:
         return reduce(lambda *pair: merge([*pair]), map(function, self._batches()))
+
+    def gather(self, name: str, column: Data) -> Data:
+        refuse_dask(name, column, "an audit of rows in memory")
+        return column
 
     def _batches(self) -> Iterator[Batch]:
         _, X, labeled, weight, group = self.whole

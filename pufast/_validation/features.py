@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from pufast._types import Data, Matrix
 from pufast._validation.capacity import check_conversion
+from pufast._validation.columns import check_numeric_columns, warn_of_codes
 from pufast._validation.lazy import refuse_dask
 
 _FLOATS = (np.float64, np.float32)
@@ -28,6 +29,7 @@ def check_features(X: Data, estimator: Any = None, *, reset: bool = True) -> Mat
     if estimator is not None:
         named = X if hasattr(X, "columns") else matrix
         check_names(estimator, named, reset)
+        warn_of_codes(named)
     return matrix
 
 
@@ -86,27 +88,6 @@ def _convert(X: Data, estimator: Any) -> Matrix:
         if sparse.issparse(X):  # a DataFrame of sparse columns
             return _canonical_csr(X, estimator)
     return X if _is_regular(X) else X.copy()
-
-
-def check_numeric_columns(frame: Any) -> None:
-    """Name a column of text, dates or categories, in pandas or polars."""
-    for name, dtype in zip(frame.columns, getattr(frame, "dtypes", ()), strict=False):
-        if hasattr(dtype, "is_numeric"):
-            numeric = dtype.is_numeric() or str(dtype) == "Boolean"
-        elif dtype.kind == "O":
-            try:
-                frame[name].dropna().astype(np.float64)
-            except (TypeError, ValueError):
-                numeric = False
-            else:
-                numeric = True
-        else:
-            numeric = dtype.kind in "biufc"
-        if not numeric:
-            raise ValueError(
-                f"Column {name!r} of X is not numeric (its type is {dtype}). Drop it, "
-                "or encode it first, for example with OneHotEncoder."
-            )
 
 
 def _canonical_csr(X: Any, estimator: Any) -> Matrix:

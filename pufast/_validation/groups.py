@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pufast._types import Data, Indices
+from pufast._validation.columns import category_order
 from pufast._validation.labels import is_missing
 from pufast._validation.lazy import refuse_dask
 
@@ -25,7 +26,7 @@ def encode_groups(by: Data, dtype: Any = None) -> tuple[np.ndarray, Indices]:
             gap = [None] * bool((codes < 0).any())  # which has the code -1
             groups, positions = encode_groups([*distinct.tolist(), *gap], dtype)
             return groups, positions[codes]
-    values, order = _as_column(by), _category_order(dtype)
+    values, order = _as_column(by), category_order(dtype)
     if values.dtype.kind in "biufmM" and not order:
         return np.unique(values, return_inverse=True)
     entries = values.tolist()  # hashing a million strings is far quicker than sorting
@@ -64,16 +65,6 @@ def _as_column(by: Data) -> np.ndarray:
             "To cross several columns, pass list(zip(first, second))."
         )
     return values
-
-
-def _category_order(dtype: Any) -> dict[Any, int]:
-    """Of an ordered pandas Categorical or a polars Enum; otherwise empty."""
-    if not (getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum"):
-        return {}
-    return {
-        value: place
-        for place, value in enumerate(np.asarray(dtype.categories).tolist())
-    }
 
 
 def _sort(values: list[Any], order: dict[Any, int]) -> list[Any]:

@@ -1,15 +1,19 @@
 """Checks of the labels and weights."""
 
+import re
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
 from pufast._types import Data, Flags, Floats
+from pufast._validation.columns import category_order
 from pufast._validation.lazy import refuse_dask
 from pufast._warnings import warn
 
-_UNLABELED_WORDS = ("u", "unknown", "unlabeled", "unlabelled")
+_UNLABELED_WORDS = re.compile(
+    "u|unknown|unlabell?ed|control|background|other|none|no|negative", re.IGNORECASE
+)
 _WEIGHT_RANGE = (1e-30, 1e30)
 _IN_MEMORY = "a function of rows in memory"
 _CODING = (
@@ -35,7 +39,8 @@ def as_labels(y: Data, n_rows: int | None) -> np.ndarray:
     if y.dtype.kind == "O" and not (
         all(isinstance(label, str) for label in y)
         or all(
-            isinstance(label, int | float | np.number) and label == label for label in y
+            isinstance(label, int | float | np.number | np.bool_) and label == label
+            for label in y
         )
     ):
         raise ValueError(f"y has missing values (NaN), or mixed types. {_CODING}")
@@ -85,20 +90,32 @@ def check_classes(classes: np.ndarray) -> np.ndarray:
             f"y holds one class only ({only!r}), so there is {lacks}. Pass both the "
             "known positives and the unlabeled rows."
         )
-    if isinstance(classes[1], str) and classes[1].lower() in _UNLABELED_WORDS:
-        warn(
-            f"{str(classes[1])!r} sorts last, so it is taken to mark "
-            f"the known positives. If it does not, pass y == {str(classes[0])!r}."
-        )
     return classes
 
 
-def encode_labels(y: Data, n_rows: int | None) -> tuple[np.ndarray, Flags]:
-    """The two labels in order, and which rows have the second."""
+def encode_labels(
+    y: Data, n_rows: int | None, dtype: Any = None
+) -> tuple[np.ndarray, Flags]:
+    """The two labels in order, and which rows have the second.
+
+    `dtype` is that of the caller's labels, if `y` has lost it.
+    """
+    order = category_order(getattr(y, "dtype", None) if dtype is None else dtype)
     y = as_labels(y, n_rows)
     classes, labeled = _two_numbers(y) or (np.unique(y), None)
-    check_classes(classes)
+    _warn_if_reversed(*check_classes(classes).tolist(), order=order)
     return classes, y == classes[1] if labeled is None else labeled
+
+
+def _warn_if_reversed(low: Any, high: Any, *, order: dict[Any, int]) -> None:
+    """If the categories' order, or the word itself, says that `high` is no positive."""
+    comes_first = order.get(high, 0) < order.get(low, 0)
+    if comes_first or (isinstance(high, str) and _UNLABELED_WORDS.fullmatch(high)):
+        warn(
+            f"{high!r} sorts last, so it is taken to mark the known positives"
+            + ", whatever the order of the categories" * comes_first
+            + f". If it does not, pass y == {low!r}."
+        )
 
 
 def match_labels(y: Data, n_rows: int | None, classes: np.ndarray) -> Flags:
@@ -113,12 +130,22 @@ def match_labels(y: Data, n_rows: int | None, classes: np.ndarray) -> Flags:
     return y == classes[1]
 
 
+def as_weights(sample_weight: Any) -> Floats:
+    """Floats that the kernels can read, of any shape."""
+    if np.ma.is_masked(sample_weight):
+        raise ValueError(
+            "sample_weight has masked entries. To drop those rows, pass "
+            "sample_weight.filled(0)."
+        )
+    return np.require(sample_weight, np.float64, ["C", "A", "E"])
+
+
 def check_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     """Finite, non-negative weights, or None."""
     if sample_weight is None:
         return None
     refuse_dask("sample_weight", sample_weight, _IN_MEMORY)
-    weight = np.asarray(sample_weight, dtype=np.float64)
+    weight = as_weights(sample_weight)
     if weight.ndim == 0:
         weight = np.full(n_rows, weight)
     if weight.shape != (n_rows,):
@@ -132,7 +159,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats | None:
         raise ValueError("sample_weight has negative entries. Use 0 to drop a row.")
     if high > 0 and not _WEIGHT_RANGE[0] <= high <= _WEIGHT_RANGE[1]:
         raise ValueError(f"The largest sample_weight is {high:g}. Rescale the weights.")
-    return np.require(weight, requirements=["C", "A"])
+    return weight
 
 
 def check_mean_weights(sample_weight: Any, n_rows: int) -> Floats | None:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from joblib import cpu_count
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
@@ -37,6 +38,32 @@ def threads_used(**parameters):
     before = len(os.listdir("/proc/self/task"))
     PULogisticRegression(C=1.0, **parameters).fit(X, s)
     return len(os.listdir("/proc/self/task")) - before + 1
+"""
+
+# The parent starts OpenMP's teams, in the system's library and in scikit-learn's.
+FORKS = f"""
+import ctypes, os, signal
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+X = np.random.default_rng(0).normal(size=(20_000, 5))
+s = X[:, 0] > X[::-1, 1] + 1
+boosting = HistGradientBoostingClassifier(max_iter=2).fit(X[:500], s[:500])
+idle = ctypes.CDLL(None).getpid
+ctypes.CDLL("libgomp.so.1").GOMP_parallel(idle, None, 2, 0)
+
+def status_of_child():
+    if os.fork() == 0:
+        signal.alarm({PATIENCE})
+        import pufast
+        pufast.PULogisticRegression(C=1.0).fit(X, s)
+        pufast.TopBin(boosting, cv=2).fit(X[:500], s[:500])
+        os._exit(0)
+    return os.wait()[1]
+
+before = status_of_child()
+import pufast
+print([before, status_of_child()])
 """
 
 STATE = """
@@ -68,7 +95,7 @@ before = state()
 import pufast.datasets
 imported = state()
 X, s, _ = pufast.datasets.make_pu_classification(5000, random_state=0)
-pufast.PULogisticRegression().fit(X, s)
+pufast.PULogisticRegression(verbose=1).fit(X, s)
 fitted = state()
 print(json.dumps([k for k in before if not before[k] == imported[k] == fitted[k]]))
 """
@@ -171,6 +198,17 @@ with threadpool_limits(1):
 print([inside, threads_used()])
 """
     assert run(COUNTING + script, OMP_NUM_THREADS="3") == [1, 3]
+
+
+@needs_threads
+def test_binding_threads_to_cores_keeps_them_all():
+    script = "print(threads_used())"
+    assert run(COUNTING + script, OMP_PROC_BIND="true") >= min(cpu_count(), 2)
+
+
+@needs_threads
+def test_a_forked_child_finishes_whatever_its_parent_ran():
+    assert run(FORKS, OMP_NUM_THREADS="2") == [0, 0]
 
 
 @needs_threads

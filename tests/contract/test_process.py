@@ -4,6 +4,7 @@ import select
 import signal
 import sys
 import threading
+import warnings
 from _thread import interrupt_main
 from concurrent.futures import ThreadPoolExecutor
 
@@ -85,6 +86,18 @@ def test_lbfgs_restores_the_blas_threads(sample):
         before = threadpool_info()
         list(pool.map(lambda _: JointClassifier("lbfgs").fit(*sample[:2]), range(9)))
         assert threadpool_info() == before
+
+
+def test_dccp_on_threads_leaves_the_warning_filters(sample):
+    pytest.importorskip("dccp")
+    X, s, _ = sample
+    model, before = (
+        JointClassifier("dccp", C=1.0, label_frequency=0.5),
+        [*warnings.filters],
+    )
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda n: clone(model).fit(X[:n], s[:n]), (40, 60, 80)))
+    assert warnings.filters == before
 
 
 def test_verbose_shows_progress_and_changes_nothing(classifier, sample, capfd):

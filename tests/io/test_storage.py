@@ -213,6 +213,18 @@ def test_a_path_that_cannot_be_a_file(model, tmp_path):
         pufast.save(model, tmp_path / "absent" / "model.json")
 
 
+def test_a_later_releases_parameter_asks_for_an_upgrade(path, sample):
+    pufast.save(pufast.PULogisticRegression(1.0).fit(*sample[:2]), path)
+    document = json.loads(path.read_text()) | {"pufast_version": "0.10.0"}
+    assert load_edited(document, path).C == 1
+    document["estimator"]["parameters"]["novelty"] = 1
+    with pytest.raises(ValueError, match=r"from pufast 0\.10\.0.*novelty.*Upgrade"):
+        load_edited(document | {"sha256": None}, path)
+    path.write_text(json.dumps(document))
+    with pytest.raises(ValueError, match=r"damaged.*checksum"):
+        pufast.load(path)
+
+
 def test_a_newer_file_asks_for_an_upgrade(path):
     newer = {"format": "pufast model", "format_version": 99, "pufast_version": "9.0"}
     with pytest.raises(ValueError, match=r"version 99, from pufast 9\.0.*Upgrade"):

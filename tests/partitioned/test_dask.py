@@ -268,7 +268,7 @@ def test_a_column_of_text_is_named():
 
 def test_partitions_that_change_are_refused():
     rng = np.random.default_rng(0)
-    for change in rng.permutation, lambda part: part[1:]:
+    for change in rng.permutation, lambda part: part + rng.random():
         rows = chunked(X, 1000).map_blocks(change, meta=X[:0])
         with pytest.raises(ValueError, match="differ each time"):
             PULogisticRegression().fit(rows, S)

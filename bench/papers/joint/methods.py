@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import pufast
 
@@ -21,7 +21,7 @@ def _weighted(frequency: Any) -> Any:
     return pufast.WeightedLogisticRegression(frequency, C=float("inf"))
 
 
-def _algorithm_1(solver: str, **options: Any) -> Any:
+def _algorithm_1(solver: Literal["cccp", "mm", "dccp"], **options: Any) -> Any:
     return pufast.JointClassifier(solver, accelerate=False, max_iter=40, **options)
 
 

@@ -1,7 +1,7 @@
 """The methods of Wawrzeńczyk and Mielniczuk (2022)."""
 
 import math
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -94,13 +94,13 @@ class JointClassifier(RouterMixin, PUMixin, LinearClassifier):
 
     def __init__(
         self,
-        solver: str = "cccp",
+        solver: Literal["cccp", "mm", "dccp", "lbfgs"] = "cccp",
         *,
         C: float = np.inf,
         label_frequency: Any = None,
         accelerate: bool = True,
         restart: bool = False,
-        dccp_form: str = "inequality",
+        dccp_form: Literal["inequality", "equality"] = "inequality",
         fit_intercept: bool = True,
         tol: float = 1e-6,
         max_iter: int = 1000,

@@ -22,7 +22,7 @@ from pufast._solvers.result import Monitor, Solution, Status
 from pufast._solvers.runoff import conclude
 from pufast._solvers.second_order import MAX_MATRIX_FEATURES, is_matrix_free
 from pufast._theta import frequency
-from pufast._types import Data, Interval
+from pufast._types import Data, Interval, Scheme
 from pufast._validation.parameters import check_number
 from pufast._validation.problem import Problem
 
@@ -124,7 +124,7 @@ class PULogisticRegression(IntervalsMixin, PUMixin, LinearClassifier):
         *,
         label_frequency: Any = None,
         class_prior: float | Interval | None = None,
-        sampling: str = "single",
+        sampling: Scheme = "single",
         fit_intercept: bool = True,
         tol: float = 1e-5,
         max_iter: int = 200,

@@ -28,7 +28,7 @@ from pufast._selection.routing import route
 from pufast._solvers.paths import penalty_grid
 from pufast._solvers.result import Result, Status
 from pufast._solvers.runoff import conclude
-from pufast._types import Data, Floats
+from pufast._types import Data, Floats, Scheme
 from pufast._validation.capacity import check_path, check_row_copy
 from pufast._validation.parameters import (
     check_Cs,
@@ -136,7 +136,7 @@ class PULogisticRegressionCV(RouterMixin, IntervalsMixin, PUMixin, LinearClassif
         scoring: str | Callable[..., float] | None = None,
         label_frequency: Any = None,
         class_prior: float | None = None,
-        sampling: str = "single",
+        sampling: Scheme = "single",
         random_state: Any = None,
         fit_intercept: bool = True,
         tol: float = 1e-5,

@@ -1,9 +1,12 @@
 """Algorithm 3: disciplined convex-concave programming, through CVXPY."""
 
 import math
+import os
 import threading
 import warnings
+from collections.abc import Iterator
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -21,6 +24,7 @@ MAX_ROWS, MAX_ENTRIES = 30_000, 500_000
 # How the dccp package weighs the slack of a linearised constraint: a first weight
 # and its growth. Any weight below 1 makes this problem unbounded.
 _SLACK_WEIGHTS = {"inequality": (2.0, 1.0), "equality": (1.0, 1.2)}
+_LOCKS: dict[int, threading.Lock] = {}  # by process: a fork may copy one that is held
 
 
 def check_dccp_data(X: Any) -> None:
@@ -36,6 +40,13 @@ def check_dccp_data(X: Any) -> None:
             f"{MAX_ROWS:,} rows and {MAX_ENTRIES:,} entries. "
             'Use solver="cccp", which minimises the same risk.'
         )
+
+
+@contextmanager
+def _own_warning_filters() -> Iterator[None]:
+    """The filters are the whole process's, so threads take turns to change them."""
+    with _LOCKS.setdefault(os.getpid(), threading.Lock()), warnings.catch_warnings():
+        yield
 
 
 def _interruptible_clarabel() -> Any:
@@ -69,8 +80,9 @@ class DCCP:
 
     def __init__(self, objective: Objective, tol: float, max_iter: int, form: str):
         try:
-            self._cp = import_module("cvxpy")
-            import_module("dccp")  # registers the method with CVXPY
+            with _own_warning_filters():
+                self._cp = import_module("cvxpy")
+                import_module("dccp")  # registers the method with CVXPY
         except ImportError as error:
             raise ImportError(
                 'solver="dccp" needs CVXPY and dccp. Install the dccp extra with '
@@ -132,7 +144,7 @@ class DCCP:
                 "ep": max(self.tol / 100, 1e-8),  # Clarabel's own accuracy
                 "max_iter": self._max_iter,
             }
-        with warnings.catch_warnings():
+        with _own_warning_filters():
             warnings.filterwarnings("ignore", "Solution may be inaccurate")
             try:
                 problem.solve(solver=self._clarabel, **options)

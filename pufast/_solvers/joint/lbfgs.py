@@ -38,7 +38,7 @@ def lbfgs(
     # At c = 1 the slope in c can be too steep for the line search.
     lower[LOG_C] = min(objective.design.share, first[LOG_C])
     upper[LOG_C] = max(1 - 1e-9, first[LOG_C])
-    with one_blas_thread:
+    with one_blas_thread():
         found = minimize(
             evaluate,
             first,
