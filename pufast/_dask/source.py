@@ -15,6 +15,7 @@ from pufast._design.design import Design
 from pufast._design.moments import PartialMoments, measure_dense, merge
 from pufast._design.source import T
 from pufast._design.subsample import Count, reweight, sample_rows, stratum_weights
+from pufast._design.view import PLAIN, View
 from pufast._types import Flags, Floats
 
 # Rough nanoseconds, beside those of the kernels.
@@ -46,6 +47,12 @@ def partitioned_design(rows: Partitions, found: Scan, fit_intercept: bool) -> De
     return Design(source, moments, fit_intercept)
 
 
+def unmeasured_source(rows: Partitions) -> "DaskSource":
+    """Rows that may hold NaN, to be read in a basis."""
+    counts, widths = zip(*rows.map(_shape).compute(), strict=True)
+    return DaskSource(rows, counts, np.zeros(widths[0]))
+
+
 class DaskSource:
     """A `RowSource` with one round of tasks for each pass.
 
@@ -61,18 +68,19 @@ class DaskSource:
         counts: Sequence[Count],
         origin: Floats,
         places: Sequence[Hashable] = (),
+        view: View = PLAIN,
     ) -> None:
-        self._places = places
-        self._rows, self._counts, self.origin = rows, counts, origin
-        self._blocks = rows.map(partial(_block, origin))
+        self._rows, self._counts, self._places = rows, counts, places
+        self._plain_origin, self.origin, self.view = origin, view.origin(origin), view
+        self._blocks = rows.map(partial(_block, self.origin, view))
         self.n_rows = sum(n for n, _ in counts)
         self._recent: deque[tuple[tuple[int, int, bytes], Floats]] = deque(maxlen=4)
 
     def cost(self, output: int) -> float:
-        p = len(self.origin)
-        row = Block(self.origin[None], np.zeros(1, bool)).cost(output) + _READ_COST * p
+        p, X = len(self.origin), self._plain_origin[None]
+        row = Block(X, np.zeros(1, bool), view=self.view).cost(output)
         task = _TASK_COST + _SEND_COST * (p * p if output == HESSIAN else p)
-        return self.n_rows * row + len(self._rows) * task
+        return self.n_rows * (row + _READ_COST * X.size) + len(self._rows) * task
 
     def sums(
         self,
@@ -99,15 +107,19 @@ class DaskSource:
         self._recent.appendleft(((output, loss, point), sums))
         return sums
 
-    def map(self, function: Callable[[Block], T]) -> list[T]:
-        return self._blocks.map(function).compute()
+    def map(self, function: Callable[..., T], *beside: Sequence[Any]) -> list[T]:
+        return self._blocks.map(function, *map(Partitions.of_arrays, beside)).compute()
 
     def with_cavities(self, variances: Sequence[Floats]) -> "DaskSource":
-        other = DaskSource(self._rows, self._counts, self.origin, self._places)
+        other = self.with_view(self.view)
         other._blocks = other._blocks.map(
             _with_cavities, Partitions.of_arrays(variances)
         )
         return other
+
+    def with_view(self, view: View) -> "DaskSource":
+        origin = self._plain_origin
+        return DaskSource(self._rows, self._counts, origin, self._places, view)
 
     def subsample(self, size: int, share: float) -> "DaskSource":
         """The rows that a `Block` would sample, kept on the workers that read them."""
@@ -117,9 +129,8 @@ class DaskSource:
         counts, strata, places = zip(*rows.map(_weigh).compute(), strict=True)
         held = [k for k, (n, _) in enumerate(counts) if n]
         rows = rows.take(held).map(partial(_reweight, _add(strata), share))
-        return DaskSource(
-            rows, [counts[k] for k in held], self.origin, [places[k] for k in held]
-        )
+        counts, places = (tuple(each[k] for k in held) for each in (counts, places))
+        return DaskSource(rows, counts, self._plain_origin, places, self.view)
 
 
 def _aligned(array: Any) -> Any:
@@ -135,6 +146,10 @@ def _count(labeled: Flags) -> Count:
     return len(labeled), int(np.count_nonzero(labeled))
 
 
+def _shape(rows: Rows) -> tuple[Count, int]:
+    return _count(rows[1]), rows[0].shape[1]
+
+
 def _scan(rows: Rows) -> Scan:
     return Scan(measure_dense(*rows), [_count(rows[1])])
 
@@ -146,9 +161,9 @@ def _merge_scans(parts: Sequence[Scan]) -> Scan:
     )
 
 
-def _block(origin: Floats, rows: Rows) -> Block:
+def _block(origin: Floats, view: View, rows: Rows) -> Block:
     X, labeled, weight = rows
-    return Block(_aligned(X), labeled, _aligned(weight), _aligned(origin))
+    return Block(_aligned(X), labeled, _aligned(weight), _aligned(origin), 1, view)
 
 
 def _with_cavities(block: Block, variance: Floats) -> Block:

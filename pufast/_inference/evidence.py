@@ -10,10 +10,10 @@ from pufast._design.spread import Spread, without_outliers
 from pufast._inference.checks import NO_PULL, Pull
 from pufast._inference.grid import Grid
 from pufast._inference.local import Local
-from pufast._inference.relevance import Relevance
 from pufast._inference.node import Node
 from pufast._inference.posterior import Bounds
 from pufast._inference.propagation import mean_variance
+from pufast._inference.relevance import Relevance
 from pufast._inference.search import Search
 from pufast._inference.totals import calibrate_cavities, match_count
 from pufast._inference.uncertainty import Uncertainty

@@ -19,7 +19,7 @@ from pufast._loss import unlabeled_log_odds
 from pufast._objective import Objective
 from pufast._penalties import ridge
 from pufast._solvers.minimize import find_minimum
-from pufast._theta import LOG_C, frequency, make_theta
+from pufast._theta import LOG_C, frequency
 from pufast._types import Floats, Indices, Interval
 
 # The positives are binned by their labelling predictor. Within so narrow a bin, the

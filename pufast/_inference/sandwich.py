@@ -129,7 +129,9 @@ def _scores(theta: Floats, share: float, block: Block) -> Matrix:
         centre = label_predictor(labelling, theta[labelling.columns], theta[LOG_C])[0]
         own = labelling_values(block, columns, centre) * of_label[:, None]
         slopes = _with_columns(slopes, labelling.columns, own)
-    return sparse.hstack([slopes, rest], "csr") if is_sparse else np.hstack([slopes, rest])
+    return (
+        sparse.hstack([slopes, rest], "csr") if is_sparse else np.hstack([slopes, rest])
+    )
 
 
 def _with_columns(X: Matrix, columns: Indices, values: Floats) -> Matrix:

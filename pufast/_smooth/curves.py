@@ -21,13 +21,17 @@ def fit_curve(column: int, x: Floats, weight: Floats) -> Term | None:
     alone would stretch the dense middle, and places alone squeeze a skewed column.
     """
     present = ~np.isnan(x)
-    values, places = np.unique(x[present].clip(-_LARGEST, _LARGEST), return_inverse=True)
+    values, places = np.unique(
+        x[present].clip(-_LARGEST, _LARGEST), return_inverse=True
+    )
     weight = np.bincount(places, weight[present], len(values))
     if len(values) < 2:
         return None
     below, total = weight.cumsum(), weight.sum()
     tail = min(_TAIL_SHARE, _TAIL_ROWS / total)
-    at = np.searchsorted(below, np.linspace(tail, 1 - tail, _KNOTS) * total * (1 - 1e-12))
+    at = np.searchsorted(
+        below, np.linspace(tail, 1 - tail, _KNOTS) * total * (1 - 1e-12)
+    )
     at = _distinct(values, at)
     if len(at) < 2:  # nearly all rows hold one value, so the tails are all there is
         finite = np.flatnonzero(np.abs(values) < _LARGEST)

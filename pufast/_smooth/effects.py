@@ -45,7 +45,9 @@ def find_effects(
     some, n_columns = sample.design(basis), sample.X.shape[1]
     of_class = some.inverse_scale > 0
     of_class[design.labelling_columns] = False
-    correlation = Objective(some).hessian(make_theta(basis.width), SQUARES)[2][COEF, COEF]
+    correlation = Objective(some).hessian(make_theta(basis.width), SQUARES)[2][
+        COEF, COEF
+    ]
     correlation = correlation * np.outer(of_class, of_class)
 
     # From the fit's standardised coefficients to the sample's, and to the main effects.
@@ -53,7 +55,9 @@ def find_effects(
     width = basis.additive().width
     ridge = np.eye(width) * (width / some.weight + _LEAST_RIDGE)
     own, cross = correlation[:width, :width], correlation[:width, width:]
-    to_main = np.hstack([np.eye(width), solve(own + ridge, cross, assume_a="pos")]) * units
+    to_main = (
+        np.hstack([np.eye(width), solve(own + ridge, cross, assume_a="pos")]) * units
+    )
     main, sources = to_main @ theta[COEF], basis.additive().sources
     rest = units * theta[COEF] - np.pad(main, (0, len(basis.centres)))
     same = own * (sources[:, None] == sources)

@@ -20,7 +20,6 @@ from pufast._smooth.interactions import add_bumps
 from pufast._smooth.prior import basis_relevance
 from pufast._smooth.sample import Sample
 from pufast._solvers.minimize import null_model
-from pufast._theta import LOG_C
 from pufast._types import Floats, Interval
 
 _PILOT_ROUNDS, _PILOT_ITER = 6, 100

@@ -28,7 +28,9 @@ def add_bumps(design: Design, theta: Floats) -> Basis:
     assert block.weight is not None
     weight, raw = block.weight, design.source_theta(theta)
     axes, parts = _candidates(basis)
-    usable = np.setdiff1d(np.flatnonzero(design.inverse_scale), design.labelling_columns)
+    usable = np.setdiff1d(
+        np.flatnonzero(design.inverse_scale), design.labelling_columns
+    )
     kept = np.flatnonzero(np.isin(axes, usable))
     axes, parts = axes[kept], [parts[k] for k in kept]
     if len(set(basis.sources[axes])) < 2:
@@ -91,4 +93,6 @@ def _choose_centres(places: Floats, pull: Floats) -> Floats:
     line = np.random.default_rng(0).normal(size=places.shape[1])
     order = np.argsort(np.einsum("ij,j", places, line), kind="stable")
     steps = (np.arange(_BUMPS) + 1 / math.pi) / _BUMPS * pull.sum()
-    return np.unique(places[order[np.searchsorted(pull[order].cumsum(), steps)]], axis=0)
+    return np.unique(
+        places[order[np.searchsorted(pull[order].cumsum(), steps)]], axis=0
+    )

@@ -51,7 +51,9 @@ def fit_levels(tallies: dict[int, Tally]) -> list[Term]:
             terms.append(Term(INDICATORS, column, tally.codes[own]))
         others = np.setdiff1d(np.flatnonzero(tally.rows > 1), own)
         if len(others) and 0 < tally.labeled.sum() < tally.rows.sum():
-            terms.append(Term(SCORE, column, tally.codes[others], _scores(tally, others)))
+            terms.append(
+                Term(SCORE, column, tally.codes[others], _scores(tally, others))
+            )
     return terms
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from pufast._design.block import Block
 from pufast._design.converted import Converted
-from pufast._design.source import RowSource
 from pufast._design.view import Basis, View
 from pufast._theta import make_theta
 from pufast._types import Floats

@@ -31,7 +31,9 @@ def basis_relevance(
             _COLUMN_SD * (basis.sources[:, None] == np.arange(n_columns)),
         ]
     )
-    return Relevance(base, groups, np.zeros(groups.shape[1]) if start is None else start)
+    return Relevance(
+        base, groups, np.zeros(groups.shape[1]) if start is None else start
+    )
 
 
 def _base_shares(

@@ -14,7 +14,13 @@ from pufast._types import Floats, Indices
 from pufast._validation.labels import is_missing
 from pufast._warnings import warn
 
-KINDS = NUMBER, DATE, DURATION, CODE, TEXT = "number", "date", "duration", "code", "text"
+KINDS = NUMBER, DATE, DURATION, CODE, TEXT = (
+    "number",
+    "date",
+    "duration",
+    "code",
+    "text",
+)
 OTHER = -1  # the code of text that the fit saw once, or never
 
 _DAY, _EPOCH = np.timedelta64(1, "D"), np.datetime64(0, "D")
@@ -36,7 +42,9 @@ class Column(NamedTuple):
         return self.kind in (CODE, TEXT)
 
 
-def learn_column(cells: np.ndarray, name: str, is_category: bool) -> tuple[Floats, Column]:
+def learn_column(
+    cells: np.ndarray, name: str, is_category: bool
+) -> tuple[Floats, Column]:
     values, places = _distinct(cells, name)
     kind, numbers = _as_numbers(values, digits=False)
     if numbers is not None and not (is_category and _has_text(values)):

@@ -15,7 +15,7 @@ LAYERS = [
     ["_estimators"],
     ["_counts"],
     ["_audit"],
-    ["metrics", "kernels", "datasets", "_selection"],
+    ["metrics", "kernels", "datasets", "_selection", "_smooth"],
     ["_reports", "_dask"],
     ["_validation", "_inference"],
     ["_solvers"],
@@ -25,7 +25,7 @@ LAYERS = [
     ["_loss"],
     ["_kernels"],
     ["_theta"],
-    ["_forks", "_types", "_version", "_warnings"],
+    ["_blas", "_forks", "_types", "_version", "_warnings"],
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 DOCUMENTED = {"sklearn.utils._safe_indexing"}  # public, despite the underscore

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
+from pufast._blas import one_blas_thread
 from pufast._objective import Objective
-from pufast._solvers.joint.blas import one_blas_thread
 from pufast._solvers.joint.shortfall import stops_short
 from pufast._solvers.result import Monitor, Result, Status
 from pufast._theta import LINEAR, LOG_C, frequency

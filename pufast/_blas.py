@@ -1,6 +1,6 @@
-"""Keep BLAS to one thread while SciPy's optimiser runs.
+"""Keep BLAS to one thread between passes of the kernels.
 
-Its tiny matrices gain nothing from threads, whose spinning takes the cores from ours.
+Small matrices gain nothing from threads, whose spinning takes the cores from ours.
 """
 
 import threading
