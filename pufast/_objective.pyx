@@ -10,8 +10,8 @@ cimport numpy as cnp
 from pufast._design.design cimport Design
 from pufast._kernels.arrays cimport doubles
 from pufast._kernels.types cimport (
-    CONCAVE, GRADIENT, GRADIENT_AT, HESSIAN, PRODUCT, RISK, SQUARES, VALUE, VALUE_AT,
-    Loss, Output, Query, sums_size,
+    CONCAVE, CURVATURE_AT, FISHER, GRADIENT, GRADIENT_AT, HESSIAN, PRODUCT, RISK,
+    SQUARES, VALUE, VALUE_AT, Loss, Output, Query, sums_size,
 )
 from pufast._theta cimport theta_size
 
@@ -84,6 +84,10 @@ cdef class Objective:
 
     def value(self, theta):
         return float(self._sums(theta, VALUE, RISK)[VALUE_AT])
+
+    def curvature(self, theta):
+        """The rows' mean expected curvature in their linear predictors."""
+        return float(self._sums(theta, VALUE, FISHER)[CURVATURE_AT])
 
     def gradient(self, theta, int loss=RISK):
         """The value and the gradient."""

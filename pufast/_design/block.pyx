@@ -22,6 +22,7 @@ RISK, FISHER = types.RISK, types.FISHER
 CONCAVE, SQUARES = types.CONCAVE, types.SQUARES
 GRADIENT_AT = types.GRADIENT_AT
 _SLICE_ENTRIES = 1 << 19
+_PACKED_ENTRIES = 3_000_000  # beyond the caches, making a tile is as quick as reading it
 
 
 cdef const void* address(cnp.ndarray array, Py_ssize_t size, tuple dtypes) except NULL:
@@ -81,6 +82,16 @@ cdef class Block:
         kernels().pack(&self.rows, <double*> aligned)
         self.rows.data = <const void*> aligned
         self.rows.storage = types.PACKED
+
+    def packed(self):
+        """The same rows, after `pack` if they are dense and few enough."""
+        if self.rows.storage != types.DENSE or (
+            max(self.rows.n, types.TILE) * self.rows.p > _PACKED_ENTRIES
+        ):
+            return self
+        cdef Block other = self.copy()
+        other.pack()
+        return other
 
     @property
     def n_rows(self):

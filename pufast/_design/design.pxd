@@ -8,7 +8,7 @@ cdef class Design:
     cdef readonly bint fit_intercept
     cdef readonly double weight, share
     cdef readonly Block block
-    cdef object arrays
+    cdef object arrays, sampled
     cdef bint shifted
     cdef double* inverse
     cdef double* shift

@@ -3,6 +3,8 @@ from pufast._design.moments import Moments
 from pufast._design.source import RowSource
 from pufast._types import Floats, Indices
 
+CHEAP_WORK: float
+
 class Design:
     source: RowSource
     block: Block | None  # the source, if it is in memory
@@ -15,6 +17,7 @@ class Design:
     weight: float
     share: float
     work: float
+    sample: Design | None
     def __init__(
         self,
         source: RowSource,
@@ -23,7 +26,8 @@ class Design:
         weight: float | None = None,
     ) -> None: ...
     def use(self, source: RowSource) -> None: ...
-    def subsample(self, size: int) -> Design: ...
+    def with_moments(self, moments: Moments) -> Design: ...
+    def packed(self) -> Design: ...
     def to_model(self, theta: Floats) -> tuple[Floats, float]: ...
     def to_model_covariance(self, covariance: Floats) -> Floats: ...
     def source_theta(self, theta: Floats) -> Floats: ...

@@ -1,5 +1,6 @@
 """Means over rows in standardised coordinates, without standardising the rows."""
 
+import math
 from operator import methodcaller
 
 import numpy as np
@@ -19,6 +20,7 @@ from pufast._theta cimport log_c_at, theta_size
 
 cnp.import_array()
 
+CHEAP_WORK = 1e7  # such a Hessian is always computed afresh, and from all rows
 _SAMPLE_ENTRIES = 1 << 25  # a sample stays in memory, however large the data
 _NO_COLUMNS = np.empty(0, np.intp)
 
@@ -55,7 +57,7 @@ cdef class Design:
 
     def use(self, source):
         """Go on with another source of the same rows."""
-        self.source = source
+        self.source, self.sampled = source, None
         self.block = source if isinstance(source, Block) else None
 
     @property
@@ -67,11 +69,31 @@ cdef class Design:
         """
         return self.source.n_rows * (self.n_features + 10.)**2 / 2
 
-    def subsample(self, size):
-        """About `size` rows, in the same coordinates, with the same share labeled."""
-        size = min(size, max(_SAMPLE_ENTRIES // self.n_features, 50 * self.n_features))
-        source = self.source.subsample(size, self.share)
-        return Design(source, self.moments, self.fit_intercept, weight=1.0)
+    @property
+    def sample(self):
+        """Rows that stand for these, in the same coordinates and with the same share
+        labeled; None if these are too few to gain by that. It is drawn once."""
+        rows, least = self.source.n_rows, 50 * self.n_features
+        size = max(min(rows // 32, 32 * math.isqrt(rows)), least, 3000)
+        if 3 * size > rows or self.work <= CHEAP_WORK:
+            return None
+        if self.sampled is None:
+            size = min(size, max(_SAMPLE_ENTRIES // self.n_features, least))
+            self.sampled = self.source.subsample(size, self.share)
+        return Design(self.sampled, self.moments, self.fit_intercept, weight=1.0)
+
+    def with_moments(self, moments):
+        """The same rows and sample, standardised in another way."""
+        cdef Design other = Design(self.source, moments, self.fit_intercept, self.weight)
+        other.sampled = self.sampled
+        return other
+
+    def packed(self):
+        """The same rows, made ready for many passes if a copy of them is small."""
+        cdef Design other = self.with_moments(self.moments)
+        if self.block is not None:
+            other.source = other.block = self.block.packed()
+        return other
 
     def to_model(self, theta):
         """The coefficients and intercept on the caller's columns."""

@@ -1,7 +1,7 @@
 """How each column's values lie: evenly, in a few rows, or with outliers.
 
-Everything comes from weighted sums, so neither the storage, the order of the rows nor
-a column's origin and units can change it.
+Everything comes from weighted sums, so neither the storage nor a column's origin and
+units can change it.
 """
 
 from dataclasses import replace
@@ -20,6 +20,7 @@ from pufast._types import Floats
 _TRIM = 3.0  # standard deviations; up to a tenth of the rows can lie beyond them
 _MAX_TRIMS = 4  # each uncovers outliers of a smaller size
 _SUSPECT = 0.4  # outliers that dominate a column leave it less even than this
+_FAITHFUL = 0.15  # how far a sample's variance may be from that of all rows
 _EVEN = 0.2  # below this, what trimming leaves is itself a rare feature
 _BULK = 0.8  # the least share of the rows that trimming may leave
 _USUAL_SIZE = 0.6  # a normal column is at least 0.8 from any point, on average
@@ -44,8 +45,11 @@ class Spread(NamedTuple):
 
 
 def measure_spread(design: Design) -> Spread:
-    """One pass, and a few more if some column is uneven."""
+    """No pass if a sample shows that all columns are even. Otherwise one, and a few
+    more if some column is uneven."""
     mean, variance = design.moments.mean, design.moments.variance
+    if design.sample is not None and (found := _even_spread(design.sample)):
+        return found
     deviation = _within(design, mean, np.full(len(mean), np.inf))[3]
     evenness = (variance > 0) * deviation**2 / np.maximum(variance, 1e-300)
     found = Spread(mean.copy(), variance.copy(), evenness, np.ones(len(mean)))
@@ -90,7 +94,18 @@ def find_outliers(design: Design) -> Floats:
 def without_outliers(design: Design, spread: Spread) -> Design:
     """The same rows, standardised by the bulk of each column."""
     moments = replace(design.moments, mean=spread.mean, variance=spread.variance)
-    return Design(design.source, moments, design.fit_intercept, design.weight)
+    return design.with_moments(moments)
+
+
+def _even_spread(sample: Design) -> Spread | None:
+    """A sample that has a column's variance has missed no outliers that matter."""
+    mean, variance = sample.moments.mean, sample.moments.variance
+    square, deviation = _within(sample, mean, np.full(len(mean), np.inf))[2:]
+    evenness = (variance > 0) * deviation**2 / np.maximum(square, 1e-300)
+    even = (evenness > _SUSPECT) & (np.abs(square - variance) < _FAITHFUL * variance)
+    if not even.all(where=variance > 0):
+        return None
+    return Spread(mean, variance, evenness, np.ones(len(mean)))
 
 
 def _within(design: Design, center: Floats, limit: Floats) -> Floats:

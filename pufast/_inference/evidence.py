@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, xlog1py, xlogy
 
 from pufast._design.design import Design
 from pufast._design.spread import Spread, without_outliers
@@ -15,16 +16,16 @@ from pufast._inference.posterior import Bounds
 from pufast._inference.propagation import mean_variance
 from pufast._inference.relevance import Relevance
 from pufast._inference.search import Search
-from pufast._inference.totals import calibrate_cavities, match_count
+from pufast._inference.totals import Totals, calibrate_cavities
 from pufast._inference.uncertainty import Uncertainty
-from pufast._objective import Objective
 from pufast._solvers.minimize import null_model
 from pufast._solvers.result import Monitor, Solution, Status
-from pufast._theta import LOG_C, frequency
+from pufast._theta import INTERCEPT, LOG_C, frequency
 from pufast._types import Floats, Interval
 
 _LOST_SHARE, _LOST_TOTAL = 0.05, 10.0  # of the risk, and in log-likelihood
 _LINEAR_FAITH = 0.5  # in the evidence for c, where that leans on a straight logit
+_ESTIMATE_TOL = 0.05  # in standard errors; an estimate of c is no more exact
 _SITE_TOL = 1e-4  # the sites themselves are no more exact
 
 
@@ -72,6 +73,7 @@ def fit_by_evidence(
         grid = Grid(design, find_node, node, bounds, trust, faith)
         grid.fill(monitor)
         theta, log_tau, node = grid.predict(grid.estimate())
+        tol = max(tol, _ESTIMATE_TOL / math.sqrt(design.weight))
         if node.cavities:  # they must be the estimate's own
             node = find_node(theta, log_tau, node)
             theta, log_tau = node.theta, node.log_tau
@@ -81,8 +83,9 @@ def fit_by_evidence(
 
     theta = mean.theta
     if node.cavities:
-        theta = calibrate_cavities(design, theta, np.hstack(node.cavities))
-    theta, shift = match_count(design, theta)
+        theta = calibrate_cavities(design, theta, np.hstack(node.cavities()))
+    totals = Totals(design)
+    theta, shift = totals.match_count(theta)
     centre = mean.theta if node.cavities else theta
     uncertainty = Uncertainty.of_fit(design, centre, _widened(node).covariance)
     if grid is not None:
@@ -94,7 +97,7 @@ def fit_by_evidence(
         pull = Pull(node.slope / node.information, (trust * node.information) ** -0.5)
 
     status = guess.status if guess.status == Status.MAX_ITER else mean.status
-    risk, n_iter = Objective(design).value(theta), max(guess.n_iter, mean.n_iter)
+    risk, n_iter = totals.risk(theta), max(guess.n_iter, mean.n_iter)
     if _is_lost(design, theta, risk):
         status = Status.STALLED
     theta = theta if design is given else _convert(theta, design, given)
@@ -123,7 +126,9 @@ def _widened(node: Node) -> Node:
 
 def _is_lost(design: Design, theta: Floats, risk: float) -> bool:
     """Whether the fit is clearly worse than no slopes, which no posterior mean is."""
-    excess = risk - Objective(design).value(null_model(design, frequency(theta)))
+    c, share = frequency(theta), design.share
+    labeled = c * expit(null_model(design, c)[INTERCEPT])
+    excess = risk + xlogy(share, labeled) + xlog1py(1 - share, -labeled)
     return not excess < _LOST_SHARE * risk + _LOST_TOTAL / design.weight
 
 

@@ -9,18 +9,19 @@ The curvature is the Fisher matrix.
 
 import numpy as np
 
+from pufast._design.design import CHEAP_WORK
+from pufast._inference.anchors import Anchors
 from pufast._inference.node import Node
-from pufast._solvers.newton import CHEAP_WORK
 
 cimport numpy as cnp
 from libc.math cimport exp, log, sqrt
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from pufast._design.design cimport Design
 from pufast._kernels.arrays cimport doubles
 from pufast._kernels.runtime cimport kernels
 from pufast._kernels.types cimport (
-    CURVATURE_AT, FISHER, GRADIENT_AT, HESSIAN, VALUE, VALUE_AT, sums_size,
+    CURVATURE_AT, FISHER, GRADIENT_AT, HESSIAN, VALUE_AT, sums_size,
 )
 from pufast._objective cimport Objective
 from pufast._solvers.newton cimport Newton
@@ -57,8 +58,12 @@ def predictor_variance(double freedom, double curvature, double log_tau):
 
 
 cdef class Laplace:
-    """`design` is a copy, whose source `Propagation` may replace. The caller may
-    change `shares` in place between two nodes."""
+    """`design` is a copy, whose source `use` replaces. The caller may
+    change `shares` in place between two nodes.
+
+    The likelihood's quadratic model is kept from one call to the next: `sums` has it,
+    about `centre`. On many rows, `anchors` spare most passes for its matrix.
+    """
 
     cdef readonly Objective objective
     cdef readonly Design design
@@ -71,6 +76,8 @@ cdef class Laplace:
     cdef double weight, log_evidence
     cdef bint costly, primed
     cdef Py_ssize_t p, m
+    cdef object anchors, centre, fisher  # the last is a view of `sums`
+    cdef double* centre_at
     cdef double* sums
     cdef double* gradient
     cdef double* matrix
@@ -90,8 +97,12 @@ cdef class Laplace:
         self.newton = Newton(
             self.objective, sqrt(20 * self.tolerance / self.weight), max_iter
         )
-        self.solver = self.newton
-        self.sums = self.newton.allocate(sums_size(HESSIAN, p))
+        self.solver, self.newton.rough = self.newton, True
+        sums, self.centre = np.zeros(sums_size(HESSIAN, p)), np.zeros(m)
+        self.sums, self.centre_at = doubles(sums, sums.size), doubles(self.centre, m)
+        self.fisher = sums[GRADIENT_AT + m :].reshape(m, m)
+        if (sample := design.sample) is not None:
+            self.anchors = Anchors(Objective(sample))
         self.gradient, self.step = self.newton.allocate(m), self.newton.allocate(m)
         self.matrix = self.newton.allocate(m * m)
         self.root = self.newton.allocate(m * m)
@@ -105,16 +116,17 @@ cdef class Laplace:
         """Everything about the start's c, searching from its theta and from tau."""
         theta = np.array(start)
         cdef double* at = doubles(theta, self.m)
-        cdef Py_ssize_t _round
+        cdef Py_ssize_t _round, u = log_c_at(self.p)
         self.set_prior(log_tau)
-        with nogil:
-            for _round in range(MAX_ROUNDS):
-                self.pass_on_curvature()
-                self.newton.minimize(at)
-                self.expand(at)
+        if not self.primed or at[u] != self.centre_at[u]:
+            self.approach(theta)
+        for _round in range(MAX_ROUNDS):
+            with nogil:
+                memcpy(at, self.centre_at, self.m * sizeof(double))
                 self.fit_tau(at, &log_tau)
                 if self.take_step(at) < self.tolerance:
                     break
+            self.approach(theta)
         return self.describe(theta, log_tau)
 
     def node_at(self, mode, double log_tau):
@@ -122,28 +134,55 @@ cdef class Laplace:
         theta = np.array(mode)
         cdef double* at = doubles(theta, self.m)
         self.set_prior(log_tau)
+        self.expand(theta)
         with nogil:
-            self.expand(at)
             self.solve_model(at)
             self.take_step(at)
+        return self.describe(theta, log_tau)
+
+    def sketch(self, mode):
+        """Take the likelihood's model from a solver's `Result` under the present prior.
+
+        That costs no pass, but its matrix is too rough for the evidence.
+        """
+        self.centre[:] = mode.theta
+        self.fisher[:] = mode.hessian - np.diag(self.objective.penalty.ridge)
+        memset(self.sums, 0, (GRADIENT_AT + self.m) * sizeof(double))
+        self.add_prior(self.sums, self.sums, -1)
+        self.sums[CURVATURE_AT] = self.fisher[self.p, self.p]
+
+    def guess(self, start, double log_tau, near=None, bint move_tau=True):
+        """As `node`, on the likelihood's model as it stands."""
+        theta = self.centre.copy()
+        cdef double* at = doubles(theta, self.m)
+        self.set_prior(log_tau)
+        with nogil:
+            if move_tau:
+                self.fit_tau(at, &log_tau)
+            else:
+                self.solve_model(at)
+            kernels().add_scaled(at, 1., self.step, self.m)
         return self.describe(theta, log_tau)
 
     def mode(self, start, double log_tau, double tol):
         """The mode of the coefficients, given tau and the start's c."""
         self.set_prior(log_tau)
-        self.pass_on_curvature()
+        self.pass_on_curvature(NULL)
         loose, self.solver.tol = self.solver.tol, tol
+        self.newton.rough = tol >= loose
         try:
             return self.solver.solve(start)
         finally:
-            self.solver.tol = loose
+            self.solver.tol, self.newton.rough = loose, True
+
+    def use(self, source):
+        """Go on with another loss for the same rows, which no sample has."""
+        self.design.use(source)
+        self.anchors = None
 
     def curvature(self, theta):
         """The rows' total expected curvature in their linear predictors."""
-        cdef const double* at = doubles(theta, self.m)
-        with nogil:
-            self.likelihood.evaluate(at, VALUE, FISHER, self.sums)
-        return self.weight * self.sums[CURVATURE_AT]
+        return self.weight * self.likelihood.curvature(theta)
 
     def signal(self, theta):
         """Twice the prior's cost of theta, as far as tau sets it."""
@@ -173,15 +212,56 @@ cdef class Laplace:
             ridge[j] = 1 / (variance * self.weight)
         ridge[intercept_at(self.p)] = 1 / ((INTERCEPT_VARIANCE + tau2) * self.weight)
 
-    cdef void pass_on_curvature(self) noexcept nogil:
+    cdef void pass_on_curvature(self, const double* sums) noexcept nogil:
         if self.costly and self.primed:
-            memcpy(self.newton.hessian, self.matrix, self.m * self.m * sizeof(double))
-            self.newton.has_guess = True
+            self.newton.guess(self.matrix, sums)
 
-    cdef int expand(self, const double* theta) except -1 nogil:
+    cdef approach(self, theta):
+        """Move theta near the mode, and expand the likelihood there.
+
+        If the matrix can be carried there, Newton's last pass gives the rest.
+        """
+        cdef double* at = doubles(theta, self.m)
+        cdef Newton newton = self.newton
+        cdef double loose = newton.tol
+        cdef bint near = self.anchors is not None and self.anchors.reach(theta)
+        if self.primed and np.array_equal(theta, self.centre):
+            self.add_prior(self.sums, newton.here, 1)
+            self.pass_on_curvature(newton.here)
+        else:
+            self.pass_on_curvature(NULL)
+        if near:
+            newton.stays, newton.tol = True, sqrt(self.tolerance / self.weight)
+        with nogil:
+            newton.minimize(at)
+        newton.stays, newton.tol = False, loose
+        matrix = None
+        if near and not newton.exact:
+            matrix = self.anchors.carry(theta, newton.here[CURVATURE_AT])
+        if matrix is None:
+            self.expand(theta)
+        else:
+            self.centre[:], self.fisher[:] = theta, matrix
+            self.add_prior(newton.here, self.sums, -1)
+
+    cdef expand(self, theta):
         """The likelihood's quadratic model, from one pass."""
+        memcpy(self.centre_at, doubles(theta, self.m), self.m * sizeof(double))
+        with nogil:
+            self.likelihood.evaluate(self.centre_at, HESSIAN, FISHER, self.sums)
         self.primed = True
-        return self.likelihood.evaluate(theta, HESSIAN, FISHER, self.sums)
+        if self.anchors is not None:
+            self.anchors.add(theta, self.fisher, self.objective.penalty.ridge)
+
+    cdef void add_prior(self, const double* sums, double* out, double sign) noexcept:
+        """To the value and the gradient at the centre."""
+        cdef Py_ssize_t j
+        cdef const double* ridge = self.objective.ridge_at
+        cdef const double* theta = self.centre_at
+        out[CURVATURE_AT] = sums[CURVATURE_AT]
+        out[VALUE_AT] = sums[VALUE_AT] + sign * self.objective.extra(theta)
+        for j in range(self.m):
+            out[GRADIENT_AT + j] = sums[GRADIENT_AT + j] + sign * ridge[j] * theta[j]
 
     cdef double take_step(self, double* theta) noexcept nogil:
         """Set the evidence, and go to the model's minimum. Returns the gain there."""

@@ -1,6 +1,6 @@
 """What is known about the model at one value of c."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,5 +20,6 @@ class Node(NamedTuple):
     freedom: float  # the effective number of coefficients
     determination: float  # how far the data fix a typical one of those, from 0 to 1
     curvature: float  # the rows' total, in their linear predictors
-    cavities: Sequence[Floats] = ()  # as `Design.cavities` gives them, if they are used
+    # As `Design.cavities` gives them, if they are used.
+    cavities: Callable[[], Sequence[Floats]] | None = None
     factors: Floats = np.empty(0)  # those of a `Relevance`, if there is one

@@ -10,6 +10,7 @@ between, only their common scale moves, together with tau.
 """
 
 import math
+from functools import cache, partial
 
 from pufast._inference.laplace import Laplace, predictor_variance, tau_prior
 from pufast._inference.node import Node
@@ -30,7 +31,8 @@ _TINY = 1e-6  # a total curvature that says nothing
 
 class Propagation:
     def __init__(self, laplace: Laplace) -> None:
-        self._laplace, self._rows = laplace, laplace.design.source
+        self._laplace, self._rows = laplace, laplace.design.packed().source
+        laplace.use(self._rows)
         self._tol = math.sqrt(laplace.tolerance / laplace.design.weight)
         if laplace.design.n_features > _MAX_FACTORED_FEATURES:
             laplace.solver = NewtonCG(laplace.objective, 0, laplace.solver.max_iter)
@@ -49,8 +51,9 @@ class Propagation:
         return near._replace(log_evidence=near.log_evidence + gain)
 
     def _with_cavities(self, node: Node) -> Node:
-        cavities = self._laplace.design.cavities(node.theta, node.covariance)
-        return node._replace(cavities=cavities)
+        """They cost a pass, which waits until a further node or the estimate asks."""
+        find = partial(self._laplace.design.cavities, node.theta, node.covariance)
+        return node._replace(cavities=cache(find))
 
     def _settle(
         self, theta: Floats, log_tau: float, near: Node
@@ -60,14 +63,15 @@ class Propagation:
         Returns theta, log tau, that variance, and the evidence still to be gained.
         """
         laplace, base = self._laplace, mean_variance(near)
+        assert near.cavities is not None
         log_scale = 2 * (1 - near.determination) * (log_tau - near.log_tau)
         # The curvature goes about as c does.
         log_scale -= near.determination * (theta[LOG_C] - near.theta[LOG_C])
         part, last_step = 1.0, 0.0
         for steps_left in reversed(range(_MAX_STEPS)):
             scale = math.exp(log_scale)
-            variances = [scale * block[1] for block in near.cavities]
-            laplace.design.use(self._rows.with_cavities(variances))
+            variances = [scale * block[1] for block in near.cavities()]
+            laplace.use(self._rows.with_cavities(variances))
             theta = laplace.mode(theta, log_tau, self._tol).theta
             curvature, signal = laplace.curvature(theta), laplace.signal(theta)
             freedom, determination = _extrapolate(near, log_tau, curvature)

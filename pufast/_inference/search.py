@@ -17,7 +17,7 @@ from pufast._inference.relevance import Relevance
 from pufast._objective import Objective
 from pufast._solvers.minimize import find_minimum
 from pufast._solvers.result import Monitor, Result
-from pufast._theta import COEF, frequency, with_log_c
+from pufast._theta import COEF, LOG_C, frequency, with_log_c
 from pufast._types import Floats
 
 _LOOSE_LOG_TAU = 16.0  # as good as no prior
@@ -25,6 +25,8 @@ _LABELS_PER_FEATURE = 10  # with fewer, the joint mode says little about c
 _MAX_OUTLIER_STARTS = 5  # columns; each costs two fits
 # Of a row's linear predictor, on average. Below it the two approximations agree.
 _LAPLACE_VARIANCE = 0.1
+_NARROW = 0.1  # an error of log c, below which its evidence is nearly a parabola
+_PROBE = 0.01  # in log c, for a difference quotient
 _FIRST_ROUNDS, _LATER_ROUNDS = 8, 3  # of a `Relevance`; one is usual at later nodes
 
 
@@ -66,7 +68,11 @@ class Search(NamedTuple):
             c = float(self.bounds.to_c(0.0))
             start = None if start is None else with_log_c(start, math.log(c))
         guess = self._mode(laplace, c, start, min(3 / math.sqrt(design.weight), 0.03))
-        find_node, node = self._begin(laplace, guess.theta, TYPICAL_LOG_TAU)
+        if (peak := self._foresee(laplace, guess, free_c=c is None)) is not None:
+            node = laplace.node_at(self._inside(peak.theta), peak.log_tau)
+            find_node, node = self._adapt(laplace.node, node)
+        else:
+            find_node, node = self._begin(laplace, guess.theta, TYPICAL_LOG_TAU)
         # The evidence has a second peak in tau if the signal needs huge standardised
         # slopes, as between two nearly equal columns.
         if self.relevance is None and laplace.unpenalised_gain() > used.sum() + 10:
@@ -91,6 +97,7 @@ class Search(NamedTuple):
             tol=tol,
             max_iter=self.max_iter,
             monitor=self.monitor,
+            rough=True,
         )
         best, excess = solve(start=start), self.spread.excess
         worst = np.argsort(-excess, kind="stable")[:_MAX_OUTLIER_STARTS]
@@ -107,12 +114,40 @@ class Search(NamedTuple):
         """Choose the approximation, once, so that all nodes can be compared."""
         node = laplace.node_at(self._inside(theta), log_tau)
         narrow = mean_variance(node) < _LAPLACE_VARIANCE
-        find_node: FindNode = laplace.node if narrow else Propagation(laplace).node
-        if self.relevance is not None:
-            first = self.relevance.adapt(find_node, _FIRST_ROUNDS)
-            later = self.relevance.adapt(find_node, _LATER_ROUNDS)
-            return later, first(node.theta, log_tau, node)
-        return find_node, find_node(node.theta, log_tau, node)
+        return self._adapt(laplace.node if narrow else Propagation(laplace).node, node)
+
+    def _adapt(self, find_node: FindNode, node: Node) -> tuple[FindNode, Node]:
+        first = self._with_relevance(find_node, _FIRST_ROUNDS)
+        later = self._with_relevance(find_node, _LATER_ROUNDS)
+        return later, first(node.theta, node.log_tau, node)
+
+    def _with_relevance(self, find_node: FindNode, rounds: int) -> FindNode:
+        relevance = self.relevance
+        return find_node if relevance is None else relevance.adapt(find_node, rounds)
+
+    def _foresee(self, laplace: Laplace, mode: Result, free_c: bool) -> Node | None:
+        """Where the evidence will peak, if rows are many and Laplace's method will do.
+
+        With many features that is several standard errors from the joint mode, because
+        tau moves and the posterior's volume changes with c. A first node there leaves
+        the others within reach of its matrix.
+        """
+        if (sample := self.design.sample) is None or mode.hessian is None:
+            return None
+        laplace.sketch(mode)
+        node = laplace.guess(mode.theta, TYPICAL_LOG_TAU, move_tau=False)
+        if not 0 < mean_variance(node) < _LAPLACE_VARIANCE:
+            return None
+        guess = self._with_relevance(laplace.guess, _FIRST_ROUNDS)
+        node = guess(node.theta, node.log_tau, node)
+        if not (free_c and node.information > _NARROW**-2 and node.theta[LOG_C] < 0):
+            return node
+        probe = node.theta - _PROBE * node.tangent
+        here, below = (Objective(sample).curvature(at) for at in (node.theta, probe))
+        slope = node.slope - node.freedom / 2 * math.log(here / below) / _PROBE
+        step = min(max(slope / node.information, -2 * _NARROW), 2 * _NARROW)
+        step = min(step, -node.theta[LOG_C] / 2)
+        return node._replace(theta=node.theta + step * node.tangent)
 
     def _inside(self, theta: Floats) -> Floats:
         """A mode on a bound is infinitely far away in v; the mass lies just inside."""

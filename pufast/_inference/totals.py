@@ -16,6 +16,7 @@ from pufast._theta import INTERCEPT, LOG_C, frequency, with_log_c
 from pufast._types import Floats
 
 _TOTAL_TOL = 3e-3  # in log-odds; a last step makes the error far smaller
+_MET = 1e-4  # no step would do better
 _MAX_STEPS, _LONGEST_STEP = 12, 1.0  # a total that is out of reach ends the search
 _NEW_ROWS_TOL = 0.03  # how far their total may move, so that Bayes' rule holds exactly
 _MOST_ROOM = 0.3  # in the intercept, which hardly moves a total if classes separate
@@ -57,24 +58,46 @@ def match_count(
     that is not enough, a shift of the unlabeled rows' log-odds alone is returned: with
     few labels a feature, the fit has learnt which rows those are, and scores them low.
     """
-    c, share, risk = frequency(theta), design.share, Objective(design)
-    if c == 1:
-        return theta, 0.0
+    return Totals(design).match_count(theta, tol)
 
-    def hidden(shift: float) -> float:
-        return float(risk.gradient(_moved(theta, shift), CONCAVE)[1][INTERCEPT])
 
-    reachable = (1 - share) * (1 - _COUNT_TOL / 4)  # no probability is quite 1
-    count = min(share * (1 - c) / c, reachable)
-    room = tol / max(1 - share / c, tol / _MOST_ROOM, 1e-300) * design.fit_intercept
-    if room:
-        shift = _solve(hidden, count, 1 - share)
-        theta = _moved(theta, min(max(shift, -room), room))
-        if abs(shift) <= room:
+class Totals:
+    """The pass that counts the hidden positives also gives the risk, so it is kept."""
+
+    def __init__(self, design: Design) -> None:
+        self._design, self._objective = design, Objective(design)
+        self._passes: dict[bytes, tuple[float, Floats]] = {}
+
+    def risk(self, theta: Floats) -> float:
+        known = self._passes.get(theta.tobytes())
+        return self._objective.value(theta) if known is None else known[0]
+
+    def match_count(
+        self, theta: Floats, tol: float = _NEW_ROWS_TOL
+    ) -> tuple[Floats, float]:
+        c, share = frequency(theta), self._design.share
+        if c == 1:
             return theta, 0.0
-    found = hidden(0.0)
-    target = min(max(found, count * (1 - _COUNT_TOL)), count * (1 + _COUNT_TOL))
-    return theta, 0.0 if found == target else _solve(hidden, target, 1 - share)
+
+        def hidden(shift: float) -> float:
+            return self._hidden(_moved(theta, shift))
+
+        reachable = (1 - share) * (1 - _COUNT_TOL / 4)  # no probability is quite 1
+        count = min(share * (1 - c) / c, reachable)
+        room = tol / max(1 - share / c, tol / _MOST_ROOM, 1e-300)
+        if room and self._design.fit_intercept:
+            shift = _solve(hidden, count, 1 - share)
+            theta = _moved(theta, min(max(shift, -room), room))
+            if abs(shift) <= room:
+                return theta, 0.0
+        found = hidden(0.0)
+        target = min(max(found, count * (1 - _COUNT_TOL)), count * (1 + _COUNT_TOL))
+        return theta, 0.0 if found == target else _solve(hidden, target, 1 - share)
+
+    def _hidden(self, theta: Floats) -> float:
+        if (key := theta.tobytes()) not in self._passes:
+            self._passes[key] = self._objective.gradient(theta, CONCAVE)
+        return float(self._passes[key][1][INTERCEPT])
 
 
 def _moved(theta: Floats, shift: float) -> Floats:
@@ -93,6 +116,8 @@ def _solve(total: Callable[[float], float], target: float, most: float) -> float
         return _logit(total(shift) / most) - _logit(target / most)
 
     shift, miss, slope = 0.0, gap(0.0), 0.6
+    if abs(miss) < _MET:
+        return shift
     for _ in range(_MAX_STEPS):
         step = min(max(-miss / slope, -_LONGEST_STEP), _LONGEST_STEP)
         shift += step

@@ -9,7 +9,7 @@ from pufast._design.columns import Columns
 from pufast._design.design import Design
 from pufast._objective import Objective
 from pufast._penalties import ridge
-from pufast._solvers.newton import CHEAP_WORK, Newton
+from pufast._solvers.newton import Newton
 from pufast._solvers.proximal import ProximalNewton
 from pufast._solvers.result import Monitor, Result, Status
 from pufast._solvers.runoff import conclude
@@ -38,11 +38,13 @@ def find_minimum(
     start: Floats | None = None,
     monitor: Monitor | None = None,
     thorough: bool = False,
+    rough: bool = False,
 ) -> Result:
     """Minimise by Newton's method; c is its fixed value, or None if it is free.
 
     `thorough` tries other starts on small data, and makes the result's Hessian fit
-    for standard errors. Matrix-free and L1 fits have no Hessian.
+    for standard errors. Matrix-free and L1 fits have no Hessian. `rough` is for a
+    result that only serves as a start; see `Newton`.
     """
     if objective.penalty.lasso is not None:
         columns = Columns(objective.design)
@@ -53,7 +55,7 @@ def find_minimum(
     if start is None:
         start, hessian = _first_guess(objective, c)
     if isinstance(solver, Newton):
-        solver.final_hessian = thorough
+        solver.final_hessian, solver.rough = thorough, rough
         if hessian is not None:
             solver.guess_hessian(hessian)
     best = _solve(solver, start)
@@ -97,16 +99,14 @@ def _sparse_start(objective: Objective, columns: Columns, c: float | None) -> Fl
 def _first_guess(objective: Objective, c: float | None) -> tuple[Floats, Floats | None]:
     """A start, and on large data an estimate of the Hessian there."""
     design = objective.design
-    rows = design.source.n_rows
-    size = max(min(rows // 32, 32 * math.isqrt(rows)), 50 * design.n_features, 3000)
-    large = 3 * size <= rows and design.work > CHEAP_WORK
-    if large and not is_matrix_free(design.n_features):
+    if not is_matrix_free(design.n_features) and (sample := design.sample):
+        size = sample.source.n_rows
         # A feature that the sample barely holds must not run off in it.
         given = objective.penalty.ridge
         penalty = ridge(design, np.maximum(given[COEF], 1 / size), given[INTERCEPT])
-        sample = design.subsample(size)
         small = Objective(sample, penalty, objective.linear, objective.free_c)
-        found = find_minimum(small, c, tol=0.3 / math.sqrt(size), max_iter=50)
+        tol = 0.3 * math.sqrt(design.n_features / size)  # of the sample's own error
+        found = find_minimum(small, c, tol=tol, max_iter=50, rough=True)
         if found.status == Status.CONVERGED:
             return found.theta, small.hessian(found.theta)[2]
     if c is not None:

@@ -14,11 +14,16 @@ cdef class Newton(Solver):
     cdef double radius  # of the trust region
     cdef double hessian_price  # in gradients; 0 if it is cheap
     cdef double near  # within this of the minimum, a Hessian is as good as its own
-    cdef public bint final_hessian
+    cdef public bint final_hessian, rough
+    # The last step is not taken, so `here` has the result's sums; and unless they are
+    # `exact`, their curvature is the expected one.
+    cdef bint stays
     cdef bint has_guess  # `hessian` was given for the next solve
+    cdef bint has_start  # and so was `here`
     cdef bint exact  # `hessian` was computed at the current point
     cdef bint clipped  # the bound on c shortened `step`
 
+    cdef void guess(self, const double* hessian, const double* sums) noexcept nogil
     cdef bint hessian_pays(self, double, double, double, bint) noexcept nogil
     cdef bint judge_step(self, double, double, double) noexcept nogil
     cdef bint propose(self, const double* theta) noexcept nogil

@@ -5,5 +5,6 @@ CHEAP_WORK: float
 
 class Newton(Solver):
     final_hessian: bool
+    rough: bool
     def guess_hessian(self, hessian: Floats) -> None: ...
     def curvature(self) -> Floats: ...

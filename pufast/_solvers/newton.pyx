@@ -10,6 +10,7 @@ import numpy as np
 
 from pufast._design.block import GRADIENT as ASK_GRADIENT
 from pufast._design.block import HESSIAN as ASK_HESSIAN
+from pufast._design.design import CHEAP_WORK
 
 cimport numpy as cnp
 from libc.math cimport isnan, log, sqrt
@@ -18,7 +19,7 @@ from libc.string cimport memcpy
 from pufast._kernels.arrays cimport doubles
 from pufast._kernels.runtime cimport kernels
 from pufast._kernels.types cimport (
-    GRADIENT, GRADIENT_AT, HESSIAN, RISK, VALUE_AT, sums_size,
+    FISHER, GRADIENT, GRADIENT_AT, HESSIAN, RISK, VALUE_AT, sums_size,
 )
 from pufast._objective cimport Objective
 from pufast._solvers.quadratic cimport Quadratic, bounded_step, decrease
@@ -29,7 +30,6 @@ from pufast._theta cimport is_held_at_bound, log_c_limit
 
 cnp.import_array()
 
-CHEAP_WORK = 1e7  # such a Hessian is always computed afresh
 cdef double FIRST_RATE = 0.01  # the share of a gain expected to remain after a step
 cdef double UNCHECKED_LENGTH = 1e-2  # a last step this short is not worth a pass
 # The gain over its prediction that accepts a step, and shrinks or grows the radius.
@@ -41,7 +41,8 @@ cdef class Newton(Solver):
     """Stops when the Newton decrement, sqrt(g' inverse(H) g), is below `tol`.
 
     With `final_hessian` set, the Hessian is computed once near the minimum, so that
-    `curvature` can give standard errors.
+    `curvature` can give standard errors. With `rough` set, no pass checks the last
+    step, because the caller goes on from there.
     """
 
     def __init__(self, Objective objective, double tol, max_iter, monitor=None):
@@ -64,9 +65,7 @@ cdef class Newton(Solver):
 
     def guess_hessian(self, hessian):
         """Begin the next solve with this estimate of the Hessian."""
-        cdef Py_ssize_t size = self.m * self.m
-        memcpy(self.hessian, doubles(hessian, size), size * sizeof(double))
-        self.has_guess = True
+        self.guess(doubles(hessian, self.m * self.m), NULL)
 
     def curvature(self):
         """The last Hessian used."""
@@ -74,13 +73,22 @@ cdef class Newton(Solver):
         memcpy(doubles(hessian, hessian.size), self.hessian, hessian.nbytes)
         return hessian
 
+    cdef void guess(self, const double* hessian, const double* sums) noexcept nogil:
+        """`guess_hessian`; and unless NULL, the next start's value and gradient."""
+        memcpy(self.hessian, hessian, self.m * self.m * sizeof(double))
+        self.has_guess, self.has_start = True, sums != NULL
+        if sums != NULL:
+            memcpy(self.there, sums, (GRADIENT_AT + self.m) * sizeof(double))
+            self.accept(False)
+
     cdef int minimize(self, double* theta) except -1 nogil:
         cdef Py_ssize_t m = self.m
         cdef double predicted, earlier = 0, target, length
         cdef bint full_step, last, refresh, accurate = False
         self.radius = 2 + sqrt(kernels().dot(theta, theta, m))
-        self.start_at(theta, not self.has_guess)
-        self.has_guess = False
+        if not self.has_start:
+            self.start_at(theta, not self.has_guess)
+        self.has_guess = self.has_start = False
 
         self.n_iter = 0
         if isnan(self.value):
@@ -95,7 +103,9 @@ cdef class Newton(Solver):
                 full_step or (self.exact and self.radius >= 1 and not self.clipped)
             )
             accurate = predicted < self.near and (self.exact or accurate)
-            if last and length < UNCHECKED_LENGTH:
+            if last and self.stays:
+                break
+            if last and (length < UNCHECKED_LENGTH or (self.rough and full_step)):
                 memcpy(theta, self.trial, m * sizeof(double))
                 self.value -= predicted
                 break
@@ -178,8 +188,10 @@ cdef class Newton(Solver):
         return full_step and not self.clipped
 
     cdef int evaluate(self, const double* theta, bint hessian) except -1 nogil:
+        if hessian:
+            return self.objective.evaluate(theta, HESSIAN, RISK, self.there)
         return self.objective.evaluate(
-            theta, HESSIAN if hessian else GRADIENT, RISK, self.there
+            theta, GRADIENT, FISHER if self.stays else RISK, self.there
         )
 
     cdef void accept(self, bint hessian) noexcept nogil:

@@ -3,7 +3,7 @@
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport fabs, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
 from pufast._kernels.arrays cimport doubles
@@ -28,6 +28,24 @@ def inverse_root(hessian, free):
         return None
     invert(&model, doubles(root, m * m))
     return root
+
+
+def relative_size(matrix, hessian, free):
+    """The Frobenius norm of R' matrix R, for R = `inverse_root(hessian, free)`."""
+    cdef Py_ssize_t i, m = len(free)
+    factor, scaled = np.empty((m + 1, m)), matrix * free * free[:, None]
+    cdef Quadratic model = Quadratic(
+        m, NULL, doubles(hessian, m * m), doubles(free, m), doubles(factor, m * m + m)
+    )
+    cdef double* rows
+    if not factorize(&model, 0):
+        return INFINITY
+    for _side in range(2):
+        scaled = scaled.T.copy()
+        rows = doubles(scaled, m * m)
+        for i in range(m):
+            forward(&model, rows + i * m)
+    return sqrt(kernels().dot(rows, rows, m * m))
 
 
 cdef bint factorize(const Quadratic* model, double shift) noexcept nogil:
