@@ -1,10 +1,9 @@
 """The Fisher matrix near a point where it is known, from a sample of the rows.
 
-A sample's own matrix is too rough for the evidence, but its change over a short step is
-not: F(theta) is about F(anchor) + S(theta) - S(anchor). The error in the posterior's
-log volume is then about the sample's error at the anchor, which is measured, times the
-change in the rows' curvatures. So a sample that misses a rare column, a heavy tail or a
-large weight is trusted over shorter steps.
+A sample's own matrix S is too rough for the evidence, but its change over a short step
+is not: F(theta) is about F(anchor) + S(theta) - S(anchor). The error of that grows with
+the step, and with the sample's error at an anchor, which is measured. So a sample that
+misses a rare column, a heavy tail or a large weight is trusted less, or not at all.
 """
 
 import math
@@ -18,9 +17,11 @@ from pufast._solvers.quadratic import is_positive_definite, relative_size
 from pufast._theta import INTERCEPT, LINEAR, LOG_C
 from pufast._types import Floats
 
-_MOST_ERROR = 0.25  # in the log evidence, by a bound that is some threefold too high
-_LONGEST_STEP = 0.5  # in a typical row's linear predictor, and log c
-_MOST_CHANGE = 0.5  # of any entry on the diagonal
+_LONGEST_STEP = 0.5  # see `_Anchor.distance`
+# A step's length times the sample's relative error. The log evidence is then good to
+# about a twentieth of this.
+_MOST_ERROR = 1.0
+_UNFAITHFUL = 0.4  # an error on the diagonal that shows a column held by a few rows
 
 
 class _Anchor:
@@ -28,31 +29,19 @@ class _Anchor:
         self, sample: Objective, theta: Floats, matrix: Floats, ridge: Floats
     ) -> None:
         self._sample, self._theta = sample, theta
-        self._matrix, self._prior = matrix, np.diag(ridge + 1 - sample.free)
+        self.matrix, self.prior = matrix, np.diag(ridge + 1 - sample.free)
 
     @cached_property
-    def _offset(self) -> Floats:
-        return self._matrix - self._sample.hessian(self._theta, FISHER)[2]
-
-    @cached_property
-    def reach(self) -> float:
-        error = relative_size(self._offset, self._matrix + self._prior, self._sample.free)
-        return _LONGEST_STEP / max(_LONGEST_STEP * error / (2 * _MOST_ERROR), 1)
+    def error(self) -> Floats:
+        """The sample's."""
+        return self._sample.hessian(self._theta, FISHER)[2] - self.matrix
 
     def distance(self, theta: Floats) -> float:
-        """About the relative change in a typical row's curvature."""
-        step, matrix = theta - self._theta, self._matrix[LINEAR, LINEAR]
+        """The move of a typical row's linear predictor, and of log c."""
+        step, matrix = theta - self._theta, self.matrix[LINEAR, LINEAR]
         moved = np.einsum("i,ij,j", step[LINEAR], matrix, step[LINEAR])
-        moved /= max(self._matrix[INTERCEPT, INTERCEPT], 1e-300)
+        moved /= max(self.matrix[INTERCEPT, INTERCEPT], 1e-300)
         return math.sqrt(max(moved, 0) + step[LOG_C] ** 2)
-
-    def carry(self, theta: Floats, curvature: float) -> Floats | None:
-        matrix = self._offset + self._sample.hessian(theta, FISHER)[2]
-        # Most of the sample's error is in the total, which is known.
-        matrix *= curvature / max(matrix[INTERCEPT, INTERCEPT], 1e-300)
-        change = np.abs(matrix - self._matrix).diagonal()
-        gentle = (change <= _MOST_CHANGE * (self._matrix + self._prior).diagonal()).all()
-        return matrix if gentle and is_positive_definite(matrix + self._prior) else None
 
 
 class Anchors:
@@ -64,21 +53,33 @@ class Anchors:
         self._anchors: list[_Anchor] = []
 
     def add(self, theta: Floats, matrix: Floats, ridge: Floats) -> None:
-        self._anchors.append(
-            _Anchor(self._sample, theta.copy(), matrix.copy(), ridge.copy())
-        )
+        self._anchors.append(_Anchor(self._sample, theta.copy(), matrix.copy(), ridge))
 
     def reach(self, theta: Floats) -> bool:
-        return self._nearest(theta) is not None
+        """Whether one of them is near enough to theta."""
+        return any(one.distance(theta) < self._longest_step for one in self._anchors)
 
     def carry(self, theta: Floats, curvature: float) -> Floats | None:
         """The matrix at theta, given its entry for the intercept; or None if it takes
         all the rows to know it."""
-        anchor = self._nearest(theta)
-        return None if anchor is None else anchor.carry(theta, curvature)
-
-    def _nearest(self, theta: Floats) -> _Anchor | None:
-        anchor = min(self._anchors, key=lambda one: one.distance(theta), default=None)
-        if anchor is None or (distance := anchor.distance(theta)) > _LONGEST_STEP:
+        if not self.reach(theta):
             return None
-        return anchor if distance < anchor.reach else None
+        anchor = min(self._anchors, key=lambda one: one.distance(theta))
+        matrix = self._sample.hessian(theta, FISHER)[2] - anchor.error
+        # Most of what is still wrong is the total, which is known.
+        matrix *= curvature / max(matrix[INTERCEPT, INTERCEPT], 1e-300)
+        return matrix if is_positive_definite(matrix + anchor.prior) else None
+
+    def growth(self, start: Floats, end: Floats) -> float:
+        """The change in the log of the rows' total curvature."""
+        before, after = (self._sample.curvature(at) + 1e-300 for at in (start, end))
+        return math.log(after / before)
+
+    @cached_property
+    def _longest_step(self) -> float:
+        first = self._anchors[0]
+        whole = first.matrix + first.prior
+        if (np.abs(first.error.diagonal()) > _UNFAITHFUL * whole.diagonal()).any():
+            return 0.0
+        error = relative_size(first.error, whole, self._sample.free)
+        return _MOST_ERROR / max(error, _MOST_ERROR / _LONGEST_STEP)

@@ -127,7 +127,12 @@ cdef class Laplace:
                 if self.take_step(at) < self.tolerance:
                     break
             self.approach(theta)
-        return self.describe(theta, log_tau)
+        node = self.describe(theta, log_tau)
+        if self.anchors is None or not self.anchors.reach(theta):
+            return node
+        # The last step is short, but with many features it changes the volume.
+        shrinkage = node.freedom / 2 * self.anchors.growth(self.centre, theta)
+        return node._replace(log_evidence=node.log_evidence - shrinkage)
 
     def node_at(self, mode, double log_tau):
         """The same for a given tau, and a theta near the mode."""
