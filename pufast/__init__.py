@@ -15,7 +15,9 @@ from pufast._estimators.linear.lee_liu import LeeLiuClassifier
 from pufast._estimators.linear.logistic import PULogisticRegression
 from pufast._estimators.linear.logistic_cv import PULogisticRegressionCV
 from pufast._estimators.linear.weighted import WeightedLogisticRegression
+from pufast._estimators.smooth import PUSmoothClassifier
 from pufast._io.files import load, save
+from pufast._reports.coefficients import coef_table
 from pufast._version import __version__
 from pufast._warnings import UncertainFrequencyWarning
 
@@ -27,11 +29,13 @@ __all__ = [
     "PUCalibratedClassifier",
     "PULogisticRegression",
     "PULogisticRegressionCV",
+    "PUSmoothClassifier",
     "TIcE",
     "TopBin",
     "UncertainFrequencyWarning",
     "WeightedLogisticRegression",
     "__version__",
+    "coef_table",
     "count_hidden",
     "draw_audit",
     "gains",

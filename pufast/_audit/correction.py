@@ -1,9 +1,11 @@
 """The second stage: a Bayesian logistic regression of the audited rows' classes.
 
-    logit P(y=1 | x, s=0) = intercept + score_coef * score + coef . x
+    logit P(y=1 | x, s=0) = intercept + score_coef . scores + coef . x
 
-The score is the first stage's. The prior trusts it in part, and lets each feature
-mend it by a little: `coef . x` has a spread of about tau, which the evidence weighs.
+The first score is the first stage's log-odds, which the prior trusts in part. With
+labelling columns, a second is log(1 - e), e being the row's label frequency. Each
+feature may mend those by a little: `coef . x` has a spread of about tau, which the
+evidence weighs.
 """
 
 import math
@@ -25,8 +27,9 @@ from pufast._solvers.result import Status
 from pufast._theta import LINEAR, make_theta
 from pufast._types import Flags, Floats, Matrix
 
-# A right model has a score_coef of 1, and one that learnt only who gets a label has 0.
-SCORE_MEAN, _SCORE_SD = 0.6, 0.4
+# Of each score's coefficient. A right model has 1 for both. The first has 0 if it
+# learnt only who gets a label, and the second if its columns go with the class too.
+SCORE_MEANS, _SCORE_SDS = np.array([0.6, 0.0]), np.array([0.4, 0.6])
 _INTERCEPT_SD = 3.0  # nearly flat, but an audit with no positive has a finite fit
 _TAUS = 0.15, 0.3, 0.6, 1.2, 2.4  # from hardly any correction to a whole new model
 _TYPICAL_TAU, _LOG_TAU_SD = 0.7, 0.7  # a log-normal prior, with the ends 2 sd away
@@ -38,7 +41,7 @@ _TOL, _MAX_ITER = 1e-6, 200
 
 
 class Correction(NamedTuple):
-    score_coef: float
+    score_coef: Floats
     coef: Floats
     intercept: float
     held_out: Floats  # each audited row's log-odds, as if it had been left out
@@ -63,27 +66,27 @@ def prior_scales(variance: Floats, first_coef: Floats | None) -> Floats:
 
 
 def fit_correction(
-    score: Floats, X: Matrix, scales: Floats, positive: Flags
+    scores: Floats, X: Matrix, scales: Floats, positive: Flags
 ) -> Correction:
     """Average the posterior modes over tau. X may have no columns.
 
     The rows are not weighted: the draw depended only on what the model conditions on.
     """
     directions, basis = scaled_directions(X, scales)
-    columns = np.column_stack([score, directions])
+    columns = np.column_stack([scores, directions])
     design = memory_design(columns, positive)
     standard = np.column_stack(
         [(columns - design.center) * design.inverse_scale, np.ones(len(columns))]
     )
-    fits, start = [], make_theta(design.n_features)
+    fits, start, k = [], make_theta(design.n_features), scores.shape[1]
     for tau in _TAUS:
-        fits.append(_fit(design, standard, positive, tau, start))
+        fits.append(_fit(design, standard, positive, k, tau, start))
         start = fits[-1].theta
     shares = softmax([fit.log_posterior for fit in fits])
     slopes, intercept = design.to_model(shares @ [fit.theta for fit in fits])
     return Correction(
-        float(slopes[0]),
-        scales * (basis @ slopes[1:]),
+        slopes[:k],
+        scales * (basis @ slopes[k:]),
         float(intercept),
         shares @ [fit.held_out for fit in fits],
         all(fit.converged for fit in fits),
@@ -103,16 +106,19 @@ def scaled_directions(X: Matrix, scales: Floats) -> tuple[Floats, Floats]:
 
 
 def _fit(
-    design: Design, standard: Floats, positive: Flags, tau: float, start: Floats
+    design: Design, standard: Floats, positive: Flags, k: int, tau: float, start: Floats
 ) -> _Fit:
-    """The mode, Laplace's evidence, and one Newton step away from each row."""
+    """The mode, Laplace's evidence, and one Newton step away from each row.
+
+    The first k columns are scores.
+    """
     n, p = len(positive), design.n_features
-    deviation = np.append(_SCORE_SD, np.full(p - 1, tau))
+    deviation = np.append(_SCORE_SDS[:k], np.full(p - k, tau))
     # A column that is constant here keeps a coefficient of 0, under any strength.
     units = np.where(design.inverse_scale > 0, design.inverse_scale, 1)
     penalty = ridge(design, (units / deviation) ** 2 / n, 1 / _INTERCEPT_SD**2 / n)
     pull = make_theta(p)
-    pull[0] = design.inverse_scale[0] * SCORE_MEAN / _SCORE_SD**2 / n
+    pull[:k] = design.inverse_scale[:k] * (SCORE_MEANS / _SCORE_SDS**2)[:k] / n
     objective = Objective(design, penalty, pull)
     found = find_minimum(objective, 1, tol=_TOL, max_iter=_MAX_ITER, start=start)
 

@@ -8,7 +8,7 @@ it decides only part of the chance.
 import numpy as np
 from scipy.special import expit, logit
 
-from pufast._audit.correction import SCORE_MEAN
+from pufast._audit.correction import SCORE_MEANS
 from pufast._types import Floats, Indices
 
 # The share of the draw that ignores the model. However wrong that is, the variance is
@@ -23,7 +23,7 @@ def draw_candidates(
     """`count` independent draws from each of n strata, and the strata's sizes."""
     clipped = np.clip(probability, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
     middle = logit(np.average(clipped, weights=weight))
-    tempered = expit(middle + SCORE_MEAN * (logit(clipped) - middle))
+    tempered = expit(middle + SCORE_MEANS[0] * (logit(clipped) - middle))
     deviation = np.sqrt(tempered * (1 - tempered))
     deviation /= np.average(deviation, weights=weight)
     size = weight * (_EVEN_SHARE + (1 - _EVEN_SHARE) * deviation)

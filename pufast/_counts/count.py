@@ -39,7 +39,9 @@ def count_hidden(
         Each row's group, matched by position. It need not be a feature. Missing values
         form a last group.
     sample_weight : array-like of shape (n_samples,) or None, default=None
-        How many rows each row counts as. The weights of `fit` are not remembered.
+        How many rows each row counts as. The weights of `fit` are not remembered. If
+        the model is `robust`, they are sampling weights, and the counts are totals in
+        the population.
     level : float, default=0.95
         Of the interval.
 

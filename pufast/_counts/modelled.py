@@ -11,24 +11,24 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.special import logit, ndtri
 
+from pufast._counts.gradient import count_gradient
 from pufast._counts.rows import hidden_probability
 from pufast._counts.totals import Counts, add, round_outwards, sum_by_group
-from pufast._inference.uncertainty import Uncertainty
+from pufast._reports.coefficients import stored_uncertainty
 from pufast._reports.wilson import wilson_ends
-from pufast._types import Floats, Interval, Matrix
+from pufast._types import Floats, Interval
 from pufast._validation.batches import Batch, Batches
 from pufast._validation.capacity import require_memory
-from pufast._validation.features import check_features
 from pufast._validation.models import Steps
 
 _ASSUMPTIONS = (
-    "It rests on the model alone: every positive must be equally likely to get its "
-    "label, and the model's form must be right. On real labels it can be far off; an "
-    "audit (draw_audit) checks it."
+    "It rests on the model alone: {}, and the model's form must be right. On real "
+    "labels it can be far off; an audit (draw_audit) checks it."
 )
+_EVEN = "every positive must be equally likely to get its label"
+_UNEVEN = "the label_features must decide who gets a label and not who is positive"
 _KEPT_LEVEL = 0.95  # of the interval that `count_on_new_rows` gives
 _DOWN_UP = np.array([[-1], [1]])
 _SAME = 1e-6  # relative gap in the totals, within which rows are the fitted ones
@@ -37,17 +37,18 @@ _SAME_COUNT = 0.05  # with a numeric C, the rows need not add up to the summary'
 
 def count_modelled(steps: Steps, batches: Batches, level: float) -> Counts:
     model, n_groups = steps.final, len(batches.groups)
-    uncertainty = _uncertainty(model, level)
+    uncertainty = stored_uncertainty(model, level)
+    basis = _ASSUMPTIONS.format(_UNEVEN if model._labelling else _EVEN)
     if uncertainty.kind == "undefined":
         plain = partial(_plain_sums, steps, n_groups)
         labeled, unlabeled, hidden = batches.reduce(plain, sum)
-        basis = f"{_ASSUMPTIONS} There is no interval: {uncertainty.reason}."
+        basis += f" There is no interval: {uncertainty.reason}."
         return Counts(labeled, unlabeled, hidden, np.full((2, n_groups), np.nan), basis)
 
-    of_c, _, of_count = model._sampling.intervals(uncertainty, model._known, level)
+    of_c = model._sampling.intervals(uncertainty, model._known, level)[0]
     if uncertainty.kind == "given":
         of_c = model.label_frequency_, model.label_frequency_
-    covariance = uncertainty.covariance
+    covariance = model._covariance()
     work = f"Counting in {n_groups:,} groups"
     require_memory(16 * n_groups * len(covariance), work, "Use fewer groups")
     task = partial(_sums, steps, n_groups, of_c, bool(covariance.size))
@@ -55,22 +56,25 @@ def count_modelled(steps: Steps, batches: Batches, level: float) -> Counts:
 
     # The total goes last, as one more group.
     sums = np.column_stack([sums, sums.sum(axis=1)])
-    labeled, unlabeled, hidden, squared_weight, spread, *moves = sums
+    labeled, unlabeled, hidden, squared_weight, spread, noise, *moves = sums
     if covariance.size:
         gradient = np.vstack([gradient, gradient.sum(axis=0)])
         product = gradient @ covariance
-        variance = spread + np.maximum((product * gradient).sum(axis=1), 0)
-        with_total = spread + product @ gradient[-1]
+        variance = noise + np.maximum((product * gradient).sum(axis=1), 0)
+        with_total = noise + product @ gradient[-1]
     else:  # no less than if each group were counted from its own labels
-        of_labels = hidden / model.label_frequency_ - spread
+        of_labels = np.maximum(hidden / model.label_frequency_ - spread, 0)
         scale = (labeled[-1] + unlabeled[-1]) / uncertainty.weight
-        variance = with_total = spread + scale * of_labels
+        variance = with_total = noise + scale * of_labels
     sides = partial(_sides, hidden, unlabeled, level)
     reach = np.hypot(moves, sides(variance))
 
     if _are_fitted_rows(model, labeled[-1], unlabeled[-1], hidden[-1]):
         # The summary's interval stands for the total. What a group has in common with
         # the total is stretched to match it.
+        of_count = model._sampling.count_interval(
+            uncertainty, model._known, level, unlabeled[-1]
+        )
         wanted = np.maximum(_DOWN_UP[:, 0] * (of_count - hidden[-1]), 0)
         stretch = wanted / np.where(reach[:, -1] > 0, reach[:, -1], 1)
         common = np.minimum(with_total**2 / max(variance[-1], 1e-300), variance)
@@ -80,7 +84,7 @@ def count_modelled(steps: Steps, batches: Batches, level: float) -> Counts:
     ends = np.clip(hidden + _DOWN_UP * reach, 0, unlabeled)
     if n_groups > 1:
         ends = round_outwards(ends, unlabeled, squared_weight)
-    return Counts(labeled[:-1], unlabeled[:-1], hidden[:-1], ends[:, :-1], _ASSUMPTIONS)
+    return Counts(labeled[:-1], unlabeled[:-1], hidden[:-1], ends[:, :-1], basis)
 
 
 def count_on_new_rows(steps: Steps, batches: Batches, share: float) -> dict[str, float]:
@@ -109,18 +113,12 @@ def own_count(
         stretch = ndtri((1 + level) / 2) / ndtri((1 + _KEPT_LEVEL) / 2)
         low, high = np.clip(hidden + stretch * np.subtract(ends, hidden), 0, unlabeled)
         return hidden, low, high
-    uncertainty, hidden = _uncertainty(model, level), unlabeled * model.unlabeled_prior_
+    uncertainty = stored_uncertainty(model, level)
+    hidden = unlabeled * model.unlabeled_prior_
     if uncertainty.kind == "undefined":
         return hidden, math.nan, math.nan
-    low, high = model._sampling.intervals(uncertainty, model._known, level)[2]
-    scale = unlabeled / (uncertainty.weight * (1 - uncertainty.share))
-    return hidden, scale * low, scale * high
-
-
-def _uncertainty(model: Any, level: float) -> Uncertainty:
-    if hasattr(model, "_stored_uncertainty"):
-        return model._stored_uncertainty(level)
-    return Uncertainty.undefined(f"{type(model).__name__} gives none")
+    ends = model._sampling.count_interval(uncertainty, model._known, level, unlabeled)
+    return hidden, *ends
 
 
 def _sides(hidden: Floats, unlabeled: Floats, level: float, variance: Floats) -> Floats:
@@ -134,6 +132,7 @@ def _are_fitted_rows(
     model: Any, labeled: float, unlabeled: float, hidden: float
 ) -> bool:
     rows, share = model._total_weight, model._labeled_share
+    rows = labeled + unlabeled if model._survey else rows  # their scale means nothing
     count = unlabeled * model.unlabeled_prior_
     return (
         math.isclose(labeled, rows * share, rel_tol=_SAME)
@@ -152,31 +151,26 @@ def _sums(
     steps: Steps, n_groups: int, of_c: Interval, with_gradient: bool, batch: Batch
 ) -> tuple[Floats, Floats]:
     """Each group's sums, and its count's gradient in (coefficients, intercept)."""
-    features, unlabeled = steps.transform(batch.X), ~batch.labeled
+    model, features, unlabeled = steps.final, steps.transform(batch.X), ~batch.labeled
     hidden = unlabeled * hidden_probability(steps, features)
-    spread = hidden * (1 - hidden)
+    spread = noise = hidden * (1 - hidden)
+    if model._survey:  # one row's class decides for all that it stands for
+        noise = spread * batch.weight * max(model._survey["design_effect"], 1)
 
     # The labels fix their own odds, and P(y=1 | x, s=0) is those times (1 - c) / c.
-    label_log_odds = steps.final._label_log_odds(features)
-    most, now, least = (
-        unlabeled * np.exp(np.minimum(label_log_odds - logit(c), 0))
-        for c in (of_c[0], steps.final.label_frequency_, of_c[1])
+    label_log_odds = model._label_log_odds(features)
+    own = model._frequency_log_odds(features) if model._labelling else None
+    frequencies = (
+        logit(c) if own is None else model._sampling.moved_frequency(c, own)
+        for c in (of_c[0], model.label_frequency_, of_c[1])
     )
-    terms = batch.labeled, unlabeled, hidden, unlabeled * batch.weight, spread
+    most, now, least = (
+        unlabeled * np.exp(np.minimum(label_log_odds - log_odds, 0))
+        for log_odds in frequencies
+    )
+    terms = batch.labeled, unlabeled, hidden, unlabeled * batch.weight, spread, noise
     sums = sum_by_group(batch, n_groups, *terms, now - least, most - now)
     if not with_gradient:
         return sums, np.empty(0)
-    n = len(hidden)
-    members = sparse.csc_array(
-        (batch.weight * spread, batch.group, np.arange(n + 1)), shape=(n_groups, n)
-    )
-    slopes = _product(members, check_features(features))
-    return sums, np.column_stack([slopes, members @ np.ones(n)])
-
-
-def _product(members: Matrix, X: Matrix) -> Floats:
-    if sparse.issparse(X):
-        return (members @ X).toarray()
-    if X.strides[0] < X.strides[1]:  # as in a DataFrame, which SciPy would first copy
-        return np.column_stack([members @ column for column in X.T])
-    return members @ X
+    slope = batch.weight * spread
+    return sums, count_gradient(model, features, own, slope, batch.group, n_groups)

@@ -9,12 +9,11 @@ from scipy.special import expit
 from pufast._audit.correction import fit_correction
 from pufast._audit.estimate import Rest, Sample, estimate_total, shift_to_mean
 from pufast._counts.audited import Audit, fingerprint
-from pufast._counts.features import take_features
+from pufast._counts.features import first_scores, stage_features, take_features
 from pufast._reports.prediction import linear_predictor
 from pufast._types import Data, Flags, Floats
 from pufast._validation.audit import check_audit
 from pufast._validation.batches import Batch, Batches, concatenate
-from pufast._validation.features import check_features
 from pufast._validation.models import Steps
 
 _LEAST_POSITIVES = 0.25  # the probabilities imply at least this many in the audit
@@ -22,16 +21,17 @@ _NO_INFORMATION = 1e100  # stands for an infinite variance, which JSON cannot ho
 
 
 class SecondStage(NamedTuple):
-    score_coef: float
+    score_coef: Floats
     coef: Floats  # empty if the first stage's features are not all numbers
     intercept: float
 
     def log_odds(self, model: Any, features: Data) -> Floats:
         """Of P(y=1 | x, s=0), `model` being the first stage."""
-        z = self.score_coef * model.decision_function(features) + self.intercept
+        scores = first_scores(model, features)
+        z = (self.score_coef * scores).sum(axis=1) + self.intercept
         if not self.coef.size:
             return z
-        return z + linear_predictor(check_features(features), self.coef, 0.0)
+        return z + linear_predictor(stage_features(model, features), self.coef, 0.0)
 
 
 class Estimate(NamedTuple):

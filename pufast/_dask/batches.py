@@ -9,7 +9,13 @@ import numpy as np
 
 from pufast._dask.inputs import Input, check_beside, survey_beside
 from pufast._dask.partitions import Partitions
-from pufast._dask.problem import PartitionedProblem, pair_rows, split_like, survey_rows
+from pufast._dask.problem import (
+    PartitionedProblem,
+    Targets,
+    pair_rows,
+    split_like,
+    survey_rows,
+)
 from pufast._types import Data, Floats, Indices
 from pufast._validation.batches import ALL, Batch, check_group_count
 from pufast._validation.groups import encode_groups
@@ -18,7 +24,6 @@ from pufast._validation.lazy import is_dask
 
 @dataclass(frozen=True)
 class PartitionedBatches:
-    rows: Input
     problem: PartitionedProblem
     codes: Partitions
     groups: np.ndarray
@@ -26,13 +31,9 @@ class PartitionedBatches:
     def reduce(
         self, function: Callable[[Batch], Any], merge: Callable[[list[Any]], Any]
     ) -> Any:
-        problem, sizes = self.problem, self.problem.sizes
-        tasks = [
-            partial(_on_batch, function, int(start), size)
-            for start, size in zip(np.cumsum([0, *sizes]), sizes, strict=False)
-        ]
-        weights = () if problem.weight is None else (problem.weight,)
-        return problem.X.map(tasks, problem.labeled, self.codes, *weights).reduce(merge)
+        problem, starts = self.problem, np.cumsum([0, *self.problem.survey.sizes[:-1]])
+        tasks = [partial(_on_batch, function, int(start)) for start in starts]
+        return problem.X.map(tasks, problem.targets(), self.codes).reduce(merge)
 
     def mean(self, function: Callable[[Batch], Floats]) -> float:
         """The weighted mean of a number for each row."""
@@ -42,11 +43,7 @@ class PartitionedBatches:
         return float(total / weight)
 
     def gather(self, name: str, column: Data) -> Data:
-        if not is_dask(column):
-            check_beside(self.rows, name, column)
-            return column
-        parts = survey_beside(self.rows, name, column).parts.map(np.asanyarray)
-        return np.ma.concatenate(parts.compute())
+        return self.problem.gather(name, column)
 
 
 def check_partitioned_batches(
@@ -64,7 +61,7 @@ def check_partitioned_batches(
         check_group_count(len(places), sum(rows.sizes))
         check_beside(rows, "by", by)
         codes = Partitions.of_arrays(split_like(rows, places))
-    return PartitionedBatches(rows, problem, codes, groups)
+    return PartitionedBatches(problem, codes, groups)
 
 
 def _align_groups(rows: Input, by: Data) -> tuple[np.ndarray, Partitions]:
@@ -95,12 +92,10 @@ def _total(function: Callable[[Batch], Floats], batch: Batch) -> Floats:
 def _on_batch(
     function: Callable[[Batch], Any],
     start: int,
-    size: int,
     part: Data,
-    bits: np.ndarray,
+    targets: Targets,
     codes: Indices,
-    weight: Floats | None = None,
 ) -> Any:
-    weight = np.ones(size) if weight is None else weight
-    labeled = np.unpackbits(bits, count=size).view(np.bool_)
+    labeled, weight = targets
+    weight = np.ones(len(labeled)) if weight is None else weight
     return function(Batch(start, part, labeled, weight, codes))

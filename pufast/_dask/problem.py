@@ -1,10 +1,10 @@
 """Checks of Dask input, made where each partition lies. This module imports Dask."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from dask.array import Array
@@ -20,9 +20,11 @@ from pufast._dask.inputs import (
     survey_beside,
 )
 from pufast._dask.partitions import Partitions
-from pufast._dask.source import Rows, partitioned_design, scan
+from pufast._dask.source import Rows, partitioned_design, scan, unmeasured_source
 from pufast._design.design import Design
+from pufast._design.source import RowSource
 from pufast._types import Data, Flags, Floats
+from pufast._validation.cells import Column
 from pufast._validation.columns import check_numeric_columns, warn_of_codes
 from pufast._validation.features import check_features, check_names
 from pufast._validation.labels import (
@@ -36,7 +38,10 @@ from pufast._validation.labels import (
     match_labels,
 )
 from pufast._validation.lazy import is_dask
-from pufast._validation.problem import Problem
+from pufast._validation.problem import Problem, rescale_strata, tally_strata
+from pufast._validation.table import declared_columns
+
+Targets = tuple[Flags, Floats | None]
 
 
 @dataclass(frozen=True)
@@ -45,13 +50,40 @@ class PartitionedProblem(Problem):
 
     labeled: Any
     weight: Any
-    sizes: Sequence[int] = ()
+    survey: Input = field(kw_only=True)  # of X
+
+    @property
+    def n_rows(self) -> int:
+        return sum(self.survey.sizes)
 
     def rows(self) -> Partitions:
         """Each partition's checked rows, labels and weights."""
+        return self.X.map(_rows, self.targets())
+
+    def targets(self) -> Partitions:
+        """Each partition's labels and weights."""
         weights = () if self.weight is None else (self.weight,)
-        tasks = [partial(_rows, size) for size in self.sizes]
-        return self.X.map(tasks, self.labeled, *weights)
+        tasks = [partial(_targets, size) for size in self.survey.sizes]
+        return self.labeled.map(tasks, *weights)
+
+    def strata(self) -> Floats:
+        strata = self.targets().map(partial(_spread, tally_strata)).reduce(sum)
+        check_both_weighted(strata[1, 1], strata[1].sum())
+        return strata
+
+    def rescaled(self, factors: Floats) -> Self:
+        task = partial(_spread, partial(rescale_strata, factors))
+        return replace(self, weight=self.targets().map(task))
+
+    def gather(self, name: str, column: Data) -> Data:
+        if not is_dask(column):
+            check_beside(self.survey, name, column)
+            return column
+        parts = survey_beside(self.survey, name, column).parts.map(np.asanyarray)
+        return np.ma.concatenate(parts.compute())
+
+    def source(self, threads: int) -> RowSource:
+        return unmeasured_source(self.rows())
 
     def _measure(self, fit_intercept: bool, threads: int) -> Design:
         rows = self.rows()
@@ -119,6 +151,15 @@ def check_partitions(
     return pair_rows(survey_rows(X), y, sample_weight, names=names)
 
 
+def check_partitioned_table(
+    estimator: Any, X: Data, y: Data, sample_weight: Data
+) -> tuple[PartitionedProblem, list[Column]]:
+    """Like `check_table_problem`, for numbers alone."""
+    check_columns(X, estimator, reset=True)
+    columns = declared_columns(estimator)
+    return check_partitions(X, y, sample_weight), columns
+
+
 def survey_rows(X: Data) -> Input:
     """X's partitions, without the empty ones."""
     rows = survey("X", X)
@@ -141,7 +182,7 @@ def pair_rows(
     take_weights = _align_weights if is_dask(sample_weight) else _split_weights
     classes, labeled = take_labels(rows, y, classes)
     weight = take_weights(rows, sample_weight)
-    return PartitionedProblem(rows.parts, labeled, weight, classes, names, rows.sizes)
+    return PartitionedProblem(rows.parts, labeled, weight, classes, names, survey=rows)
 
 
 def _check_dense(part: Data) -> None:
@@ -242,6 +283,14 @@ def _scan_weights(part: Data) -> tuple[float, float]:
     return weight.min(initial=0), weight.max(initial=0)
 
 
-def _rows(size: int, part: Data, bits: np.ndarray, weight: Data = None) -> Rows:
+def _targets(size: int, bits: np.ndarray, weight: Data = None) -> Targets:
     labeled = np.unpackbits(bits, count=size).view(np.bool_)
-    return _matrix(part), labeled, None if weight is None else _weights(weight)
+    return labeled, None if weight is None else _weights(weight)
+
+
+def _spread(function: Callable[..., Floats], targets: Targets) -> Floats:
+    return function(*targets)
+
+
+def _rows(part: Data, targets: Targets) -> Rows:
+    return _matrix(part), *targets

@@ -30,6 +30,15 @@ def converted_design(
     return Design(source, moments, intercept)
 
 
+def dense_source(
+    X: np.ndarray, labeled: Flags, weight: Floats | None, threads: int
+) -> "Block | Converted":
+    """Rows of any numbers, not yet measured, to be read in a basis."""
+    if X.dtype in (np.float64, np.float32) and X.flags.aligned:
+        return Block(X, labeled, weight, None, threads)
+    return Converted(X, labeled, weight, threads)
+
+
 class Converted:
     """A `RowSource` that holds one slice as float64 at a time."""
 

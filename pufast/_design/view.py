@@ -1,6 +1,7 @@
 """How the kernels read a storage's rows: in a basis, or with labelling columns."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,6 +48,17 @@ class Basis(NamedTuple):
     def additive(self) -> "Basis":
         """Without the bumps."""
         return Basis(self.terms, leave_out=self.leave_out)
+
+    def as_plain(self) -> dict[str, Any]:
+        """For new rows, in values that name no private class."""
+        terms = [term._asdict() for term in self.terms]
+        bumps = {"axes": self.axes, "scales": self.scales, "centres": self.centres}
+        return {"terms": terms, **bumps}
+
+    @classmethod
+    def from_plain(cls, plain: Mapping[str, Any]) -> "Basis":
+        terms = tuple(Term(**term) for term in plain["terms"])
+        return cls(terms, plain["axes"], plain["scales"], plain["centres"])
 
 
 class Labelling(NamedTuple):

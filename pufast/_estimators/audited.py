@@ -1,8 +1,6 @@
 """A PU model, corrected by a few rows whose true class was checked."""
 
-import copy
 from collections.abc import Callable, Mapping
-from functools import partial
 from types import MappingProxyType
 from typing import Any, Self
 
@@ -15,7 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 from pufast._counts.modelled import count_on_new_rows, own_count
 from pufast._counts.rows import as_batches
 from pufast._counts.second_stage import Estimate, SecondStage, fit_second_stage
-from pufast._estimators.base import BinaryClassifier, row_by_row, two_columns
+from pufast._estimators.base import (
+    BinaryClassifier,
+    batch_by_batch,
+    row_by_row,
+    two_columns,
+)
 from pufast._estimators.linear.logistic import PULogisticRegression
 from pufast._estimators.metadata import RouterMixin
 from pufast._inference.sampling.case_control import CaseControl
@@ -25,7 +28,6 @@ from pufast._reports.wilson import wilson_ends
 from pufast._selection.classifiers import input_tags
 from pufast._selection.routing import route
 from pufast._types import Data, Floats, Interval
-from pufast._validation.lazy import is_dask
 from pufast._validation.models import Steps, split_steps
 from pufast._validation.parameters import check_number
 from pufast._warnings import warn
@@ -169,7 +171,7 @@ class AuditedClassifier(RouterMixin, MetaEstimatorMixin, BinaryClassifier):
         """The log-odds that each row is positive, whether or not it has a label."""
         if not self._is_audited():
             return self.estimator_.decision_function(X)
-        return self._map(AuditedClassifier._log_odds, X)
+        return batch_by_batch(self, AuditedClassifier._log_odds, X)
 
     def predict_unlabeled_proba(self, X: Data) -> Floats:
         """P(y=0 | x, s=0) and P(y=1 | x, s=0): shape (n_samples, 2).
@@ -180,7 +182,7 @@ class AuditedClassifier(RouterMixin, MetaEstimatorMixin, BinaryClassifier):
         if not self._is_audited():
             steps = self._steps()
             return steps.final.predict_unlabeled_proba(steps.transform(X))
-        z = self._map(AuditedClassifier._unlabeled_log_odds, X)
+        z = batch_by_batch(self, AuditedClassifier._unlabeled_log_odds, X)
         return row_by_row(z, two_columns, expit)
 
     def predict_label_proba(self, X: Data) -> Floats:
@@ -222,8 +224,10 @@ class AuditedClassifier(RouterMixin, MetaEstimatorMixin, BinaryClassifier):
             None if self._is_case_control() else frequency,
             (self.class_prior_, *self.class_prior_interval(level)),
         )
+        weighted = getattr(first, "_survey", {}).get("weighted")
         title = (
-            f"{type(self).__name__}: {labeled + unlabeled:,.0f} rows, "
+            f"{type(self).__name__}: {labeled + unlabeled:,.0f} "
+            f"{'in the population' if weighted else 'rows'}, "
             f"{labeled:,.0f} labeled\nOf {self.n_audited_:,} audited rows, "
             f"{np.count_nonzero(self._audit['positive']):,} were positive."
         )
@@ -314,14 +318,6 @@ class AuditedClassifier(RouterMixin, MetaEstimatorMixin, BinaryClassifier):
     def _prior(self, hidden: float) -> float:
         labeled = 0.0 if self._is_case_control() else self._estimate["labeled"]
         return min((labeled + hidden) / (labeled + self._estimate["unlabeled"]), 1.0)
-
-    def _map(self, method: Callable[[Any, Data], Floats], X: Data) -> Data:
-        """method(self, X); lazy if X is a Dask collection."""
-        if not is_dask(X):
-            return method(self, X)
-        from pufast._dask.problem import map_batches
-
-        return map_batches(X, partial(method, copy.copy(self)))  # safe from a refit
 
     def _unlabeled_log_odds(self, X: Data) -> Floats:
         steps = self._steps()

@@ -1,12 +1,15 @@
 """What every classifier can answer once it has log-odds and a label frequency."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from copy import copy
 from functools import partial
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, log_expit
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
 
 from pufast._inference.sampling.base import Sampling
 from pufast._inference.sampling.case_control import CaseControl
@@ -27,6 +30,15 @@ def row_by_row(z: Data, function: Callable[..., np.ndarray], *arguments: Any) ->
     return map_values(z, partial(function, *arguments))
 
 
+def batch_by_batch(model: Any, method: Callable[[Any, Data], Floats], X: Data) -> Data:
+    """method(model, X); lazy if X is a Dask collection."""
+    if not is_dask(X):
+        return method(model, X)
+    from pufast._dask.problem import map_batches
+
+    return map_batches(X, partial(method, copy(model)))  # safe from a refit
+
+
 def two_columns(link: Callable[[Floats], Floats], log_odds: Floats) -> Floats:
     return np.stack([link(-log_odds), link(log_odds)], axis=1)
 
@@ -37,6 +49,12 @@ def _choose(classes: np.ndarray, z: Floats) -> np.ndarray:
 
 def _log_likelihood(label_log_odds: Floats, labeled: Flags) -> Floats:
     return -loss_values(label_log_odds, labeled)
+
+
+def _with_own_frequency(
+    link: Callable[..., Floats], model: "PUMixin", X: Data
+) -> Floats:
+    return link(model.decision_function(X), model._frequency_log_odds(X))
 
 
 def _batch_log_likelihood(model: "PUMixin", batch: Batch) -> Floats:
@@ -81,6 +99,9 @@ class PUMixin:
     decision_function: Callable[..., Floats]
     _shift: float | None = None  # None marks a single sample
     _unlabeled_shift = 0.0
+    # Unless this is empty, each row has its own frequency; see `LabellingMixin`.
+    _labelling: Mapping[str, Any] = MappingProxyType({})
+    _frequency_log_odds: Callable[..., Floats]
 
     def predict_label_proba(self, X: Data) -> Floats:
         """P(s=0 | x) and P(s=1 | x), for the observed label: shape (n_samples, 2).
@@ -97,7 +118,8 @@ class PUMixin:
         `predict_proba`. With few labels a feature, the default raises these a little,
         so that they add up to its count over the unlabeled rows that it was fitted to.
         """
-        z = row_by_row(self.decision_function(X), self._sampling.unlabeled_log_odds)
+        check_is_fitted(self)
+        z = self._linked(self._sampling.unlabeled_log_odds, X)
         return row_by_row(z + self._unlabeled_shift, two_columns, expit)
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
@@ -117,7 +139,13 @@ class PUMixin:
         return float(np.average(_log_likelihood(log_odds, labeled), weights=weight))
 
     def _label_log_odds(self, X: Data) -> Data:
-        return row_by_row(self.decision_function(X), self._sampling.label_log_odds)
+        check_is_fitted(self)
+        return self._linked(self._sampling.label_log_odds, X)
+
+    def _linked(self, link: Callable[..., Floats], X: Data) -> Data:
+        if self._labelling:
+            return batch_by_batch(self, partial(_with_own_frequency, link), X)
+        return row_by_row(self.decision_function(X), link)
 
     @property
     def _sampling(self) -> Sampling:

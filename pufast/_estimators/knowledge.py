@@ -45,6 +45,11 @@ class Knowledge(NamedTuple):
     def is_estimator(self) -> bool:
         return hasattr(self.label_frequency, "fit")
 
+    @property
+    def is_pooled(self) -> bool:
+        """Whether the rows are case-control samples."""
+        return self.scheme is CaseControl
+
     def frequency(self, X: Data, problem: Problem, share: float) -> float | None:
         """c from a number, a prior or an estimator of c; None if it is to be fitted."""
         given = self.label_frequency
@@ -124,8 +129,8 @@ def _check_value(name: str, value: Any, closed: str, ranges: bool) -> float | In
         return check_number(name, value, 0, 1, closed)
     if not ranges:
         raise ValueError(
-            f"{name} must be a number here; got {value!r}. Only PULogisticRegression "
-            'with C="auto" takes a range.'
+            f"{name} must be a number here; got {value!r}. Only PUSmoothClassifier, "
+            'and PULogisticRegression with C="auto", take a range.'
         )
     ends = [check_number(f"Each end of {name}", end, 0, 1, "[]") for end in value]
     if len(ends) != 2 or ends[0] > ends[1]:

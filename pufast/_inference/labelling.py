@@ -20,7 +20,7 @@ from pufast._objective import Objective
 from pufast._penalties import ridge
 from pufast._solvers.minimize import find_minimum
 from pufast._theta import LOG_C, frequency
-from pufast._types import Floats, Indices, Interval
+from pufast._types import Floats, Indices, Interval, Matrix
 
 # The positives are binned by their labelling predictor. Within so narrow a bin, the
 # frequency at the mean is the mean frequency to about 1 part in 3,000.
@@ -44,6 +44,9 @@ def with_labelling(
 
     A rough first fit finds where the positives lie in those columns.
     """
+    if not len(columns):
+        return design
+    columns = np.sort(columns)
     mean = design.moments.mean[columns]
     pilot = _viewed(design, Labelling(columns, mean[None], np.ones(1), pooled))
     c = central_frequency(c, design.share)
@@ -84,7 +87,7 @@ def constancy_statistic(local: Local) -> tuple[float, int]:
     return float(slopes @ solution), int(rank)
 
 
-def labelling_values(block: Block, columns: Floats, centre: Floats) -> Floats:
+def labelling_values(block: Block, columns: Matrix, centre: Floats) -> Floats:
     """The labelling columns among a block's `columns`, less a centre."""
     assert block.view.labelling is not None
     chosen = block.view.labelling.columns

@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from pufast._design.block import SQUARES
+from pufast._inference.evidence import Estimate
+from pufast._inference.local import Local
 from pufast._inference.uncertainty import Uncertainty, model_variances
 from pufast._objective import Objective
 from pufast._solvers.newton import CHEAP_WORK, Newton
@@ -22,40 +24,45 @@ _SINGULAR = 1e-13  # an eigenvalue of the correlation matrix that is only roundi
 _MAX_NODES = 16  # on each side
 
 
-def describe_minimum(objective: Objective, solution: Solution) -> Uncertainty:
+def describe_minimum(objective: Objective, solution: Solution) -> Estimate:
     """What intervals need, gathered while the data are at hand."""
     design, theta, hessian = objective.design, solution.theta, solution.hessian
     if hessian is None or solution.status != Status.CONVERGED:
-        return Uncertainty.undefined("the solver left no Hessian at a minimum")
+        reason = "the solver left no Hessian at a minimum"
+        return Estimate(solution, Uncertainty.undefined(reason))
     root = inverse_root(hessian, objective.free)
     if root is None and theta[LOG_C] == 0:  # on the bound, c need not be at a minimum
         root = inverse_root(hessian, objective.given_c().free)
     if root is None:
-        return Uncertainty.undefined(
-            "the risk is flat in some direction. Set a finite C, or drop features"
-        )
+        reason = "the risk is flat in some direction. Set a finite C, or drop features"
+        return Estimate(solution, Uncertainty.undefined(reason))
     root /= math.sqrt(design.weight)
     given = (
         inverse_root(hessian, objective.given_c().free) if objective.free_c else None
     )
     given = root if given is None else given / math.sqrt(design.weight)
-    uncertainty = Uncertainty.of_fit(design, theta, _square(given))
+    error = float(root[LOG_C, LOG_C])
+    tangent = (
+        root[:, LOG_C] / error if error else make_theta(design.n_features, 0, 0, 1)
+    )
+    ridge, information = objective.penalty.ridge, error and error**-2
+    local = Local(design, theta, ridge, _square(given), tangent, information)
+    uncertainty = Uncertainty.of_fit(design, theta, local.covariance)
     (variance,) = model_variances(design, [_square(root)])
     if objective.penalty.is_zero:
         variance[_aliased(objective)] = np.nan
     uncertainty = replace(uncertainty, variance=variance[None])
     if not objective.free_c:
-        return uncertainty
+        return Estimate(solution, uncertainty, local=local)
 
-    error = float(root[LOG_C, LOG_C])
     room = min(-theta[LOG_C], theta[LOG_C] - math.log(design.share))
     if 0 < error < _PARABOLIC_ERROR and 2 * _TRACED_ERRORS * error < room:
         distances = np.array([-_TRACED_ERRORS, 0, _TRACED_ERRORS])
         log_c, heights = theta[LOG_C] + error * distances, -(distances**2) / 2
     else:
-        tangent = root[:, LOG_C] / error if error else np.eye(len(theta))[LOG_C]
         log_c, heights = _trace(objective, solution, tangent, error or 0.02)
-    return replace(uncertainty, kind="profile", nodes=log_c, heights=heights)
+    uncertainty = replace(uncertainty, kind="profile", nodes=log_c, heights=heights)
+    return Estimate(solution, uncertainty, local=local)
 
 
 def _square(root: Floats) -> Floats:

@@ -187,6 +187,12 @@ class Uncertainty:
         mean, variance = self._mixture()
         return np.sqrt(variance.mean(axis=0) + mean.var(axis=0))
 
+    def p_values(self) -> Floats:
+        """The levels at which `model_intervals` just reach 0, taken from 1."""
+        mean, variance = self._mixture()
+        z = mean / np.maximum(np.sqrt(variance), 1e-150)
+        return 2 * np.minimum(ndtr(z).mean(axis=0), ndtr(-z).mean(axis=0))
+
     def model_intervals(self, level: float) -> Floats:
         """Equal-tailed intervals of the coefficients and then the intercept."""
         mean, variance = self._mixture()

@@ -26,7 +26,7 @@ _INHERITED = "classes_", "n_features_in_", "feature_names_in_"
 
 
 class _FirstStage:
-    """A fitted linear model, in the form that it has in a file of its own."""
+    """A fitted model, in the form that it has in a file of its own."""
 
     def __init__(self, version: int) -> None:
         self.version = version
@@ -36,7 +36,7 @@ class _FirstStage:
         if transformers or type(model) not in SCHEMAS:
             kind = "Pipeline" if transformers else type(model).__name__
             raise TypeError(
-                "save takes an AuditedClassifier around one of pufast's linear models; "
+                "save takes an AuditedClassifier around a model that it takes alone; "
                 f"this one is around a {kind}. Use pickle."
             )
         return {"estimator": write_estimator(model), "fitted": write_attributes(model)}
@@ -45,9 +45,12 @@ class _FirstStage:
         expect_keys(value, ("estimator", "fitted"))
         model = read_estimator(value["estimator"])
         usable = type(model) in SCHEMAS and hasattr(model, "predict_unlabeled_proba")
-        expect(usable, "a linear model with a label frequency", type(model).__name__)
+        expect(usable, "a model with a label frequency", type(model).__name__)
         read_attributes(model, value["fitted"], self.version)
-        sizes["features"] = model.n_features_in_
+        sizes["features"], sizes["scores"] = (
+            model.n_features_in_,
+            1 + bool(model._labelling),
+        )
         return model
 
 
@@ -63,7 +66,7 @@ def _schema(version: int) -> dict[str, Field]:
         "converged_": Plain(bool),
         "_second_stage": Record(
             {
-                "score_coef": Numbers(),
+                "score_coef": Numbers(("scores",)),
                 "coef": Numbers(("features",)),
                 "intercept": Numbers(),
             }

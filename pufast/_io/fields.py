@@ -155,16 +155,54 @@ class Nullable:
 
 
 @dataclass(frozen=True)
+class MaybeEmpty:
+    """An array, which is written as null if it has no entries."""
+
+    field: Field
+    dtype: type = np.float64
+
+    def write(self, value: Any) -> Any:
+        return self.field.write(value) if np.size(value) else None
+
+    def read(self, value: Any, sizes: Sizes) -> Any:
+        return (
+            np.empty(0, self.dtype) if value is None else self.field.read(value, sizes)
+        )
+
+
+@dataclass(frozen=True)
+class Each:
+    """A list, perhaps as long as a named axis. Axes met in an entry are its own."""
+
+    field: Field
+    axis: str | None = None
+
+    def write(self, value: Any) -> list[Any]:
+        return [*map(self.field.write, value)]
+
+    def read(self, value: Any, sizes: Sizes) -> list[Any]:
+        expect(
+            isinstance(value, list) and None not in value, "a list of entries", value
+        )
+        if self.axis is not None:
+            _fix_size(self.axis, len(value), sizes)
+        return [self.field.read(entry, dict(sizes)) for entry in value]
+
+
+@dataclass(frozen=True)
 class Record:
     """A dict with exactly these fields, or an empty one, which is written as null."""
 
     fields: dict[str, Field]
+    required: bool = False  # so that it may not be empty
 
     def write(self, value: dict[str, Any]) -> dict[str, Any] | None:
         return {name: self.fields[name].write(value[name]) for name in value} or None
 
     def read(self, value: Any, sizes: Sizes) -> dict[str, Any]:
-        return {} if value is None else read_fields(self.fields, value, sizes)
+        if value is None and not self.required:
+            return {}
+        return read_fields(self.fields, value, sizes)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from pufast._estimators.linear.lee_liu import LeeLiuClassifier
 from pufast._estimators.linear.logistic import PULogisticRegression
 from pufast._estimators.linear.logistic_cv import PULogisticRegressionCV
 from pufast._estimators.linear.weighted import WeightedLogisticRegression
+from pufast._estimators.smooth import PUSmoothClassifier
 from pufast._io.atomic import write_atomically
 from pufast._io.audited import read_audited, write_audited
 from pufast._io.fields import expect, expect_keys
@@ -28,6 +29,7 @@ Saved: TypeAlias = (
     | LeeLiuClassifier
     | PULogisticRegression
     | PULogisticRegressionCV
+    | PUSmoothClassifier
     | WeightedLogisticRegression
 )
 
@@ -39,15 +41,15 @@ _CODECS[AuditedClassifier] = write_audited, read_audited
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted linear model to a JSON file, which later releases can load.
+    """Write a fitted model to a JSON file, which later releases can load.
 
     The write is atomic: if it fails, an earlier file at `path` is left as it was.
 
     Parameters
     ----------
     model : estimator
-        One of pufast's fitted linear classifiers, or an `AuditedClassifier` around
-        one.
+        A fitted `PUSmoothClassifier`, one of pufast's linear classifiers, or an
+        `AuditedClassifier` around either.
     path : str or path-like
         The file to create or replace.
 
@@ -150,7 +152,9 @@ def _read_model(document: dict[str, Any]) -> Any:
             raise ValueError("does not match its checksum")
         part = "'estimator'"
         model = read_estimator(document["estimator"])
-        expect(type(model) in _CODECS, "a linear model", type(model).__name__)
+        expect(
+            type(model) in _CODECS, "a class that can be saved", type(model).__name__
+        )
         part = "'fitted'"
         _CODECS[type(model)][1](model, document["fitted"], version)
     except ValueError as error:

@@ -4,7 +4,6 @@ import inspect
 from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from pufast._estimators.audited import AuditedClassifier
@@ -40,7 +39,7 @@ def write_estimator(estimator: Any, prefix: str = "") -> dict[str, Any]:
 def _write(value: Any, name: str) -> Any:
     if isinstance(value, FrozenEstimator) and name == "estimator":
         value = value.estimator  # its fit is saved as the wrapper's `estimator_`
-    if isinstance(value, np.ndarray | np.generic):
+    if hasattr(value, "tolist"):  # of NumPy, or the columns of a DataFrame
         value = value.tolist()
     if value is None or isinstance(value, bool | str):
         return value
@@ -51,6 +50,8 @@ def _write(value: Any, name: str) -> Any:
         return {"float": number} if isinstance(number, str) else number
     if isinstance(value, list | tuple | range):
         return [_write(entry, name) for entry in value]
+    if isinstance(value, set | frozenset):
+        return _write(sorted(value, key=repr), name)
     if type(value) in _CLASSES.values():
         return write_estimator(value, name + "__")
     raise ValueError(

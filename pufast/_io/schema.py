@@ -1,4 +1,4 @@
-"""The fitted attributes that each linear model keeps in a file.
+"""The fitted attributes that each model keeps in a file.
 
 A change here that an earlier release could not read needs a new format version, and
 files of every earlier version must still load.
@@ -14,20 +14,24 @@ from pufast._estimators.linear.lee_liu import LeeLiuClassifier
 from pufast._estimators.linear.logistic import PULogisticRegression
 from pufast._estimators.linear.logistic_cv import PULogisticRegressionCV
 from pufast._estimators.linear.weighted import WeightedLogisticRegression
+from pufast._estimators.smooth import PUSmoothClassifier
 from pufast._inference.uncertainty import Uncertainty
 from pufast._io.fields import (
     Count,
     Field,
     Labels,
+    MaybeEmpty,
     Names,
     Nullable,
     Numbers,
     Plain,
+    Record,
     Sizes,
     Table,
     expect,
     read_fields,
 )
+from pufast._io.smooth import SMOOTH, indices
 
 _TINY = sys.float_info.min * sys.float_info.epsilon
 _POSITIVE = Numbers(low=_TINY)
@@ -46,9 +50,10 @@ class UncertaintyField:
 
     def read(self, value: Any, sizes: Sizes) -> dict[str, Any]:
         expect(isinstance(value, dict), "an object", value)
-        sizes["terms"] = sizes["features"] + 1
+        sizes["terms"] = sizes.setdefault("fitted", sizes["features"]) + 1
         found = read_fields(self._fields(value.get("kind"), value), value, sizes)
         expect(sizes.get("nodes", 2) >= 2, "on two nodes or more", value.get("nodes"))
+        sizes["rows"] = sizes["nodes"] if found["kind"] == "posterior" else 1
         return asdict(Uncertainty(**found))
 
     def _fields(self, kind: Any, present: Container[str]) -> dict[str, Field]:
@@ -73,16 +78,19 @@ class UncertaintyField:
         return fields
 
 
-_LINEAR: dict[str, Field] = {
+_SEEN: dict[str, Field] = {
     "n_features_in_": Count("features"),
     "feature_names_in_": Nullable(Names()),
     "classes_": Labels(),
+}
+_STATUS: dict[str, Field] = {"n_iter_": Count(), "converged_": Plain(bool)}
+_LINEAR: dict[str, Field] = {
+    **_SEEN,
     "coef_": Numbers((1, "features")),
     "intercept_": Numbers((1,)),
-    "n_iter_": Count(),
-    "converged_": Plain(bool),
+    **_STATUS,
 }
-_FREQUENCY: dict[str, Field] = _LINEAR | {
+_FREQUENCY: dict[str, Field] = {
     "label_frequency_": Numbers(low=_TINY, high=1),
     "class_prior_": PRIOR,
     "unlabeled_prior_": PRIOR,
@@ -95,10 +103,44 @@ _INTERVALS: dict[str, Field] = _FREQUENCY | {
     "_known": Plain(str, ("c", "prior", "nothing", "range of c", "range of prior")),
     "_uncertainty": UncertaintyField(),
 }
+_LABELLING = Record(
+    {
+        "columns": indices("labelling"),
+        "slopes": Numbers(("labelling",)),
+        "offset": Numbers(finite=False),
+        "centre": Numbers(("labelling",)),
+        "coef": Numbers(("labelling",)),
+        "intercept": Numbers(finite=False),
+        "mean": MaybeEmpty(Numbers(("rows", "labelling"))),
+        "variance": MaybeEmpty(Numbers(("rows", "labelling"), low=0, finite=False)),
+        "statistic": Numbers(),
+        "freedom": Count(),
+    }
+)
+_SURVEY = Record(
+    {
+        "rows": Count(),
+        "labeled": Count(),
+        "clusters": Count(),
+        "weighted": Plain(bool),
+        "design_effect": Numbers(low=0),
+    }
+)
+_LIKELIHOOD: dict[str, Field] = {
+    "_unlabeled_shift": Numbers(),
+    "_labelling": _LABELLING,
+    "_survey": _SURVEY,
+}
+_DEVIATIONS: dict[str, Field] = {
+    "_deviations": MaybeEmpty(Numbers(("features",), low=0))
+}
+_SINCE_VERSION_2 = {*_LIKELIHOOD, *_DEVIATIONS}
 
 SCHEMAS: dict[type, dict[str, Field]] = {
-    PULogisticRegression: _INTERVALS | {"_unlabeled_shift": Numbers()},
-    PULogisticRegressionCV: _INTERVALS
+    PULogisticRegression: _LINEAR | _INTERVALS | _LIKELIHOOD | _DEVIATIONS,
+    PUSmoothClassifier: _SEEN | _STATUS | SMOOTH | _INTERVALS | _LIKELIHOOD,
+    PULogisticRegressionCV: _LINEAR
+    | _INTERVALS
     | {
         "C_": _POSITIVE,
         "Cs_": Numbers(("Cs",), low=0, rising=True),
@@ -106,8 +148,9 @@ SCHEMAS: dict[type, dict[str, Field]] = {
         "coef_path_": Table(("Cs", "features")),
         "intercept_path_": Numbers(("Cs",)),
     },
-    WeightedLogisticRegression: _FREQUENCY,
-    JointClassifier: _FREQUENCY
+    WeightedLogisticRegression: _LINEAR | _FREQUENCY,
+    JointClassifier: _LINEAR
+    | _FREQUENCY
     | {
         "risk_history_": Numbers(("steps",), finite=False),
         "label_frequency_history_": Numbers(("steps",), low=0, high=1),
@@ -134,8 +177,14 @@ def read_attributes(model: Any, value: Any, version: int) -> None:
     """Check what `write_attributes` gave, and set it on the model."""
     schema = SCHEMAS[type(model)]
     if version == 1:  # a later attribute has its class's default
-        schema = {name: schema[name] for name in schema if name != "_unlabeled_shift"}
-    found = read_fields({name.strip("_"): schema[name] for name in schema}, value, {})
+        schema = {name: schema[name] for name in schema if name not in _SINCE_VERSION_2}
+    sizes: Sizes = {}
+    found = read_fields(
+        {name.strip("_"): schema[name] for name in schema}, value, sizes
+    )
+    if labelling := found.get("labelling"):
+        columns, width = labelling["columns"], sizes.get("additive", sizes["fitted"])
+        expect(columns.max() < width, f"labelled by columns below {width}", columns)
     if (
         found.get("known", "c") not in ("c", "prior")
         and found["uncertainty"]["kind"] == "given"

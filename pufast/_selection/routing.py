@@ -67,6 +67,8 @@ def _requests(child: Any) -> MetadataRequest | MetadataRouter:
 
 def _takes_groups(estimator: Any) -> bool:
     """By name or, as a search does, for its splitter."""
+    if hasattr(estimator, "_uses_groups"):  # under some of its settings only
+        return estimator._uses_groups()
     return has_fit_parameter(estimator, "groups") or bool(
         _requests(estimator).consumes("fit", ["groups"])
     )

@@ -24,7 +24,7 @@ def fit_curve(column: int, x: Floats, weight: Floats) -> Term | None:
     values, places = np.unique(
         x[present].clip(-_LARGEST, _LARGEST), return_inverse=True
     )
-    weight = np.bincount(places, weight[present], len(values))
+    weight = np.bincount(places, weight[present], len(values)).astype(np.float64)
     if len(values) < 2:
         return None
     below, total = weight.cumsum(), weight.sum()

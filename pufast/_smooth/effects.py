@@ -13,7 +13,7 @@ from pufast._design.block import SQUARES
 from pufast._design.design import Design
 from pufast._design.view import CURVE, GAP, INDICATORS, Basis
 from pufast._objective import Objective
-from pufast._smooth.predict import expand
+from pufast._smooth.predict import contributions, expand
 from pufast._smooth.sample import Sample
 from pufast._theta import COEF, make_theta
 from pufast._types import Floats
@@ -22,17 +22,33 @@ _CURVE_POINTS = 40
 _LEAST_RIDGE = 1e-4  # of that regression; it has more if there are few rows a column
 
 
+class Curve(NamedTuple):
+    """One column's effect at some of its values, among which NaN is a gap."""
+
+    values: Floats
+    effect: Floats
+    error: Floats
+
+
 class Effects(NamedTuple):
     """All are in log-odds, and centred on the rows that were fitted."""
 
     coef: Floats  # of the additive columns of the basis
-    means: Floats  # of those coefficients' sum, for each column of X
+    means: np.ndarray  # of those coefficients' sum, for each column of X
     baseline: float  # the mean log-odds
     sizes: Floats  # the standard deviation of each column's effect, and of the rest
     # For figures: the column of X, a value of it, and the standard error there.
     columns: np.ndarray
     values: Floats
     errors: Floats
+
+    def curve(self, basis: Basis, column: int) -> Curve:
+        values = self.values[self.columns == column]
+        if not len(values):
+            return Curve(values, values, values)
+        X = np.broadcast_to(values[:, None], (len(values), len(self.means)))
+        effect = contributions(X, basis, self.coef, 1)[:, column] - self.means[column]
+        return Curve(values, effect, self.errors[self.columns == column])
 
 
 def find_effects(

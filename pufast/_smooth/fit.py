@@ -51,15 +51,13 @@ def fit_smooth(
     found = fit_by_evidence(design, spread, c, relevance=relevance, **options)
     if any(term.kind == SCORE for term in basis.terms):
         found = _recount(design, found)
-    return design, found
+    return design, found._replace(excess=spread.excess)
 
 
 def _with_labelling(design: Design, setting: Setting) -> Design:
     basis = design.source.view.basis
     assert basis is not None
     columns = np.flatnonzero(np.isin(basis.sources, [*setting.labelling]))
-    if not len(columns):
-        return design
     return with_labelling(design, columns, setting.c, setting.pooled)
 
 

@@ -81,12 +81,12 @@ def _scores(tally: Tally, levels: np.ndarray) -> Floats:
     strength = max(1 / max(correlation, 1 / most) - 1, 1.0)
     yes = np.maximum(labeled - [0, 0, 1], 0) / rate + strength
     no = np.maximum(rows - labeled - [0, 1, 0], 0) / (1 - rate) + strength
-    return np.log(yes / no)
+    return np.log(yes / no).ravel()
 
 
 def _tally(codes: Floats, *counts: Floats) -> Tally:
     distinct, places = np.unique(codes, return_inverse=True)
-    return Tally(distinct, *(np.bincount(places, count) for count in counts))
+    return Tally(distinct, *np.array([np.bincount(places, each) for each in counts]))
 
 
 def _tally_block(columns: Sequence[int], block: Block) -> list[Floats]:

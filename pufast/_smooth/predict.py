@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pufast._design.block import Block
-from pufast._design.converted import Converted
+from pufast._design.converted import Converted, dense_source
 from pufast._design.view import Basis, View
 from pufast._theta import make_theta
 from pufast._types import Floats
@@ -31,7 +31,7 @@ def expand(X: np.ndarray, basis: Basis, threads: int) -> Iterator[tuple[slice, F
 
 
 def contributions(X: np.ndarray, basis: Basis, coef: Floats, threads: int) -> Floats:
-    """Shape (rows, columns of X): the sum of each column's terms. Bumps are left out."""
+    """Shape (rows, columns of X): the sum of each column's terms, without bumps."""
     additive, result = basis.additive(), np.zeros(X.shape, order="F")
     sources, firsts = np.unique(additive.sources, return_index=True)
     for rows, columns in expand(X, additive, threads):
@@ -41,7 +41,4 @@ def contributions(X: np.ndarray, basis: Basis, coef: Floats, threads: int) -> Fl
 
 
 def _source(X: np.ndarray, basis: Basis, threads: int) -> Block | Converted:
-    labeled, view = np.zeros(len(X), bool), View(basis)
-    if X.dtype in (np.float64, np.float32) and X.flags.aligned:
-        return Block(X, labeled, None, None, threads, view)
-    return Converted(X, labeled, None, threads).with_view(view)
+    return dense_source(X, np.zeros(len(X), bool), None, threads).with_view(View(basis))

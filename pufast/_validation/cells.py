@@ -41,6 +41,12 @@ class Column(NamedTuple):
     def is_categorical(self) -> bool:
         return self.kind in (CODE, TEXT)
 
+    def level(self, code: float) -> str:
+        """The category's name."""
+        if self.kind == CODE:
+            return f"{code:.15g}"
+        return "(rare or new)" if code == OTHER else self.levels[int(code)]
+
 
 def learn_column(
     cells: np.ndarray, name: str, is_category: bool
@@ -54,7 +60,9 @@ def learn_column(
     if not is_category:
         _warn_of_amounts(texts, name)
     counts: dict[str | None, int] = dict.fromkeys(texts, 0)
-    for text, count in zip(texts, np.bincount(places).tolist(), strict=True):
+    for text, count in zip(
+        texts, np.bincount(np.arange(len(texts))[places]).tolist(), strict=True
+    ):
         counts[text] += count
     levels = sorted(text for text, count in counts.items() if text and count > 1)
     return _encode(texts, levels)[places], Column(TEXT, levels)
@@ -175,7 +183,7 @@ def _warn_of_amounts(texts: list[str | None], name: str) -> None:
         return
     if odd := next((text for text in present if _as_number(text)[0] == TEXT), None):
         warn(
-            f"Column {name!r} of X looks like numbers or dates, but {odd!r} is neither, "
-            "so each value is taken for a category. Convert the column, or name it in "
-            "categorical_features."
+            f"Column {name!r} of X looks like numbers or dates, but {odd!r} is "
+            "neither, so each value is taken for a category. Convert the column, or "
+            "name it in categorical_features."
         )

@@ -34,6 +34,11 @@ class Steps(NamedTuple):
         return [str(name) for name in names]
 
 
+def feature_names(model: Any) -> list[str]:
+    """Those that a fitted model saw, or x0, x1, ..."""
+    return Steps((), model).feature_names()
+
+
 def split_steps(model: Any) -> Steps:
     """Open any Pipelines, nested or frozen."""
     transformers = []

@@ -75,6 +75,15 @@ def check_threads(n_threads: Any) -> int:
     return thread_count(check_count("n_threads", n_threads))
 
 
+def check_solver(estimator: Any) -> int:
+    """Check `tol`, `max_iter` and `verbose`, and return the number of threads."""
+    check_number("tol", estimator.tol, 0, closed="[)")
+    check_count("max_iter", estimator.max_iter)
+    if not isinstance(estimator.verbose, bool):
+        check_count("verbose", estimator.verbose, 0)
+    return check_threads(estimator.n_threads)
+
+
 def check_jobs(n_jobs: Any) -> None:
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(

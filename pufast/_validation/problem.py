@@ -6,14 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from pufast._design.converted import converted_design
+from pufast._design.converted import converted_design, dense_source
 from pufast._design.design import Design
 from pufast._design.memory import memory_design
 from pufast._design.moments import ColumnError
+from pufast._design.source import RowSource
 from pufast._types import Data, Flags, Floats, Indices, Matrix
 from pufast._validation.capacity import check_workspace
 from pufast._validation.features import check_features, check_mapped, check_names
 from pufast._validation.labels import check_targets
+from pufast._validation.lazy import refuse_dask
 from pufast._validation.rows import as_rows, count_rows, take_rows
 
 
@@ -28,6 +30,10 @@ class Problem:
     names: np.ndarray | None = None
     # Groups and routed parameters, as the caller gave them.
     metadata: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.labeled)
 
     @property
     def counts(self) -> Floats:
@@ -70,6 +76,23 @@ class Problem:
         )
         return replace(self, weight=weight / totals * (weight.sum() / 2))
 
+    def strata(self) -> Floats:
+        """The `tally_strata` of all rows."""
+        return tally_strata(self.labeled, self.weight)
+
+    def rescaled(self, factors: Floats) -> Self:
+        """With the unlabeled rows' weights, and the labeled ones', times a factor."""
+        return replace(self, weight=rescale_strata(factors, self.labeled, self.counts))
+
+    def gather(self, name: str, column: Data) -> Data:
+        """In memory, another argument that has an entry for each row."""
+        refuse_dask(name, column, "a fit to rows in memory")
+        return column
+
+    def source(self, threads: int) -> RowSource:
+        """Dense rows, which may hold NaN, to be read in a basis."""
+        return dense_source(self.X, self.labeled, self.weight, threads)
+
     def design(self, fit_intercept: bool, threads: int) -> Design:
         """The first pass over the data, which also refuses NaN and infinity."""
         try:
@@ -85,6 +108,21 @@ class _MappedProblem(Problem):
     def _measure(self, fit_intercept: bool, threads: int) -> Design:
         rows = self.X, self.labeled, self.weight
         return converted_design(*rows, fit_intercept, threads)
+
+
+def tally_strata(labeled: Flags, weight: Floats | None) -> Floats:
+    """Shape (3, 2). For the unlabeled rows and the labeled: how many have weight, and
+    the sums of their weights and of the squares of those."""
+    if weight is None:
+        count = np.count_nonzero(labeled)
+        return np.tile([len(labeled) - count, count], (3, 1)).astype(np.float64)
+    return np.array(
+        [np.bincount(labeled, v, 2) for v in (weight > 0, weight, weight**2)]
+    )
+
+
+def rescale_strata(factors: Floats, labeled: Flags, weight: Floats) -> Floats:
+    return weight * np.where(labeled, factors[1], factors[0])
 
 
 def check_problem(estimator: Any, X: Data, y: Data, sample_weight: Data) -> Problem:

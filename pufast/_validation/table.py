@@ -1,6 +1,6 @@
-"""A table as people have it, read as floats: numbers, dates, codes, and NaN for gaps."""
+"""A table as people have it, read as floats, with NaN for gaps."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -11,6 +11,10 @@ from pufast._types import Data
 from pufast._validation.capacity import require_memory
 from pufast._validation.cells import CODE, NUMBER, Column, learn_column, read_column
 from pufast._validation.features import check_features, check_names, needs_conversion
+from pufast._validation.labels import check_targets
+from pufast._validation.models import feature_names
+from pufast._validation.problem import Problem
+from pufast._validation.selection import check_selection
 
 MAX_COLUMNS = 500
 
@@ -34,30 +38,31 @@ def check_table(X: Data, estimator: Any, *, reset: bool) -> Data:
     return table
 
 
-def check_width(n_columns: int) -> None:
-    if n_columns > MAX_COLUMNS:
+def check_table_problem(
+    estimator: Any, X: Data, y: Data, sample_weight: Data
+) -> tuple[Problem, list[Column]]:
+    """The arguments of `fit`, and how each column was read."""
+    table = check_table(X, estimator, reset=True)
+    columns, names = declared_columns(estimator), feature_names(estimator)
+    targets = check_targets(y, sample_weight, len(table))
+    if (X := _numbers(table)) is None:
+        X = _allocate(table)
+        for j, (cells, is_category) in enumerate(_cells(table)):
+            is_category |= columns[j].is_categorical
+            X[:, j], columns[j] = learn_column(cells, names[j], is_category)
+    return Problem(X, *targets), columns
+
+
+def declared_columns(estimator: Any) -> list[Column]:
+    """Numbers, or codes where its `categorical_features` say so."""
+    if (width := estimator.n_features_in_) > MAX_COLUMNS:
         raise ValueError(
-            f"X has {n_columns:,} columns, and the smooth model takes up to "
+            f"X has {width:,} columns, and {type(estimator).__name__} takes up to "
             f"{MAX_COLUMNS}. Select some, or use PULogisticRegression."
         )
-
-
-def plain_columns(n_columns: int, categorical: Collection[int]) -> list[Column]:
-    """Those of a table of numbers."""
-    return [Column(CODE if j in categorical else NUMBER) for j in range(n_columns)]
-
-
-def learn_table(
-    table: Data, names: Sequence[str], categorical: Collection[int]
-) -> tuple[np.ndarray, list[Column]]:
-    """The table as numbers, and how each column was read."""
-    if (X := _numbers(table)) is not None:
-        return X, plain_columns(len(names), categorical)
-    X, columns = _allocate(table), []
-    for j, (cells, is_category) in enumerate(_cells(table)):
-        X[:, j], column = learn_column(cells, names[j], is_category or j in categorical)
-        columns.append(column)
-    return X, columns
+    chosen = estimator.categorical_features
+    codes = check_selection("categorical_features", chosen, estimator)
+    return [Column(CODE if j in codes else NUMBER) for j in range(width)]
 
 
 def read_table(table: Data, names: Sequence[str], columns: list[Column]) -> np.ndarray:

@@ -6,10 +6,19 @@ A model may be the last step of a Pipeline, whose feature names are then used.
 
 from pufast.plot._coefficients import coefficients, path
 from pufast.plot._convergence import convergence
+from pufast.plot._effects import effects
 from pufast.plot._evidence import evidence
 from pufast.plot._rows import gains, labeled_share
 
-__all__ = ["coefficients", "convergence", "evidence", "gains", "labeled_share", "path"]
+__all__ = [
+    "coefficients",
+    "convergence",
+    "effects",
+    "evidence",
+    "gains",
+    "labeled_share",
+    "path",
+]
 
 
 def __dir__() -> list[str]:

@@ -11,16 +11,17 @@ if TYPE_CHECKING:
 
 def axes(ax: "Axes | None") -> "Axes":
     """The caller's axes, or those of a new figure."""
-    if ax is not None:
-        return ax
+    return pyplot().subplots(layout="constrained")[1] if ax is None else ax
+
+
+def pyplot() -> Any:
     try:
-        pyplot = import_module("matplotlib.pyplot")
+        return import_module("matplotlib.pyplot")
     except ImportError as error:
         raise ImportError(
             "pufast.plot needs matplotlib. Install the plot extra with "
             '`pip install ".[plot]"` in a clone of pufast.'
         ) from error
-    return pyplot.subplots(layout="constrained")[1]
 
 
 def literal(*texts: "Text") -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from pufast._validation.models import check_model
-from pufast._validation.parameters import check_count
+from pufast._validation.parameters import check_count, check_flag
 from pufast.plot._canvas import axes, legend, literal
 
 if TYPE_CHECKING:
@@ -17,18 +17,33 @@ _SHORT_NAME = 14  # characters, of which four columns fit across a legend
 
 
 def coefficients(
-    model: Any, *, level: float = 0.95, top: int = 25, ax: "Axes | None" = None
+    model: Any,
+    *,
+    level: float = 0.95,
+    top: int = 25,
+    scaled: bool = True,
+    ax: "Axes | None" = None,
 ) -> "Axes":
     """The coefficients of a `PULogisticRegression`, with their intervals.
 
+    Each is for one standard deviation of its feature, so that they can be compared;
+    or with `scaled=False`, and for a model that 0.1.0 fitted, for one unit.
+
     Of many features, the `top` that lie furthest from zero, relative to the width of
-    their intervals, are drawn. A constant column has no interval, and comes last.
+    their intervals, are drawn, and the title says so. A constant column has no
+    interval, and comes last. The `label_features` have no coefficients to draw.
     """
     steps = check_model(model, "coef_interval", "PULogisticRegression")
     model = steps.final
-    coef, (low, high) = model.coef_[0], model.coef_interval(level).T
+    scaled = check_flag("scaled", scaled) and len(model._deviations) > 0
+    ends = model.coef_interval(level).T
+    coef, low, high = np.vstack([model.coef_, ends]) * (
+        model._deviations if scaled else 1
+    )
     clarity = np.nan_to_num(np.abs(coef) / np.maximum(high - low, 1e-300), nan=-1)
-    shown = np.argsort(-clarity, kind="stable")[: check_count("top", top)]
+    order = np.argsort(-clarity, kind="stable")
+    order = order[~np.isin(order, model._labelling.get("columns", []))]
+    shown = order[: check_count("top", top)]
     shown = shown[np.argsort(coef[shown], kind="stable")]
     rows, names = np.arange(len(shown)), steps.feature_names()
     ax = axes(ax)
@@ -37,7 +52,14 @@ def coefficients(
     ax.hlines(rows, low[shown], high[shown], color=points.get_color())
     ax.set_yticks(rows, [names[j] for j in shown])
     literal(*ax.get_yticklabels())
-    ax.set_xlabel(f"coefficient (log-odds per unit), with {100 * level:g}% interval")
+    unit = "standard deviation" if scaled else "unit"
+    ax.set_xlabel(f"log-odds per {unit}, with {100 * level:g}% interval")
+    notes = []
+    if len(shown) < len(order):
+        notes.append(f"the {len(shown):,} clearest of {len(order):,} features")
+    if len(order) < len(coef):
+        notes.append("label_features are left out")
+    ax.set_title("; ".join(notes), fontsize="medium")
     return ax
 
 

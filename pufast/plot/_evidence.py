@@ -18,10 +18,11 @@ def evidence(model: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "A
     """What the data say about c, with the estimate and its interval.
 
     The curve is the posterior density under `C="auto"`, and otherwise the profile
-    likelihood. `model` is a `PULogisticRegression` that estimated c. After a
-    case-control fit, all three are of the class prior.
+    likelihood. `model` is a `PULogisticRegression` or `PUSmoothClassifier` that
+    estimated c. After a case-control fit, all three are of the class prior.
     """
-    model = check_model(model, "coef_interval", "PULogisticRegression").final
+    kind = "PULogisticRegression or PUSmoothClassifier"
+    model = check_model(model, "_defined_uncertainty", kind).final
     uncertainty = model._defined_uncertainty(level)
     if uncertainty.kind == "given":
         raise ValueError("c or the prior was given, so there is no evidence to draw.")

@@ -60,7 +60,7 @@ def test_the_audit_mends_the_probabilities_of_new_rows():
 def test_the_second_stage_is_the_posterior_mode_and_leaves_each_row_out(monkeypatch):
     monkeypatch.setattr(correction, "_TAUS", [0.8])
     score, features, y = X[:80, 0], X[:80, 1:], Y[:80] == 1
-    found = correction.fit_correction(score, features, np.array([1, 0.5]), y)
+    found = correction.fit_correction(score[:, None], features, np.array([1, 0.5]), y)
     columns = np.column_stack([X[:80] - X[:80].mean(axis=0), np.ones(80)])
     mean, deviation = np.array([0.6, 0, 0, 0]), np.array([0.4, 0.8, 0.4, 3])
 
@@ -71,7 +71,7 @@ def test_the_second_stage_is_the_posterior_mode_and_leaves_each_row_out(monkeypa
 
         return minimize(loss, mean).x
 
-    assert_allclose([found.score_coef, *found.coef], mode(slice(None))[:3], atol=1e-4)
+    assert_allclose([*found.score_coef, *found.coef], mode(slice(None))[:3], atol=1e-4)
     exact = [columns[i] @ mode(np.arange(80) != i) for i in range(10)]
     assert_allclose(found.held_out[:10], exact, atol=0.02)
 

@@ -16,10 +16,8 @@ from pufast._types import Data, Floats
 from pufast._validation.features import check_features, check_mapped, needs_conversion
 from pufast._validation.lazy import is_dask, refuse_dask
 from pufast._validation.parameters import (
-    check_count,
     check_flag,
-    check_number,
-    check_threads,
+    check_solver,
 )
 from pufast._validation.problem import Problem, check_mapped_problem, check_problem
 
@@ -37,7 +35,9 @@ class LinearClassifier(BinaryClassifier):
     def decision_function(self, X: Data) -> Floats:
         """The log-odds that each row is positive: shape (n_samples,)."""
         check_is_fitted(self)
-        coef, intercept = self.coef_[0].copy(), self.intercept_[0]
+        return self._predict(X, self.coef_[0].copy(), self.intercept_[0])
+
+    def _predict(self, X: Data, coef: Floats, intercept: float) -> Data:
         if self._takes_dask and is_dask(X):
             from pufast._dask.problem import check_columns, map_rows
 
@@ -51,11 +51,7 @@ class LinearClassifier(BinaryClassifier):
         """Check the usual parameters, and return the number of threads."""
         check_flag("fit_intercept", self.fit_intercept)
         check_flag("warm_start", getattr(self, "warm_start", False))
-        check_number("tol", self.tol, 0, closed="[)")
-        check_count("max_iter", self.max_iter)
-        if not isinstance(self.verbose, bool):
-            check_count("verbose", self.verbose, 0)
-        return check_threads(self.n_threads)
+        return check_solver(self)
 
     def _check_problem(self, X: Data, y: Data, sample_weight: Data) -> Problem:
         """Dask input and any memory map stay where they are, if sums are enough."""
@@ -102,6 +98,7 @@ class LinearClassifier(BinaryClassifier):
     ) -> None:
         """`shift` is the fitted intercept less the population's."""
         coef, intercept = design.to_model(solution.theta)
+        coef[design.labelling_columns] = 0
         self.coef_, self.intercept_ = coef[np.newaxis], np.array([intercept - shift])
         self.n_iter_ = solution.n_iter
         self.converged_ = solution.status == Status.CONVERGED

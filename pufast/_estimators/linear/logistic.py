@@ -1,37 +1,39 @@
-"""The recommended model."""
+"""The linear model."""
 
 import math
+from functools import partial
 from typing import Any, Self
 
 from pufast._design.design import Design
-from pufast._estimators.base import PUMixin
-from pufast._estimators.diagnostics import diagnose, warn_if_contradicted, warn_if_vague
 from pufast._estimators.knowledge import Knowledge, check_knowledge
+from pufast._estimators.labelling import LabelTerms
+from pufast._estimators.likelihood import Given, LikelihoodMixin
 from pufast._estimators.linear.base import LinearClassifier
-from pufast._estimators.linear.intervals import IntervalsMixin
+from pufast._estimators.linear.coefficients import CoefficientsMixin
 from pufast._estimators.progress import progress
+from pufast._estimators.survey import check_survey
 from pufast._inference.checks import measure_pull, penalty_decides
 from pufast._inference.evidence import Estimate
+from pufast._inference.labelling import with_labelling
 from pufast._inference.profile import describe_minimum
-from pufast._inference.uncertainty import Uncertainty
 from pufast._objective import Objective
 from pufast._penalties import elastic_net
+from pufast._reports.summary import Section
 from pufast._selection.auto import fit_auto
 from pufast._solvers.minimize import find_minimum
-from pufast._solvers.result import Monitor, Solution, Status
+from pufast._solvers.result import Monitor, Solution
 from pufast._solvers.runoff import conclude
 from pufast._solvers.second_order import MAX_MATRIX_FEATURES, is_matrix_free
-from pufast._theta import frequency
-from pufast._types import Data, Interval, Scheme
-from pufast._validation.parameters import check_number
+from pufast._types import Data, Floats, Interval, Scheme
+from pufast._validation.parameters import check_flag, check_number
 from pufast._validation.problem import Problem
 
 
-class PULogisticRegression(IntervalsMixin, PUMixin, LinearClassifier):
+class PULogisticRegression(LikelihoodMixin, CoefficientsMixin, LinearClassifier):
     """Logistic regression from positive and unlabeled rows.
 
     The model is P(y=1|x) = sigmoid(coef . x + intercept), and each positive is
-    labeled with the same probability c, whatever its features.
+    labeled with the same probability c, unless `label_features` say otherwise.
 
     Parameters
     ----------
@@ -59,6 +61,13 @@ class PULogisticRegression(IntervalsMixin, PUMixin, LinearClassifier):
         unlabeled rows a separate sample of the whole population. That needs an
         intercept, and takes no number for `label_frequency`. Either way, the
         probabilities and the intercept refer to the population.
+    label_features : list of names or positions, or None, default=None
+        The columns that decide whether a positive gets its label, and not whether it
+        is positive. The chance of a label is then logistic in them, and c is its mean
+        over the positives.
+    robust : bool, default=False
+        Take `sample_weight` for sampling weights, whose scale means nothing, and
+        `groups` for clusters. Intervals then come from the sandwich estimator.
     fit_intercept : bool, default=True
         Whether to fit an intercept. It is never penalised.
     tol : float, default=1e-5
@@ -77,7 +86,12 @@ class PULogisticRegression(IntervalsMixin, PUMixin, LinearClassifier):
     Attributes
     ----------
     coef_ : ndarray of shape (1, n_features)
+        It is 0 for the `label_features`.
     intercept_ : ndarray of shape (1,)
+    label_coef_ : ndarray of shape (1, n_label_features)
+        Their effects on the log-odds that a positive gets its label, in the order in
+        which they were listed.
+    label_intercept_ : ndarray of shape (1,)
     label_frequency_ : float
         c, estimated or as given. For case-control samples, the labeled share of the
         positives in both together, which depends on their sizes.
@@ -125,6 +139,8 @@ class PULogisticRegression(IntervalsMixin, PUMixin, LinearClassifier):
         label_frequency: Any = None,
         class_prior: float | Interval | None = None,
         sampling: Scheme = "single",
+        label_features: Any = None,
+        robust: bool = False,
         fit_intercept: bool = True,
         tol: float = 1e-5,
         max_iter: int = 200,
@@ -137,6 +153,8 @@ class PULogisticRegression(IntervalsMixin, PUMixin, LinearClassifier):
         self.label_frequency = label_frequency
         self.class_prior = class_prior
         self.sampling = sampling
+        self.label_features = label_features
+        self.robust = robust
         self.fit_intercept = fit_intercept
         self.tol = tol
         self.max_iter = max_iter
@@ -144,36 +162,59 @@ class PULogisticRegression(IntervalsMixin, PUMixin, LinearClassifier):
         self.n_threads = n_threads
         self.verbose = verbose
 
-    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Fit to rows X and labels y, whose higher value marks the known positives."""
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        *,
+        groups: Data = None,
+        **params: Any,
+    ) -> Self:
+        """Fit to rows X and labels y, whose higher value marks the known positives.
+
+        With `robust=True`, rows with one value of `groups` are a cluster. `params` are
+        for scikit-learn's metadata routing.
+        """
         threads = self._check_solver_parameters()
         self._check_penalty()
-        given = self.label_frequency, self.class_prior, self.sampling
-        knowledge = check_knowledge(*given, self.fit_intercept, ranges=self.C == "auto")
-        problem = self._check_problem(X, y, sample_weight)
+        robust = check_flag("robust", self.robust)
+        said = self.label_frequency, self.class_prior, self.sampling
+        knowledge = check_knowledge(*said, self.fit_intercept, ranges=self.C == "auto")
+        metadata = self._check_metadata(groups, params)
+        problem = self._check_problem(X, y, sample_weight).with_metadata(metadata)
+        labelling = self._check_label_features(knowledge)
+        self._check_width(len(labelling) > 0)
+        problem, survey = check_survey(problem, robust, knowledge)
         design = problem.design(self.fit_intercept, threads)
         c = knowledge.frequency(X, problem, design.share)
+        allowed = c or knowledge.bounds(design.share)
+        design = with_labelling(design, labelling, allowed, knowledge.is_pooled)
 
         with progress(self.verbose, "Newton") as monitor:
-            found = self._solve(
-                problem, design, c or knowledge.bounds(design.share), monitor
-            )
-        solution, uncertainty = found.solution, found.uncertainty
-        sampling = knowledge.sampling(c or frequency(solution.theta), design.share)
-        diagnose(self, problem, design, knowledge, sampling, solution, found.excess)
-        if reason := self._lacks_intervals(knowledge, solution):
-            uncertainty = Uncertainty.undefined(reason)
-        uncertainty = sampling.to_population(uncertainty, design, solution.hessian)
-        if found.about_c is not None:
-            uncertainty = uncertainty.with_frequency_of(found.about_c)
-
-        self._sampling, self._unlabeled_shift = sampling, found.unlabeled_shift
-        self.risk_ = solution.risk
-        self._store_uncertainty(design, uncertainty, knowledge.known)
-        self._store_model(problem, design, solution, sampling.shift)
-        warn_if_contradicted(knowledge, found.pull, solution)
-        warn_if_vague(knowledge, sampling, found.about_c or found.uncertainty, solution)
+            found = self._solve(problem, design, allowed, monitor)
+        given = Given(problem, knowledge, survey, c)
+        store = partial(self._store_fit, problem, design)
+        self._conclude(given, design, found, LabelTerms(labelling), store)
         return self
+
+    @property
+    def _class_coef(self) -> Floats:
+        return self.coef_[0]
+
+    def _store_fit(self, problem: Problem, design: Design, found: Estimate) -> None:
+        self._store_model(problem, design, found.solution, self._sampling.shift)
+
+    def _sections(self, level: float) -> list[Section]:
+        return super()._sections(level) + self._labelling_sections(level)
+
+    def _check_width(self, has_labelling: bool) -> None:
+        asked = "label_features" if has_labelling else "robust=True" * self.robust
+        if asked and self.C == "auto" and is_matrix_free(self.n_features_in_):
+            raise ValueError(
+                f'With C="auto", {asked} takes up to {MAX_MATRIX_FEATURES:,} features, '
+                f"and X has {self.n_features_in_:,}. Give a numeric C, or select some."
+            )
 
     def _check_penalty(self) -> None:
         if not isinstance(self.C, str):
@@ -205,16 +246,14 @@ class PULogisticRegression(IntervalsMixin, PUMixin, LinearClassifier):
             objective, c, start=start, monitor=monitor, thorough=True, **options
         )
         solution = conclude(objective, result)
-        uncertainty = describe_minimum(objective, solution)
+        found = describe_minimum(objective, solution)
         if c is not None:
-            return Estimate(
-                solution, uncertainty, pull=measure_pull(objective, solution)
-            )
-        if uncertainty.kind == "profile" and penalty_decides(objective, solution):
+            return found._replace(pull=measure_pull(objective, solution))
+        if found.uncertainty.kind == "profile" and penalty_decides(objective, solution):
             # The profile's interval would be as narrow, and as wrong, as the penalty.
             posterior = fit_auto(problem, design, None, None, **options).uncertainty
-            return Estimate(solution, uncertainty, about_c=posterior)
-        return Estimate(solution, uncertainty)
+            return found._replace(about_c=posterior)
+        return found
 
     def _needs_rows(self, n_features: int) -> str | None:
         if self.l1_ratio > 0:
@@ -228,11 +267,4 @@ class PULogisticRegression(IntervalsMixin, PUMixin, LinearClassifier):
             return "an L1 penalty selects features and shrinks the rest. Use l1_ratio=0"
         if self.C != "auto" and is_matrix_free(self.n_features_in_):
             return f'X has more than {MAX_MATRIX_FEATURES:,} features. Use C="auto"'
-        if solution.status != Status.CONVERGED:
-            return "the fit did not converge. Follow its warning, and fit again"
-        if knowledge.is_estimator:
-            return (
-                "c came from another estimator, whose error is not known. Leave "
-                "label_frequency as None, or give it as a number"
-            )
-        return None
+        return super()._lacks_intervals(knowledge, solution)

@@ -9,11 +9,10 @@ import numpy as np
 from joblib import effective_n_jobs
 from scipy import sparse
 
-from pufast._estimators.base import PUMixin
 from pufast._estimators.diagnostics import diagnose, warn_if_vague
 from pufast._estimators.knowledge import check_knowledge
 from pufast._estimators.linear.base import LinearClassifier
-from pufast._estimators.linear.intervals import IntervalsMixin
+from pufast._estimators.linear.coefficients import CoefficientsMixin
 from pufast._estimators.linear.logistic import PULogisticRegression
 from pufast._estimators.metadata import RouterMixin
 from pufast._estimators.progress import progress
@@ -46,7 +45,7 @@ _NO_INTERVALS = Uncertainty.undefined(
 )
 
 
-class PULogisticRegressionCV(RouterMixin, IntervalsMixin, PUMixin, LinearClassifier):
+class PULogisticRegressionCV(RouterMixin, CoefficientsMixin, LinearClassifier):
     """Lasso, elastic-net or ridge PU regression, with C chosen by cross-validation.
 
     A warm-started path of penalties is fitted to each fold and to all rows, with one

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 
 from scipy.special import ndtri
 
-from pufast._design.design import Design
+from pufast._inference.local import Local
 from pufast._inference.uncertainty import Uncertainty
 from pufast._types import Floats, Interval
 
@@ -19,7 +19,8 @@ class Sampling(ABC):
     """How a fit's c relates to the population.
 
     In the methods, `share` is the labeled share of the rows, z is the population's
-    log-odds, and `known` is `Knowledge.known`.
+    log-odds, and `known` is `Knowledge.known`. `own` is the log-odds of each row's own
+    label frequency, or None if that is c for all.
     """
 
     c: float
@@ -44,10 +45,14 @@ class Sampling(ABC):
     def least_prior(share: float) -> float: ...
 
     @abstractmethod
-    def label_log_odds(self, z: Floats) -> Floats: ...
+    def label_log_odds(self, z: Floats, own: Floats | None = None) -> Floats: ...
 
     @abstractmethod
-    def unlabeled_log_odds(self, z: Floats) -> Floats: ...
+    def unlabeled_log_odds(self, z: Floats, own: Floats | None = None) -> Floats: ...
+
+    @abstractmethod
+    def moved_frequency(self, c: float, own: Floats) -> Floats:
+        """What `own` would be if the mean frequency were c."""
 
     @abstractmethod
     def intervals(
@@ -59,8 +64,16 @@ class Sampling(ABC):
     def vague_interval(self, uncertainty: Uncertainty) -> Interval | None:
         """The estimand's 95% interval, if it is so wide as to say little."""
 
+    def count_interval(
+        self, uncertainty: Uncertainty, known: str, level: float, unlabeled: float
+    ) -> Interval:
+        """For the hidden positives, if the unlabeled rows stand for so many."""
+        low, high = self.intervals(uncertainty, known, level)[2]
+        scale = unlabeled / (uncertainty.weight * (1 - uncertainty.share))
+        return scale * low, scale * high
+
     def to_population(
-        self, uncertainty: Uncertainty, design: Design, hessian: Floats | None
+        self, uncertainty: Uncertainty, local: Local | None
     ) -> Uncertainty:
         """The pooled rows' uncertainty, about the population's intercept."""
         return uncertainty

@@ -11,9 +11,9 @@ from dataclasses import replace
 from typing import Self
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, logit
 
-from pufast._design.design import Design
+from pufast._inference.local import Local
 from pufast._inference.sampling.base import (
     VAGUE_RATIO,
     Sampling,
@@ -21,7 +21,6 @@ from pufast._inference.sampling.base import (
     squared_quantile,
 )
 from pufast._inference.uncertainty import Uncertainty
-from pufast._solvers.quadratic import inverse_root
 from pufast._theta import make_theta
 from pufast._types import Floats, Interval
 
@@ -44,11 +43,14 @@ class CaseControl(Sampling):
     def least_prior(share: float) -> float:
         return 0.0
 
-    def label_log_odds(self, z: Floats) -> Floats:
-        return math.log(self.c) + self.shift + log_expit(z)
+    def label_log_odds(self, z: Floats, own: Floats | None = None) -> Floats:
+        return (math.log(self.c) + self.shift if own is None else own) + log_expit(z)
 
-    def unlabeled_log_odds(self, z: Floats) -> Floats:
+    def unlabeled_log_odds(self, z: Floats, own: Floats | None = None) -> Floats:
         return z
+
+    def moved_frequency(self, c: float, own: Floats) -> Floats:
+        return own if c == self.c else own + logit(c) - math.log(self.c) - self.shift
 
     def intervals(
         self, uncertainty: Uncertainty, known: str, level: float
@@ -73,7 +75,7 @@ class CaseControl(Sampling):
         return (low, high) if high > VAGUE_RATIO * low else None
 
     def to_population(
-        self, uncertainty: Uncertainty, design: Design, hessian: Floats | None
+        self, uncertainty: Uncertainty, local: Local | None
     ) -> Uncertainty:
         """The shift is -log(1 - c), so it is uncertain if c is."""
         if uncertainty.reason:
@@ -85,8 +87,8 @@ class CaseControl(Sampling):
         else:
             mean[:, -1] -= self.shift
         if uncertainty.kind == "profile":
-            assert hessian is not None
-            variance[:, -1] = self._intercept_variance(design, hessian)
+            assert local is not None
+            variance[:, -1] = self._intercept_variance(local)
         return replace(uncertainty, mean=mean, variance=variance)
 
     def _prior_interval(self, uncertainty: Uncertainty, level: float) -> Interval:
@@ -107,16 +109,14 @@ class CaseControl(Sampling):
             1.0 if ends[0] <= share * (1 + 1e-9) else min(prior * math.exp(high), 1.0),
         )
 
-    def _intercept_variance(self, design: Design, hessian: Floats) -> float:
+    def _intercept_variance(self, local: Local) -> float:
         """By the delta method; NaN where the prior is estimated at 0."""
-        p, inverse_scale = design.n_features, design.inverse_scale
-        root = inverse_root(hessian, make_theta(p, inverse_scale > 0, 1, 1))
-        if root is None or self.prior <= _LEAST_PRIOR:
+        if not local.information or self.prior <= _LEAST_PRIOR:
             return math.nan
-        slope = make_theta(
-            p, -design.center * inverse_scale, 1, -math.expm1(self.shift)
-        )
-        return float(((slope @ root) ** 2).sum() / design.weight)
+        design, per_log_c = local.design, -math.expm1(self.shift)
+        per_coef = -design.center * design.inverse_scale
+        slope = make_theta(design.n_features, per_coef, 1, per_log_c)
+        return float(slope @ local.joint(1 / local.information) @ slope)
 
 
 def _prior(c: float, share: float) -> float:

@@ -3,6 +3,9 @@
 import math
 from typing import Self
 
+import numpy as np
+from scipy.special import expit, log_expit, logit
+
 from pufast._inference.sampling.base import (
     VAGUE_RATIO,
     Sampling,
@@ -38,11 +41,16 @@ class SingleSample(Sampling):
     def least_prior(share: float) -> float:
         return share
 
-    def label_log_odds(self, z: Floats) -> Floats:
-        return label_log_odds(self.c, z)
+    def label_log_odds(self, z: Floats, own: Floats | None = None) -> Floats:
+        if own is None:
+            return label_log_odds(self.c, z)
+        return log_expit(own) - np.logaddexp(-z, log_expit(-own))
 
-    def unlabeled_log_odds(self, z: Floats) -> Floats:
-        return unlabeled_log_odds(self.c, z)
+    def unlabeled_log_odds(self, z: Floats, own: Floats | None = None) -> Floats:
+        return unlabeled_log_odds(self.c, z) if own is None else z + log_expit(-own)
+
+    def moved_frequency(self, c: float, own: Floats) -> Floats:
+        return logit(np.minimum(expit(own) * (c / self.c), 1))
 
     def intervals(
         self, uncertainty: Uncertainty, known: str, level: float

@@ -1,31 +1,30 @@
-"""The intervals and the summary of a fitted linear model."""
+"""The intervals for c and the prior, and what a model keeps in order to give them."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from types import MappingProxyType
 from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
 from pufast._design.design import Design
-from pufast._inference.sampling.base import Sampling
+from pufast._estimators.base import PUMixin
 from pufast._inference.uncertainty import Uncertainty
-from pufast._reports.summary import summarize
+from pufast._reports.summary import Fit, Section, summarize
 from pufast._types import Floats, Interval
 from pufast._validation.parameters import check_number
 
 
-class IntervalsMixin:
-    """For a linear classifier with `PUMixin`. Call `_store_uncertainty`."""
+class IntervalsMixin(PUMixin):
+    """Call `_store_uncertainty`."""
 
-    coef_: Floats
-    intercept_: Floats
-    fit_intercept: bool
-    _sampling: Sampling
+    _survey: Mapping[str, Any] = MappingProxyType({})  # a robust fit's `Survey.record`
 
     def label_frequency_interval(self, level: float = 0.95) -> Interval:
         """The (low, high) interval for c.
 
-        Like all intervals here, it assumes that labeling does not depend on the
-        features, and that P(y=1|x) is logistic in them.
+        Like all intervals here, it assumes that the model's form is right, and that
+        labels depend on no column but the `label_features`.
         """
         uncertainty = self._defined_uncertainty(level)
         return self._sampling.intervals(uncertainty, self._known, level)[0]
@@ -35,37 +34,20 @@ class IntervalsMixin:
         uncertainty = self._defined_uncertainty(level)
         return self._sampling.intervals(uncertainty, self._known, level)[1]
 
-    def coef_interval(self, level: float = 0.95) -> Floats:
-        """Each coefficient's (low, high) interval: shape (n_features, 2).
-
-        It allows for c being estimated. It is NaN where the data say nothing, as of a
-        constant column.
-        """
-        uncertainty = self._defined_uncertainty(level)
-        if uncertainty.reason:
-            raise ValueError(f"Coefficients have no intervals: {uncertainty.reason}.")
-        return uncertainty.model_intervals(level)[:-1]
-
-    def summary(self, level: float = 0.95) -> str:
-        """A table of the estimates, with standard errors and intervals if defined."""
-        uncertainty = self._stored_uncertainty(level)
-        rows, labeled = self._total_weight, self._total_weight * self._labeled_share
-        title = f"{type(self).__name__}: {rows:,.0f} rows, {labeled:,.0f} labeled"
-        terms = [*zip(self._feature_names(), self.coef_[0], strict=True)]
-        terms += [("intercept", self.intercept_[0])] * bool(self.fit_intercept)
-        return summarize(
-            title,
-            terms,
+    def _summarize(self, sections: Sequence[Section], form: str, level: float) -> str:
+        """`form` is the adjective for the shape of P(y=1|x)."""
+        fit = Fit(
+            type(self).__name__,
+            self._total_weight,
+            self._labeled_share,
+            self._survey,
             self._sampling,
-            uncertainty,
+            self._stored_uncertainty(level),
             self._known,
-            rows - labeled,
-            level,
+            form,
+            bool(self._labelling),
         )
-
-    def _feature_names(self) -> list[str]:
-        names = getattr(self, "feature_names_in_", None)
-        return [f"x{j}" for j in range(self.coef_.size)] if names is None else [*names]
+        return summarize(fit, sections, level)
 
     def _store_uncertainty(
         self, design: Design, uncertainty: Uncertainty, known: str
@@ -88,3 +70,7 @@ class IntervalsMixin:
         if uncertainty.kind == "undefined":
             raise ValueError(f"Intervals are not defined here: {uncertainty.reason}.")
         return uncertainty
+
+    def _covariance(self) -> Floats:
+        """Of the fitted columns' coefficients and the intercept, given c; or empty."""
+        return Uncertainty(**self._uncertainty).covariance

@@ -1,0 +1,153 @@
+"""The figure of a smooth model's effects."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from pufast._reports.table import printable
+from pufast._smooth.effects import Curve, Effects
+from pufast._types import Indices
+from pufast._validation.cells import DATE, DURATION, Column
+from pufast._validation.models import check_model, feature_names
+from pufast._validation.parameters import check_count, check_number
+from pufast._validation.selection import check_selection
+from pufast.plot._canvas import literal, pyplot
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_LEVELS = 12  # in one panel
+_LONGEST_LEVEL, _ROOM = 18, 28  # characters, of one level and of all side by side
+_ACROSS, _PANEL_SIZE = 4, (3.2, 2.8)  # inches
+
+
+def effects(
+    model: Any,
+    features: Any = None,
+    *,
+    level: float = 0.95,
+    top: int = 12,
+    ax: Any = None,
+) -> np.ndarray:
+    """Each column's effect on the log-odds in a `PUSmoothClassifier`, with its band.
+
+    `features` lists the names or positions to draw. None takes the `top` with the
+    largest effects. `ax` is an axes for each, or None for a new figure; they are
+    returned as a flat array.
+
+    The effects are those of `explain`, so 0 is the average row. The band holds point by
+    point, given the estimate of c. A curve ends where the model holds it flat, and of
+    many categories, the dozen that differ most clearly are drawn.
+    """
+    steps = check_model(model, "explain", "PUSmoothClassifier")
+    model, names = steps.final, steps.feature_names()
+    z = float(ndtri((1 + check_number("level", level, 0, 1, "()")) / 2))
+    found, basis = Effects(**model._effects), model._fitted_basis()
+    chosen = check_selection("features", features, model)
+    candidates = _by_size(model, found)
+    if features is None:
+        most = check_count("top", top) if ax is None else np.size(ax)
+        chosen = candidates[:most]
+    if others := np.setdiff1d(chosen, candidates).tolist():
+        raise ValueError(
+            f"{feature_names(model)[others[0]]!r} is one of the label_features, which "
+            "have no effect on the class. See coef_table(model, labelling=True)."
+        )
+    panels = _panels(len(chosen), ax)
+    for j, panel in zip(chosen, panels, strict=False):
+        _draw(panel, found.curve(basis, j), Column(**model._columns[j]), z)
+        literal(
+            panel.set_xlabel(printable(names[j]) + _unit(model._columns[j]["kind"]))
+        )
+    for panel in panels[:: _ACROSS if ax is None else 1]:
+        panel.set_ylabel("effect on the log-odds")
+    if ax is None:
+        title = f"Effects, with {100 * level:g}% bands"
+        if features is None and len(chosen) < len(candidates):
+            title += f": the {len(chosen)} largest of {len(candidates):,}"
+        panels[0].figure.suptitle(title)
+    return panels
+
+
+def _by_size(model: Any, found: Effects) -> Indices:
+    order = np.argsort(-found.sizes[:-1], kind="stable")
+    return order[~np.isin(order, model._label_sources())]
+
+
+def _unit(kind: str) -> str:
+    return " (days)" if kind == DURATION else ""
+
+
+def _panels(count: int, ax: Any) -> np.ndarray:
+    if not count:
+        raise ValueError("features is empty. List some columns, or pass None.")
+    if ax is not None:
+        if np.size(ax) < count:
+            raise ValueError(f"{count} features need as many axes; got {np.size(ax)}.")
+        return np.ravel(ax)[:count]
+    rows = math.ceil(count / _ACROSS)
+    shape = rows, min(count, _ACROSS)
+    size = np.multiply(_PANEL_SIZE, shape[::-1])
+    options = {"figsize": size, "layout": "constrained", "squeeze": False}
+    panels = pyplot().subplots(*shape, sharey=True, **options)[1].ravel()
+    for spare in panels[count:]:
+        spare.remove()
+    return panels[:count]
+
+
+def _draw(ax: "Axes", curve: Curve, column: Column, z: float) -> None:
+    ax.axhline(0, color="grey", linewidth=0.8)
+    if column.is_categorical or len(curve.values) <= 2:
+        _draw_levels(ax, curve, column, z)
+        return
+    gap = np.isnan(curve.values)
+    x, effect, half = curve.values[~gap], curve.effect[~gap], z * curve.error[~gap]
+    ax.plot(_shown(x, column), effect, color="C0")
+    ax.fill_between(_shown(x, column), effect - half, effect + half, alpha=0.25, lw=0)
+    if gap.any():
+        beyond = _shown(x[-1:] + 0.12 * (x[-1] - x[0]), column)
+        effect, half = curve.effect[gap], z * curve.error[gap]
+        ax.errorbar(beyond, effect, half, fmt="s", color="C1", label="missing")
+        ax.legend(fontsize="small")
+    if column.kind == DATE:
+        dates = pyplot().matplotlib.dates
+        locator = dates.AutoDateLocator(minticks=2, maxticks=7)
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+
+
+def _draw_levels(ax: "Axes", curve: Curve, column: Column, z: float) -> None:
+    values, effect, error = curve
+    clarity = np.abs(effect) / np.maximum(error, 1e-300)
+    shown = np.sort(np.argsort(-clarity, kind="stable")[:_MOST_LEVELS])
+    places = np.arange(len(shown))
+    ax.errorbar(places, effect[shown], z * error[shown], fmt="o", color="C0")
+    texts = [_level(value, column) for value in values[shown]]
+    slanted = sum(map(len, texts)) > _ROOM
+    ax.set_xticks(
+        places, texts, rotation=45 * slanted, ha="right" if slanted else "center"
+    )
+    ax.set_xlim(-0.5, max(len(shown), 1) - 0.5)
+    literal(*ax.get_xticklabels())
+    if not len(shown):
+        ax.set_title("no level is common enough to draw", fontsize="small")
+    elif len(shown) < len(values):
+        ax.set_title(f"{len(shown)} of {len(values):,} common levels", fontsize="small")
+
+
+def _level(value: float, column: Column) -> str:
+    if math.isnan(value):
+        return "missing"
+    if column.kind == DATE:
+        return np.datetime_as_string(_shown(np.array(value), column), "auto").item()
+    text = printable(column.level(value)) if column.is_categorical else f"{value:g}"
+    return text if len(text) <= _LONGEST_LEVEL else text[: _LONGEST_LEVEL - 1] + "…"
+
+
+def _shown(days: np.ndarray, column: Column) -> np.ndarray:
+    """Dates as dates, and anything else as it is."""
+    if column.kind != DATE:
+        return days
+    return np.round(days * 86_400).astype(np.int64).astype("datetime64[s]")
