@@ -25,6 +25,8 @@ class _Step(NamedTuple):
     log_tau: float
     gain: float
     log_prior: float  # of the factors as they stand, with the volume of their posterior
+    start: Floats  # the factors and log tau
+    slope: Floats  # there
 
 
 class Relevance:
@@ -45,9 +47,10 @@ class Relevance:
 
         def adapted(theta: Floats, log_tau: float, near: Node) -> Node:
             self._set(near.factors if len(near.factors) else self.factors)
+            step = None
             for rounds_left in reversed(range(rounds)):
                 near = find_node(theta, log_tau, near)._replace(factors=self.factors)
-                step = self._step(near)
+                step = self._step(near, step)
                 if step.gain < _ENOUGH or not rounds_left:
                     break
                 self._set(self.factors + step.factors)
@@ -65,7 +68,7 @@ class Relevance:
         variances = np.exp(self._base + self._groups @ factors)
         self.factors, self.shares[self._used] = factors, variances / variances.sum()
 
-    def _step(self, node: Node) -> _Step:
+    def _step(self, node: Node, last: _Step | None) -> _Step:
         """Newton's, in the factors and log tau, on the node's normal likelihood."""
         used, shares = self._used, self.shares[self._used]
         prior = np.sqrt(shares) * math.exp(node.log_tau)
@@ -84,9 +87,21 @@ class Relevance:
         expected = effect.T @ (determined**2 / 2) @ effect + unit
         observed = weighted.T @ determined @ weighted / 2 + unit
         observed += np.diag(np.maximum(surplus @ effect**2, 0))
-        step = np.linalg.solve((expected + observed) / 2, slope)
+        curvature, start = (expected + observed) / 2, np.append(self.factors, node.log_tau)
+        if last is not None:
+            curvature = _stiffened(curvature, start - last.start, last.slope - slope)
+        step = np.linalg.solve(curvature, slope)
         gain = float(slope @ step) / 2
         step /= max(np.abs(effect @ step).max(initial=0) / _LONGEST_STEP, 1)
         volume = np.linalg.slogdet(expected[:-1, :-1])[1]
         log_prior = -float(self.factors @ self.factors + volume) / 2
-        return _Step(step[:-1], float(step[-1]), gain, log_prior)
+        return _Step(step[:-1], float(step[-1]), gain, log_prior, start, slope)
+
+
+def _stiffened(curvature: Floats, step: Floats, fall: Floats) -> Floats:
+    """The BFGS update, if a step overshot: the slope fell by more than was expected."""
+    expected = curvature @ step
+    if not fall @ step > expected @ step > 0:
+        return curvature
+    seen = np.outer(fall, fall) / (fall @ step)
+    return curvature + seen - np.outer(expected, expected) / (expected @ step)

@@ -17,7 +17,7 @@ from pufast._inference.relevance import Relevance
 from pufast._objective import Objective
 from pufast._solvers.minimize import find_minimum
 from pufast._solvers.result import Monitor, Result
-from pufast._theta import COEF, LOG_C, frequency, with_log_c
+from pufast._theta import COEF, frequency, is_on_bound, with_log_c
 from pufast._types import Floats
 
 _LOOSE_LOG_TAU = 16.0  # as good as no prior
@@ -26,6 +26,7 @@ _MAX_OUTLIER_STARTS = 5  # columns; each costs two fits
 # Of a row's linear predictor, on average. Below it the two approximations agree.
 _LAPLACE_VARIANCE = 0.1
 _NARROW = 0.1  # an error of log c, below which its evidence is nearly a parabola
+_NEAR_PEAK = 0.6  # in standard errors; three nodes will then do
 _PROBE = 0.01  # in log c, for a difference quotient
 _FIRST_ROUNDS, _LATER_ROUNDS = 8, 3  # of a `Relevance`; one is usual at later nodes
 
@@ -68,8 +69,7 @@ class Search(NamedTuple):
             c = float(self.bounds.to_c(0.0))
             start = None if start is None else with_log_c(start, math.log(c))
         guess = self._mode(laplace, c, start, min(3 / math.sqrt(design.weight), 0.03))
-        if (peak := self._foresee(laplace, guess, free_c=c is None)) is not None:
-            node = laplace.node_at(self._inside(peak.theta), peak.log_tau)
+        if (node := self._foresee(laplace, guess, free_c=c is None)) is not None:
             find_node, node = self._adapt(laplace.node, node)
         else:
             find_node, node = self._begin(laplace, guess.theta, TYPICAL_LOG_TAU)
@@ -139,19 +139,32 @@ class Search(NamedTuple):
         if not 0 < mean_variance(node) < _LAPLACE_VARIANCE:
             return None
         guess = self._with_relevance(laplace.guess, _FIRST_ROUNDS)
-        node = guess(node.theta, node.log_tau, node)
-        if not (free_c and node.information > _NARROW**-2 and node.theta[LOG_C] < 0):
-            return node
-        probe = node.theta - _PROBE * node.tangent
-        here, below = (Objective(sample).curvature(at) for at in (node.theta, probe))
-        slope = node.slope - node.freedom / 2 * math.log(here / below) / _PROBE
-        step = min(max(slope / node.information, -2 * _NARROW), 2 * _NARROW)
-        step = min(step, -node.theta[LOG_C] / 2)
-        return node._replace(theta=node.theta + step * node.tangent)
+
+        def climb(node: Node) -> Node:
+            node = guess(node.theta, node.log_tau, node)
+            step = _step_to_peak(node, Objective(sample)) if free_c else 0.0
+            return node._replace(theta=self._inside(node.theta + step * node.tangent))
+
+        node = climb(node)
+        return climb(laplace.node_at(node.theta, node.log_tau))
 
     def _inside(self, theta: Floats) -> Floats:
         """A mode on a bound is infinitely far away in v; the mass lies just inside."""
         (low, high), labeled = self.bounds, self.design.weight * self.design.share
         margin = (high - low) * min(0.5 / math.sqrt(labeled), 0.25)
         near = min(max(frequency(theta), low + margin * low), high - margin)
+        if self.c is None and near == frequency(theta):
+            return theta
         return with_log_c(theta, math.log(self.c or near))
+
+
+def _step_to_peak(node: Node, sample: Objective) -> float:
+    """In log c; 0 if the node is near enough, or its evidence is not a parabola."""
+    if node.information < _NARROW**-2 or is_on_bound(node.theta):
+        return 0.0
+    probe = node.theta - _PROBE * node.tangent
+    growth = math.log(sample.curvature(node.theta) / sample.curvature(probe)) / _PROBE
+    step = (node.slope - node.freedom / 2 * growth) / node.information
+    if step**2 * node.information < _NEAR_PEAK**2:
+        return 0.0
+    return min(max(step, -2 * _NARROW), 2 * _NARROW)
