@@ -22,6 +22,7 @@ RISK, FISHER = types.RISK, types.FISHER
 CONCAVE, SQUARES = types.CONCAVE, types.SQUARES
 GRADIENT_AT = types.GRADIENT_AT
 _SLICE_ENTRIES = 1 << 19
+_PACKED_WIDTH = 40  # a narrower tile fits the first cache, and is quick to make
 _PACKED_ENTRIES = 3_000_000  # beyond the caches, making a tile is as quick as reading it
 
 
@@ -84,10 +85,10 @@ cdef class Block:
         self.rows.storage = types.PACKED
 
     def packed(self):
-        """The same rows, after `pack` if they are dense and few enough."""
-        if self.rows.storage != types.DENSE or (
-            max(self.rows.n, types.TILE) * self.rows.p > _PACKED_ENTRIES
-        ):
+        """The same rows, after `pack` if that pays and takes little memory."""
+        cdef Py_ssize_t n = self.rows.n, p = self.rows.p
+        pays = p >= _PACKED_WIDTH and types.TILE <= n <= _PACKED_ENTRIES // p
+        if self.rows.storage != types.DENSE or not pays:
             return self
         cdef Block other = self.copy()
         other.pack()

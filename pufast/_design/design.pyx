@@ -88,12 +88,10 @@ cdef class Design:
         other.sampled = self.sampled
         return other
 
-    def packed(self):
-        """The same rows, made ready for many passes if a copy of them is small."""
-        cdef Design other = self.with_moments(self.moments)
+    def pack(self):
+        """Get ready for many passes, if that takes only a small copy of the rows."""
         if self.block is not None:
-            other.source = other.block = self.block.packed()
-        return other
+            self.source = self.block = self.block.packed()
 
     def to_model(self, theta):
         """The coefficients and intercept on the caller's columns."""

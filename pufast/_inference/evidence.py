@@ -60,6 +60,7 @@ def fit_by_evidence(
     """
     low, high = c if isinstance(c, tuple) else (0.0, 1.0)
     bounds, given = Bounds(max(low, design.share), high), design
+    design.pack()
     if spread.excess.max() > 1:
         design = without_outliers(design, spread)
         start = None if start is None else _convert(start, given, design)

@@ -97,7 +97,7 @@ cdef class Laplace:
         self.newton = Newton(
             self.objective, sqrt(20 * self.tolerance / self.weight), max_iter
         )
-        self.solver, self.newton.rough = self.newton, True
+        self.solver = self.newton
         sums, self.centre = np.zeros(sums_size(HESSIAN, p)), np.zeros(m)
         self.sums, self.centre_at = doubles(sums, sums.size), doubles(self.centre, m)
         self.fisher = sums[GRADIENT_AT + m :].reshape(m, m)
@@ -174,11 +174,10 @@ cdef class Laplace:
         self.set_prior(log_tau)
         self.pass_on_curvature(NULL)
         loose, self.solver.tol = self.solver.tol, tol
-        self.newton.rough = tol >= loose
         try:
             return self.solver.solve(start)
         finally:
-            self.solver.tol, self.newton.rough = loose, True
+            self.solver.tol = loose
 
     def use(self, source):
         """Go on with another loss for the same rows, which no sample has."""

@@ -31,8 +31,7 @@ _TINY = 1e-6  # a total curvature that says nothing
 
 class Propagation:
     def __init__(self, laplace: Laplace) -> None:
-        self._laplace, self._rows = laplace, laplace.design.packed().source
-        laplace.use(self._rows)
+        self._laplace, self._rows = laplace, laplace.design.source
         self._tol = math.sqrt(laplace.tolerance / laplace.design.weight)
         if laplace.design.n_features > _MAX_FACTORED_FEATURES:
             laplace.solver = NewtonCG(laplace.objective, 0, laplace.solver.max_iter)

@@ -17,7 +17,7 @@ from pufast._inference.relevance import Relevance
 from pufast._objective import Objective
 from pufast._solvers.minimize import find_minimum
 from pufast._solvers.result import Monitor, Result
-from pufast._theta import COEF, frequency, is_on_bound, with_log_c
+from pufast._theta import COEF, LOG_C, frequency, with_log_c
 from pufast._types import Floats
 
 _LOOSE_LOG_TAU = 16.0  # as good as no prior
@@ -27,6 +27,7 @@ _MAX_OUTLIER_STARTS = 5  # columns; each costs two fits
 _LAPLACE_VARIANCE = 0.1
 _NARROW = 0.1  # an error of log c, below which its evidence is nearly a parabola
 _NEAR_PEAK = 0.6  # in standard errors; three nodes will then do
+_ROOM = 4.0  # standard errors between c and 1, for the same
 _PROBE = 0.01  # in log c, for a difference quotient
 _FIRST_ROUNDS, _LATER_ROUNDS = 8, 3  # of a `Relevance`; one is usual at later nodes
 
@@ -68,7 +69,9 @@ class Search(NamedTuple):
         if c is None and labels < _LABELS_PER_FEATURE * used.sum():
             c = float(self.bounds.to_c(0.0))
             start = None if start is None else with_log_c(start, math.log(c))
-        guess = self._mode(laplace, c, start, min(3 / math.sqrt(design.weight), 0.03))
+        errors = 3 if design.sample is None else max(3, 0.6 * math.sqrt(used.sum()))
+        tol = min(errors / math.sqrt(design.weight), 0.03)
+        guess = self._mode(laplace, c, start, tol)
         if (node := self._foresee(laplace, guess, free_c=c is None)) is not None:
             find_node, node = self._adapt(laplace.node, node)
         else:
@@ -97,7 +100,7 @@ class Search(NamedTuple):
             tol=tol,
             max_iter=self.max_iter,
             monitor=self.monitor,
-            rough=True,
+            rough=self.design.sample is not None,
         )
         best, excess = solve(start=start), self.spread.excess
         worst = np.argsort(-excess, kind="stable")[:_MAX_OUTLIER_STARTS]
@@ -160,7 +163,7 @@ class Search(NamedTuple):
 
 def _step_to_peak(node: Node, sample: Objective) -> float:
     """In log c; 0 if the node is near enough, or its evidence is not a parabola."""
-    if node.information < _NARROW**-2 or is_on_bound(node.theta):
+    if node.information * min(_NARROW, -node.theta[LOG_C] / _ROOM) ** 2 < 1:
         return 0.0
     probe = node.theta - _PROBE * node.tangent
     growth = math.log(sample.curvature(node.theta) / sample.curvature(probe)) / _PROBE

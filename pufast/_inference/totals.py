@@ -16,7 +16,7 @@ from pufast._theta import INTERCEPT, LOG_C, frequency, with_log_c
 from pufast._types import Floats
 
 _TOTAL_TOL = 3e-3  # in log-odds; a last step makes the error far smaller
-_MET = 1e-4  # no step would do better
+_MET = 3e-4  # no step would do better
 _MAX_STEPS, _LONGEST_STEP = 12, 1.0  # a total that is out of reach ends the search
 _NEW_ROWS_TOL = 0.03  # how far their total may move, so that Bayes' rule holds exactly
 _MOST_ROOM = 0.3  # in the intercept, which hardly moves a total if classes separate

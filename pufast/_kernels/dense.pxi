@@ -16,7 +16,7 @@ cdef void copy_tile(
         for i from 0 <= i < done by DEPTH:
             for k in range(0, p, 4):
                 look_ahead(&ahead, DEPTH * sizeof(floating))
-                look_ahead(&ahead, DEPTH * sizeof(floating) // 2)
+                look_ahead(&ahead, DEPTH * sizeof(floating))
                 j = min(k, p - 4)
                 out = columns + j * PITCH + i
                 if floating is double:

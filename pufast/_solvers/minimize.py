@@ -50,6 +50,8 @@ def find_minimum(
         columns = Columns(objective.design)
         start = _sparse_start(objective, columns, c) if start is None else start
         return ProximalNewton(objective, columns, tol, max_iter, monitor).solve(start)
+    if objective.free_c:  # that takes many passes
+        objective.design.pack()
     solver = newton_solver(objective, tol, max_iter, monitor)
     warm, hessian = start is not None, None
     if start is None:

@@ -24,6 +24,8 @@ cdef class Newton(Solver):
     cdef bint clipped  # the bound on c shortened `step`
 
     cdef void guess(self, const double* hessian, const double* sums) noexcept nogil
+    cdef bint needs_detour(self) noexcept nogil
+    cdef int take_detour(self, double* theta) except -1 with gil
     cdef bint hessian_pays(self, double, double, double, bint) noexcept nogil
     cdef bint judge_step(self, double, double, double) noexcept nogil
     cdef bint propose(self, const double* theta) noexcept nogil

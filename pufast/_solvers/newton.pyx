@@ -3,7 +3,8 @@
 The risk's Hessian is often indefinite, which the trust region absorbs. With c fixed
 at 1 the loss is logistic and the steps are those of iteratively reweighted least
 squares. Where a Hessian costs several gradients, the last one is kept and corrected
-by the BFGS formula for as long as that converges at a lower price.
+by the BFGS formula for as long as that converges at a lower price. With many
+features, an indefinite one sends the search to `Scoring` for a while.
 """
 
 import numpy as np
@@ -22,7 +23,8 @@ from pufast._kernels.types cimport (
     FISHER, GRADIENT, GRADIENT_AT, HESSIAN, RISK, VALUE_AT, sums_size,
 )
 from pufast._objective cimport Objective
-from pufast._solvers.quadratic cimport Quadratic, bounded_step, decrease
+from pufast._solvers.quadratic cimport Quadratic, bounded_step, decrease, factorize
+from pufast._solvers.scoring cimport Scoring
 from pufast._solvers.solver cimport (
     CONVERGED, MAX_ITER, RAN_OFF, RUN_OFF_SIZE, STALLED, Solver, largest, resolution,
 )
@@ -34,6 +36,10 @@ cdef double FIRST_RATE = 0.01  # the share of a gain expected to remain after a 
 cdef double UNCHECKED_LENGTH = 1e-2  # a last step this short is not worth a pass
 # The gain over its prediction that accepts a step, and shrinks or grows the radius.
 cdef double LEAST = 1e-3, POOR = 0.2, GOOD = 0.7
+cdef Py_ssize_t DETOUR_FEATURES = 100  # with fewer, Hessians are the quicker way
+cdef Py_ssize_t DETOUR_MATRICES = 3, DETOUR_PAUSE = 5  # the pause is in iterations
+cdef double DETOUR_GAIN = 3e-4  # in log-likelihood; a step that gains less ends it
+cdef double DETOUR_SHARE = 0.15  # of the tolerance, for the same
 cdef double LEAST_RADIUS = 1e-12  # shorter steps are lost in rounding
 
 
@@ -82,7 +88,7 @@ cdef class Newton(Solver):
             self.accept(False)
 
     cdef int minimize(self, double* theta) except -1 nogil:
-        cdef Py_ssize_t m = self.m
+        cdef Py_ssize_t m = self.m, next_detour = 0
         cdef double predicted, earlier = 0, target, length
         cdef bint full_step, last, refresh, accurate = False
         self.radius = 2 + sqrt(kernels().dot(theta, theta, m))
@@ -95,6 +101,11 @@ cdef class Newton(Solver):
             return STALLED
         while self.n_iter < self.max_iter:
             self.n_iter += 1
+            if self.n_iter >= next_detour and self.needs_detour():
+                accurate = False
+                if self.take_detour(theta):
+                    break
+                earlier, next_detour = 0, self.n_iter + DETOUR_PAUSE
             full_step = self.propose(theta)
             predicted = decrease(&self.model, self.step)
             length = sqrt(kernels().dot(self.step, self.step, m))
@@ -137,6 +148,24 @@ cdef class Newton(Solver):
             self.start_at(theta, True)
         self.report(theta)
         return CONVERGED
+
+    cdef bint needs_detour(self) noexcept nogil:
+        if not (self.exact and self.hessian_price and self.u > DETOUR_FEATURES):
+            return False
+        memcpy(self.free, self.objective.free_at, self.m * sizeof(double))
+        return not factorize(&self.model, 0)
+
+    cdef int take_detour(self, double* theta) except -1 with gil:
+        """Returns whether that was enough, as it can be for a loose tolerance."""
+        cdef double tol = DETOUR_SHARE * self.tol
+        cdef double least = sqrt(2 * DETOUR_GAIN / self.objective.design.source.n_rows)
+        cdef Scoring scoring = Scoring(self.objective, max(tol, least), DETOUR_MATRICES)
+        with nogil:
+            if scoring.minimize(theta) != CONVERGED or tol < least or self.stays:
+                return self.start_at(theta, True)
+        memcpy(self.hessian, scoring.model.hessian, self.m * self.m * sizeof(double))
+        self.value, self.exact = scoring.value, False
+        return True
 
     cdef bint hessian_pays(
         self, double predicted, double earlier, double target, bint accurate

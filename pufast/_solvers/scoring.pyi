@@ -1,0 +1,3 @@
+from pufast._solvers.solver import Solver
+
+class Scoring(Solver): ...
