@@ -13,7 +13,6 @@ cdef class Newton(Solver):
     cdef double* work
     cdef double radius  # of the trust region
     cdef double hessian_price  # in gradients; 0 if it is cheap
-    cdef double near  # within this of the minimum, a Hessian is as good as its own
     cdef public bint final_hessian, rough
     # The last step is not taken, so `here` has the result's sums; and unless they are
     # `exact`, their curvature is the expected one.
@@ -24,6 +23,7 @@ cdef class Newton(Solver):
     cdef bint clipped  # the bound on c shortened `step`
 
     cdef void guess(self, const double* hessian, const double* sums) noexcept nogil
+    cdef double near(self) noexcept nogil
     cdef bint needs_detour(self) noexcept nogil
     cdef int take_detour(self, double* theta) except -1 with gil
     cdef bint hessian_pays(self, double, double, double, bint) noexcept nogil

@@ -20,7 +20,7 @@ from libc.string cimport memcpy
 from pufast._kernels.arrays cimport doubles
 from pufast._kernels.runtime cimport kernels
 from pufast._kernels.types cimport (
-    FISHER, GRADIENT, GRADIENT_AT, HESSIAN, RISK, VALUE_AT, sums_size,
+    CURVATURE_AT, FISHER, GRADIENT, GRADIENT_AT, HESSIAN, RISK, VALUE_AT, sums_size,
 )
 from pufast._objective cimport Objective
 from pufast._solvers.quadratic cimport Quadratic, bounded_step, decrease, factorize
@@ -40,6 +40,8 @@ cdef Py_ssize_t DETOUR_FEATURES = 100  # with fewer, Hessians are the quicker wa
 cdef Py_ssize_t DETOUR_MATRICES = 3, DETOUR_PAUSE = 5  # the pause is in iterations
 cdef double DETOUR_GAIN = 3e-4  # in log-likelihood; a step that gains less ends it
 cdef double DETOUR_SHARE = 0.15  # of the tolerance, for the same
+# In log-likelihood, and in a typical row's linear predictor.
+cdef double NEAR_GAIN = 0.02, NEAR_MOVE = 0.02
 cdef double LEAST_RADIUS = 1e-12  # shorter steps are lost in rounding
 
 
@@ -64,7 +66,6 @@ cdef class Newton(Solver):
         self.model = Quadratic(
             m, NULL, self.hessian, self.free, self.allocate(m * (m + 1))
         )
-        self.near = (10 + m / 4.) / objective.design.weight
         source = objective.design.source
         if objective.design.work > CHEAP_WORK:
             self.hessian_price = source.cost(ASK_HESSIAN) / source.cost(ASK_GRADIENT)
@@ -113,7 +114,7 @@ cdef class Newton(Solver):
             last = predicted <= target and (
                 full_step or (self.exact and self.radius >= 1 and not self.clipped)
             )
-            accurate = predicted < self.near and (self.exact or accurate)
+            accurate = predicted < self.near() and (self.exact or accurate)
             if last and self.stays:
                 break
             if last and (length < UNCHECKED_LENGTH or (self.rough and full_step)):
@@ -149,6 +150,13 @@ cdef class Newton(Solver):
         self.report(theta)
         return CONVERGED
 
+    cdef double near(self) noexcept nogil:
+        """With less than this left to gain, a Hessian is as good as the minimum's."""
+        return max(
+            NEAR_GAIN / self.objective.design.weight,
+            NEAR_MOVE**2 / 2 * self.here[CURVATURE_AT],
+        )
+
     cdef bint needs_detour(self) noexcept nogil:
         if not (self.exact and self.hessian_price and self.u > DETOUR_FEATURES):
             return False
@@ -175,7 +183,7 @@ cdef class Newton(Solver):
         if self.hessian_price == 0:
             return True
         if self.final_hessian and not accurate:
-            if predicted * min(rate, 1.) < self.near:
+            if predicted * min(rate, 1.) < self.near():
                 return True
         return not self.exact and earlier > 0 and (
             log(target / predicted) < (2 + self.hessian_price) * log(rate)
