@@ -84,7 +84,7 @@ def fit_by_evidence(
 
     theta = mean.theta
     if node.cavities:
-        theta = calibrate_cavities(design, theta, np.hstack(node.cavities()))
+        theta = calibrate_cavities(design, theta, np.hstack(node.cavities.blocks))
     totals = Totals(design)
     theta, shift = totals.match_count(theta)
     centre = mean.theta if node.cavities else theta

@@ -1,11 +1,24 @@
 """What is known about the model at one value of c."""
 
-from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from pufast._design.design import Design
 from pufast._types import Floats
+
+
+class Cavities:
+    """Those of a posterior's rows. They cost a pass, which waits until it is needed."""
+
+    def __init__(self, design: Design, theta: Floats, covariance: Floats) -> None:
+        self._design, self._posterior = design, (theta, covariance)
+
+    @cached_property
+    def blocks(self) -> list[Floats]:
+        """As `Design.cavities` gives them."""
+        return self._design.cavities(*self._posterior)
 
 
 class Node(NamedTuple):
@@ -20,6 +33,5 @@ class Node(NamedTuple):
     freedom: float  # the effective number of coefficients
     determination: float  # how far the data fix a typical one of those, from 0 to 1
     curvature: float  # the rows' total, in their linear predictors
-    # As `Design.cavities` gives them, if they are used.
-    cavities: Callable[[], Sequence[Floats]] | None = None
+    cavities: Cavities | None = None  # if they are used
     factors: Floats = np.empty(0)  # those of a `Relevance`, if there is one

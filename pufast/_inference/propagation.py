@@ -10,10 +10,9 @@ between, only their common scale moves, together with tau.
 """
 
 import math
-from functools import cache, partial
 
 from pufast._inference.laplace import Laplace, predictor_variance, tau_prior
-from pufast._inference.node import Node
+from pufast._inference.node import Cavities, Node
 from pufast._solvers.newton_cg import NewtonCG
 from pufast._theta import LOG_C
 from pufast._types import Floats
@@ -50,9 +49,8 @@ class Propagation:
         return near._replace(log_evidence=near.log_evidence + gain)
 
     def _with_cavities(self, node: Node) -> Node:
-        """They cost a pass, which waits until a further node or the estimate asks."""
-        find = partial(self._laplace.design.cavities, node.theta, node.covariance)
-        return node._replace(cavities=cache(find))
+        cavities = Cavities(self._laplace.design, node.theta, node.covariance)
+        return node._replace(cavities=cavities)
 
     def _settle(
         self, theta: Floats, log_tau: float, near: Node
@@ -69,7 +67,7 @@ class Propagation:
         part, last_step = 1.0, 0.0
         for steps_left in reversed(range(_MAX_STEPS)):
             scale = math.exp(log_scale)
-            variances = [scale * block[1] for block in near.cavities()]
+            variances = [scale * block[1] for block in near.cavities.blocks]
             laplace.use(self._rows.with_cavities(variances))
             theta = laplace.mode(theta, log_tau, self._tol).theta
             curvature, signal = laplace.curvature(theta), laplace.signal(theta)
