@@ -42,6 +42,8 @@ cdef double TAU_REACH = 1.5  # how far in log tau one quadratic model is trusted
 # Of a row's linear predictor. Beyond it the classes separate, and tau would run off.
 cdef double MAX_VARIANCE = 0.5
 cdef Py_ssize_t MAX_ROUNDS = 30, MAX_TAU_STEPS = 20  # two or three are usual
+# More show that the Fisher matrix is far from the Hessian, as a rare column's can be.
+cdef Py_ssize_t FISHER_ROUNDS = 2
 TYPICAL_LOG_TAU = LOG_TAU_MEAN
 
 
@@ -119,16 +121,16 @@ cdef class Laplace:
         cdef Py_ssize_t _round, u = log_c_at(self.p)
         self.set_prior(log_tau)
         if not self.primed or at[u] != self.centre_at[u]:
-            self.approach(theta)
+            self.approach(theta, True)
         for _round in range(MAX_ROUNDS):
             with nogil:
                 memcpy(at, self.centre_at, self.m * sizeof(double))
                 self.fit_tau(at, &log_tau)
                 if self.take_step(at) < self.tolerance:
                     break
-            self.approach(theta)
+            self.approach(theta, _round < FISHER_ROUNDS)
         node = self.describe(theta, log_tau)
-        if self.anchors is None or not self.anchors.reach(theta):
+        if not self.is_within_reach(theta):
             return node
         # The last step is short, but with many features it changes the volume.
         shrinkage = node.freedom / 2 * self.anchors.growth(self.centre, theta)
@@ -220,19 +222,23 @@ cdef class Laplace:
         if self.costly and self.primed:
             self.newton.guess(self.matrix, sums)
 
-    cdef approach(self, theta):
+    cdef is_within_reach(self, theta):
+        return self.anchors is not None and self.anchors.reach(theta)
+
+    cdef approach(self, theta, bint by_fisher):
         """Move theta near the mode, and expand the likelihood there.
 
-        If the matrix can be carried there, Newton's last pass gives the rest.
+        `by_fisher` lets the last matrix stand in for the Hessian. If it can be carried
+        to the mode, Newton's last pass gives the rest of the model.
         """
         cdef double* at = doubles(theta, self.m)
         cdef Newton newton = self.newton
         cdef double loose = newton.tol
-        cdef bint near = self.anchors is not None and self.anchors.reach(theta)
-        if self.primed and np.array_equal(theta, self.centre):
+        cdef bint near = by_fisher and self.is_within_reach(theta)
+        if by_fisher and self.primed and np.array_equal(theta, self.centre):
             self.add_prior(self.sums, newton.here, 1)
             self.pass_on_curvature(newton.here)
-        else:
+        elif by_fisher:
             self.pass_on_curvature(NULL)
         if near:
             newton.stays, newton.tol = True, sqrt(self.tolerance / self.weight)

@@ -88,8 +88,8 @@ class Relevance:
         observed = weighted.T @ determined @ weighted / 2 + unit
         observed += np.diag(np.maximum(surplus @ effect**2, 0))
         curvature, start = (expected + observed) / 2, np.append(self.factors, node.log_tau)
-        if last is not None:
-            curvature = _stiffened(curvature, start - last.start, last.slope - slope)
+        if last is not None and slope @ (moved := start - last.start) < 0:
+            curvature = _stiffened(curvature, moved, last.slope - slope)
         step = np.linalg.solve(curvature, slope)
         gain = float(slope @ step) / 2
         step /= max(np.abs(effect @ step).max(initial=0) / _LONGEST_STEP, 1)
@@ -99,7 +99,8 @@ class Relevance:
 
 
 def _stiffened(curvature: Floats, step: Floats, fall: Floats) -> Floats:
-    """The BFGS update, if a step overshot: the slope fell by more than was expected."""
+    """The BFGS update, after a step that went past the peak. Without it, the steps
+    can swing between two points for ever."""
     expected = curvature @ step
     if not fall @ step > expected @ step > 0:
         return curvature

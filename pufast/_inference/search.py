@@ -69,11 +69,10 @@ class Search(NamedTuple):
         if c is None and labels < _LABELS_PER_FEATURE * used.sum():
             c = float(self.bounds.to_c(0.0))
             start = None if start is None else with_log_c(start, math.log(c))
-        errors = 3 if design.sample is None else max(3, 0.6 * math.sqrt(used.sum()))
-        tol = min(errors / math.sqrt(design.weight), 0.03)
-        guess = self._mode(laplace, c, start, tol)
+        guess = self._mode(laplace, c, start, min(3 / math.sqrt(design.weight), 0.03))
         if (node := self._foresee(laplace, guess, free_c=c is None)) is not None:
-            find_node, node = self._adapt(laplace.node, node)
+            find_node = self._thrifty(laplace)
+            node = find_node(node.theta, node.log_tau, node)
         else:
             find_node, node = self._begin(laplace, guess.theta, TYPICAL_LOG_TAU)
         # The evidence has a second peak in tau if the signal needs huge standardised
@@ -117,12 +116,26 @@ class Search(NamedTuple):
         """Choose the approximation, once, so that all nodes can be compared."""
         node = laplace.node_at(self._inside(theta), log_tau)
         narrow = mean_variance(node) < _LAPLACE_VARIANCE
-        return self._adapt(laplace.node if narrow else Propagation(laplace).node, node)
-
-    def _adapt(self, find_node: FindNode, node: Node) -> tuple[FindNode, Node]:
+        find_node: FindNode = laplace.node if narrow else Propagation(laplace).node
         first = self._with_relevance(find_node, _FIRST_ROUNDS)
         later = self._with_relevance(find_node, _LATER_ROUNDS)
         return later, first(node.theta, node.log_tau, node)
+
+    def _thrifty(self, laplace: Laplace) -> FindNode:
+        """Laplace's method, where most of a `Relevance`'s rounds make no pass."""
+        if self.relevance is None:
+            return laplace.node
+        first = self.relevance.adapt(laplace.node, 1)
+        guess = self.relevance.adapt(laplace.guess, _FIRST_ROUNDS)
+        last = self.relevance.adapt(laplace.node, _LATER_ROUNDS)
+
+        def find_node(theta: Floats, log_tau: float, near: Node) -> Node:
+            for stage in first, guess, last:
+                near = stage(theta, log_tau, near)
+                theta, log_tau = near.theta, near.log_tau
+            return near
+
+        return find_node
 
     def _with_relevance(self, find_node: FindNode, rounds: int) -> FindNode:
         relevance = self.relevance
