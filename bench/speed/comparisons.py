@@ -36,9 +36,19 @@ class Comparison:
         return [Case(problem, one, self.threads) for one in (self.ours, *self.peers)]
 
 
-LARGE = Simulated(1_000_000, 20)
+LARGE, WIDE = Simulated(1_000_000, 20), Simulated(100_000, 200)
 ADULT = PaperTask("Adult", c=0.3, n_features=None)
-DENSE: tuple[Problem, ...] = (LARGE, Simulated(100_000, 200), ADULT)
+DENSE: tuple[Problem, ...] = (LARGE, WIDE, ADULT)
+SUPERVISED_TARGETS: tuple[tuple[Problem, Method, float], ...] = (
+    (LARGE, methods.RIDGE_NEWTON, 16),
+    (LARGE, methods.AUTO, 8),
+    (WIDE, methods.RIDGE_NEWTON, 7),
+    (WIDE, methods.AUTO, 3.5),
+    (ADULT, methods.RIDGE_NEWTON, 2),
+    (ADULT, methods.AUTO, 4),
+    (Simulated(500, 5), methods.AUTO, 2),
+    (Simulated(5000, 500), methods.RIDGE_NEWTON, 1),
+)
 TEXT = (Newsgroup("sci.med", 0.3), Newsgroup("comp.graphics", 0.7))
 PAPER = tuple(PaperTask(name) for name in UCI_SETS)
 TEXT_METHODS = (methods.LEE_LIU[1.0][0], *methods.LEE_LIU[1.0][1])
@@ -46,6 +56,7 @@ MEMORY_METHODS = (
     methods.NEWTON,
     methods.RIDGE_NEWTON,
     methods.AUTO,
+    methods.SMOOTH,
     methods.CCCP,
     methods.SCIPY_JOINT,
     *methods.SUPERVISED,
@@ -56,7 +67,7 @@ MEMORY_METHODS = (
 def shrink(problem: Problem) -> Problem:
     """A small stand-in, for checking that the suite runs."""
     if isinstance(problem, Simulated):
-        return Simulated(max(problem.n_samples // 100, 2000), problem.n_features)
+        return Simulated(max(problem.n_samples // 100, 2000), min(problem.n_features, 200))
     return PaperTask("diabetes")
 
 
@@ -115,15 +126,19 @@ def comparisons(threads: int, quick: bool) -> list[Comparison]:
                 "A PU fit against supervised fits of the true classes",
                 (problem,),
                 ours,
-                methods.SUPERVISED,
+                (*methods.SUPERVISED, *methods.OPTIONAL),
                 threads,
                 target,
             )
-            for problem, ridge_target in zip(DENSE, (5, 3, 2), strict=True)
-            for ours, target in (
-                (methods.RIDGE_NEWTON, ridge_target),
-                (methods.AUTO, 1),
-            )
+            for problem, ours, target in SUPERVISED_TARGETS
+        ),
+        Comparison(
+            "The smooth model against supervised boosting",
+            (LARGE,),
+            methods.SMOOTH,
+            (methods.BOOSTING,),
+            threads,
+            target=0.5,
         ),
         *(
             Comparison(

@@ -6,18 +6,21 @@ estimators are not timed. Threads are limited from outside, for all alike.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.class_weight import compute_sample_weight
+from threadpoolctl import threadpool_info
 
 from bench.data.tasks import Floats
 from bench.speed import peers
 from bench.speed.problems import Sample
-from pufast import JointClassifier, LeeLiuClassifier, PULogisticRegression, kernels
+from pufast import JointClassifier, LeeLiuClassifier, PULogisticRegression, PUSmoothClassifier, kernels
 
 Call = Callable[[], Any]
 
@@ -105,6 +108,41 @@ def _glum(sample: Sample) -> Call:
     return partial(model.fit, sample.X, sample.y)
 
 
+def _thread_limit() -> Callable[[], int]:
+    """For peers that must be told it. The look-up is slow, so the warm-up makes it."""
+    return cache(lambda: min(pool["num_threads"] for pool in threadpool_info()))
+
+
+def _intelex(sample: Sample) -> Call:
+    model = import_module("sklearnex.linear_model").LogisticRegression(
+        C=1, tol=1e-6, max_iter=10_000
+    )
+    threads = _thread_limit()
+    return lambda: model.set_params(n_jobs=threads()).fit(sample.X, sample.y)
+
+
+def _adelie(sample: Sample) -> Call:
+    """It is given X by columns, as it asks, and the copy is not timed."""
+    adelie, X = import_module("adelie"), np.asfortranarray(sample.X)
+    threads = _thread_limit()
+
+    def fit() -> Floats:
+        state = adelie.grpnet(
+            X,
+            adelie.glm.binomial(sample.y.astype(np.float64)),
+            alpha=0.0,
+            lmda_path=np.array([1 / len(X)]),
+            tol=1e-10,
+            irls_tol=1e-10,
+            early_exit=False,
+            progress_bar=False,
+            n_threads=threads(),
+        )
+        return np.hstack([state.betas[-1].toarray()[0], state.intercepts[-1], 1.0])
+
+    return fit
+
+
 def _pulearn(sample: Sample) -> Call:
     model = import_module("pulearn").ElkanotoPuClassifier(
         LogisticRegression(), random_state=0
@@ -154,5 +192,19 @@ SUPERVISED = (
     scikit_learn("newton-cholesky"),
     scikit_learn("newton-cg"),
     _fitter("glum", _glum, "y", C=1),
+)
+# These are in no extra: adelie needs NumPy 1, and the other an x86-64 processor.
+OPTIONAL = tuple(
+    _fitter(name, prepare, "y", C=1)
+    for name, module, prepare in (
+        ("scikit-learn-intelex", "sklearnex", _intelex),
+        ("adelie", "adelie", _adelie),
+    )
+    if find_spec(module)
+)
+SMOOTH = Method("pufast smooth", lambda d: partial(PUSmoothClassifier().fit, d.X, d.s))
+BOOSTING = Method(
+    "scikit-learn boosting",
+    lambda d: partial(HistGradientBoostingClassifier(random_state=0).fit, d.X, d.y),
 )
 PULEARN = Method("pulearn Elkan-Noto", _pulearn)

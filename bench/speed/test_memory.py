@@ -7,6 +7,7 @@ from scipy import sparse
 
 from bench.speed.comparisons import LARGE, MEMORY_METHODS, TEXT, Case, shrink
 from bench.speed.memory import METHODS, STATUS, extra_memory
+from bench.speed.methods import SMOOTH
 from bench.speed.problems import Problem, Sample
 from bench.speed.report import Results
 
@@ -28,4 +29,5 @@ def test_memory(
     extra = extra_memory(name, sample, threads)
     results.memory[Case(problem, METHODS[name], threads)] = extra, size
     if name.startswith("pufast") and not quick:
-        assert extra < size * (2 if sparse.issparse(X) else 0.5), "X was copied"
+        most = 2 if sparse.issparse(X) else 1 if METHODS[name] is SMOOTH else 0.5
+        assert extra < most * size, "X was copied"

@@ -25,7 +25,10 @@ def test_speed(
     pytestconfig: pytest.Config,
 ) -> None:
     sample = load(case.problem)
-    call = case.method.prepare(sample)  # first, so the limit finds what it imports
+    try:  # first, so the limit finds what it imports
+        call = case.method.prepare(sample)
+    except ImportError as error:
+        pytest.skip(f"{case.method.name} does not import: {error}")
     benchmark.group = str(case.problem)
     with threadpool_limits(case.threads):
         start = perf_counter()

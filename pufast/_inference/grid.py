@@ -18,6 +18,9 @@ from pufast._types import Floats
 
 _NEGLIGIBLE = 3.5  # a fall in log density beyond which the tails are extrapolated
 _TOO_STEEP = 12.0  # a fall between neighbours that a spline cannot be trusted with
+# A change in the log of the width, over three nodes, at which their parabola would miss
+# the peak by a twentieth of a standard error.
+_SKEWED = 0.08
 _MAX_NODES = 60  # about eight are usual
 _V_RANGE = (-15.0, 25.0)  # beyond which c cannot be told from its bounds
 _RULED_OUT = 6.0  # a fall in log evidence that no usual interval reaches
@@ -147,4 +150,7 @@ class Grid:
             skipped = gap > 1.5 * max(left.stride, right.stride)
             if len(points) < 3 or (least < _NEGLIGIBLE and (skipped or steep)):
                 return (left.v + right.v) / 2
+        if len(points) == 3 and abs(math.log(last.stride / first.stride)) > _SKEWED:
+            flatter = last if last.stride > first.stride else first
+            return (points[1].v + flatter.v) / 2
         return None
