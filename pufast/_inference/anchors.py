@@ -24,6 +24,13 @@ _MOST_ERROR = 1.0
 _UNFAITHFUL = 0.4  # an error on the diagonal that shows a column held by a few rows
 
 
+def growth(sample: Objective, start: Floats, end: Floats) -> float:
+    """The change in the log of the rows' total curvature. The posterior's log volume
+    falls by about half of that for each coefficient that the data determine."""
+    before, after = (sample.curvature(theta) + 1e-300 for theta in (start, end))
+    return math.log(after / before)
+
+
 class _Anchor:
     def __init__(
         self, sample: Objective, theta: Floats, matrix: Floats, ridge: Floats
@@ -49,11 +56,11 @@ class Anchors:
     the rows that stand for them, with c held."""
 
     def __init__(self, sample: Objective) -> None:
-        self._sample = sample
+        self.sample = sample
         self._anchors: list[_Anchor] = []
 
     def add(self, theta: Floats, matrix: Floats, ridge: Floats) -> None:
-        self._anchors.append(_Anchor(self._sample, theta.copy(), matrix.copy(), ridge))
+        self._anchors.append(_Anchor(self.sample, theta.copy(), matrix.copy(), ridge))
 
     def reach(self, theta: Floats) -> bool:
         """Whether one of them is near enough to theta."""
@@ -65,15 +72,10 @@ class Anchors:
         if not self.reach(theta):
             return None
         anchor = min(self._anchors, key=lambda one: one.distance(theta))
-        matrix = self._sample.hessian(theta, FISHER)[2] - anchor.error
+        matrix = self.sample.hessian(theta, FISHER)[2] - anchor.error
         # Most of what is still wrong is the total, which is known.
         matrix *= curvature / max(matrix[INTERCEPT, INTERCEPT], 1e-300)
         return matrix if is_positive_definite(matrix + anchor.prior) else None
-
-    def growth(self, start: Floats, end: Floats) -> float:
-        """The change in the log of the rows' total curvature."""
-        before, after = (self._sample.curvature(at) + 1e-300 for at in (start, end))
-        return math.log(after / before)
 
     @cached_property
     def _longest_step(self) -> float:
@@ -81,5 +83,5 @@ class Anchors:
         whole = first.matrix + first.prior
         if (np.abs(first.error.diagonal()) > _UNFAITHFUL * whole.diagonal()).any():
             return 0.0
-        error = relative_size(first.error, whole, self._sample.free)
+        error = relative_size(first.error, whole, self.sample.free)
         return _MOST_ERROR / max(error, _MOST_ERROR / _LONGEST_STEP)

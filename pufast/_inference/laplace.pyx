@@ -10,7 +10,7 @@ The curvature is the Fisher matrix.
 import numpy as np
 
 from pufast._design.design import CHEAP_WORK
-from pufast._inference.anchors import Anchors
+from pufast._inference.anchors import Anchors, growth
 from pufast._inference.node import Node
 
 cimport numpy as cnp
@@ -76,7 +76,7 @@ cdef class Laplace:
     cdef public Solver solver  # that of `mode`
     cdef Quadratic model
     cdef double weight, log_evidence
-    cdef bint costly, primed
+    cdef bint costly, primed  # the latter, once a pass has made a model
     cdef Py_ssize_t p, m
     cdef object anchors, centre, fisher  # the last is a view of `sums`
     cdef double* centre_at
@@ -133,7 +133,7 @@ cdef class Laplace:
         if not self.is_within_reach(theta):
             return node
         # The last step is short, but with many features it changes the volume.
-        shrinkage = node.freedom / 2 * self.anchors.growth(self.centre, theta)
+        shrinkage = node.freedom / 2 * growth(self.anchors.sample, self.centre, theta)
         return node._replace(log_evidence=node.log_evidence - shrinkage)
 
     def node_at(self, mode, double log_tau):
@@ -147,27 +147,27 @@ cdef class Laplace:
             self.take_step(at)
         return self.describe(theta, log_tau)
 
-    def sketch(self, mode):
-        """Take the likelihood's model from a solver's `Result` under the present prior.
+    def sketch(self, mode, double log_tau):
+        """As `node_at`, with the model that a solver's `Result` implies.
 
-        That costs no pass, but its matrix is too rough for the evidence.
+        That costs no pass, but is too rough for the evidence.
         """
+        self.set_prior(log_tau)
         self.centre[:] = mode.theta
         self.fisher[:] = mode.hessian - np.diag(self.objective.penalty.ridge)
         memset(self.sums, 0, (GRADIENT_AT + self.m) * sizeof(double))
         self.add_prior(self.sums, self.sums, -1)
         self.sums[CURVATURE_AT] = self.fisher[self.p, self.p]
+        self.solve_model(self.centre_at)
+        return self.describe(self.centre.copy(), log_tau)
 
-    def guess(self, start, double log_tau, near=None, bint move_tau=True):
-        """As `node`, on the likelihood's model as it stands."""
+    def guess(self, start, double log_tau, near=None):
+        """As `node`, on the model as it stands: at its c, and without the evidence."""
         theta = self.centre.copy()
         cdef double* at = doubles(theta, self.m)
         self.set_prior(log_tau)
         with nogil:
-            if move_tau:
-                self.fit_tau(at, &log_tau)
-            else:
-                self.solve_model(at)
+            self.fit_tau(at, &log_tau)
             kernels().add_scaled(at, 1., self.step, self.m)
         return self.describe(theta, log_tau)
 

@@ -15,6 +15,7 @@ from pufast._inference.laplace import tau_prior
 from pufast._inference.node import Node
 from pufast._types import Floats
 
+FIRST_ROUNDS, LATER_ROUNDS = 8, 3  # at most; one is usual after the first node
 _ENOUGH = 0.3  # a smaller gain in log evidence is not worth another round
 _MOST_GAIN = 1.0  # that is credited without being seen
 _LONGEST_STEP = 1.5  # in the log of any column's variance

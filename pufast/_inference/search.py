@@ -8,16 +8,17 @@ import numpy as np
 
 from pufast._design.design import Design
 from pufast._design.spread import Spread
+from pufast._inference.foresight import Foresight
 from pufast._inference.grid import FindNode
 from pufast._inference.laplace import TYPICAL_LOG_TAU, Laplace
 from pufast._inference.node import Node
 from pufast._inference.posterior import Bounds
 from pufast._inference.propagation import Propagation, mean_variance
-from pufast._inference.relevance import Relevance
+from pufast._inference.relevance import FIRST_ROUNDS, LATER_ROUNDS, Relevance
 from pufast._objective import Objective
 from pufast._solvers.minimize import find_minimum
 from pufast._solvers.result import Monitor, Result
-from pufast._theta import COEF, LOG_C, frequency, with_log_c
+from pufast._theta import COEF, frequency, with_log_c
 from pufast._types import Floats
 
 _LOOSE_LOG_TAU = 16.0  # as good as no prior
@@ -25,11 +26,6 @@ _LABELS_PER_FEATURE = 10  # with fewer, the joint mode says little about c
 _MAX_OUTLIER_STARTS = 5  # columns; each costs two fits
 # Of a row's linear predictor, on average. Below it the two approximations agree.
 _LAPLACE_VARIANCE = 0.1
-_NARROW = 0.1  # an error of log c, below which its evidence is nearly a parabola
-_NEAR_PEAK = 0.6  # in standard errors; three nodes will then do
-_ROOM = 4.0  # standard errors between c and 1, for the same
-_PROBE = 0.01  # in log c, for a difference quotient
-_FIRST_ROUNDS, _LATER_ROUNDS = 8, 3  # of a `Relevance`; one is usual at later nodes
 
 
 def prior_shares(spread: Spread, design: Design) -> Floats:
@@ -70,11 +66,8 @@ class Search(NamedTuple):
             c = float(self.bounds.to_c(0.0))
             start = None if start is None else with_log_c(start, math.log(c))
         guess = self._mode(laplace, c, start, min(3 / math.sqrt(design.weight), 0.03))
-        if (node := self._foresee(laplace, guess, free_c=c is None)) is not None:
-            find_node = self._thrifty(laplace)
-            node = find_node(node.theta, node.log_tau, node)
-        else:
-            find_node, node = self._begin(laplace, guess.theta, TYPICAL_LOG_TAU)
+        foreseen = self._foresee(laplace, guess, free_c=c is None)
+        find_node, node = foreseen or self._begin(laplace, guess.theta, TYPICAL_LOG_TAU)
         # The evidence has a second peak in tau if the signal needs huge standardised
         # slopes, as between two nearly equal columns.
         if self.relevance is None and laplace.unpenalised_gain() > used.sum() + 10:
@@ -117,52 +110,25 @@ class Search(NamedTuple):
         node = laplace.node_at(self._inside(theta), log_tau)
         narrow = mean_variance(node) < _LAPLACE_VARIANCE
         find_node: FindNode = laplace.node if narrow else Propagation(laplace).node
-        first = self._with_relevance(find_node, _FIRST_ROUNDS)
-        later = self._with_relevance(find_node, _LATER_ROUNDS)
-        return later, first(node.theta, node.log_tau, node)
+        if self.relevance is not None:
+            first = self.relevance.adapt(find_node, FIRST_ROUNDS)
+            later = self.relevance.adapt(find_node, LATER_ROUNDS)
+            return later, first(node.theta, log_tau, node)
+        return find_node, find_node(node.theta, log_tau, node)
 
-    def _thrifty(self, laplace: Laplace) -> FindNode:
-        """Laplace's method, where most of a `Relevance`'s rounds make no pass."""
-        if self.relevance is None:
-            return laplace.node
-        first = self.relevance.adapt(laplace.node, 1)
-        guess = self.relevance.adapt(laplace.guess, _FIRST_ROUNDS)
-        last = self.relevance.adapt(laplace.node, _LATER_ROUNDS)
-
-        def find_node(theta: Floats, log_tau: float, near: Node) -> Node:
-            for stage in first, guess, last:
-                near = stage(theta, log_tau, near)
-                theta, log_tau = near.theta, near.log_tau
-            return near
-
-        return find_node
-
-    def _with_relevance(self, find_node: FindNode, rounds: int) -> FindNode:
-        relevance = self.relevance
-        return find_node if relevance is None else relevance.adapt(find_node, rounds)
-
-    def _foresee(self, laplace: Laplace, mode: Result, free_c: bool) -> Node | None:
-        """Where the evidence will peak, if rows are many and Laplace's method will do.
-
-        With many features that is several standard errors from the joint mode, because
-        tau moves and the posterior's volume changes with c. A first node there leaves
-        the others within reach of its matrix.
-        """
-        if (sample := self.design.sample) is None or mode.hessian is None:
+    def _foresee(
+        self, laplace: Laplace, mode: Result, free_c: bool
+    ) -> tuple[FindNode, Node] | None:
+        """The same with fewer passes, if rows are many and Laplace's method will do."""
+        if (sample := self.design.sample) is None:
             return None
-        laplace.sketch(mode)
-        node = laplace.guess(mode.theta, TYPICAL_LOG_TAU, move_tau=False)
-        if not 0 < mean_variance(node) < _LAPLACE_VARIANCE:
+        sketch = laplace.sketch(mode, TYPICAL_LOG_TAU)
+        if not 0 < mean_variance(sketch) < _LAPLACE_VARIANCE:
             return None
-        guess = self._with_relevance(laplace.guess, _FIRST_ROUNDS)
-
-        def climb(node: Node) -> Node:
-            node = guess(node.theta, node.log_tau, node)
-            step = _step_to_peak(node, Objective(sample)) if free_c else 0.0
-            return node._replace(theta=self._inside(node.theta + step * node.tangent))
-
-        node = climb(node)
-        return climb(laplace.node_at(node.theta, node.log_tau))
+        foresight = Foresight(
+            laplace, Objective(sample), self.relevance, free_c, self._inside
+        )
+        return foresight.node, foresight.first_node(sketch)
 
     def _inside(self, theta: Floats) -> Floats:
         """A mode on a bound is infinitely far away in v; the mass lies just inside."""
@@ -170,17 +136,5 @@ class Search(NamedTuple):
         margin = (high - low) * min(0.5 / math.sqrt(labeled), 0.25)
         near = min(max(frequency(theta), low + margin * low), high - margin)
         if self.c is None and near == frequency(theta):
-            return theta
+            return theta  # to the bit, so that `Laplace` knows its c again
         return with_log_c(theta, math.log(self.c or near))
-
-
-def _step_to_peak(node: Node, sample: Objective) -> float:
-    """In log c; 0 if the node is near enough, or its evidence is not a parabola."""
-    if node.information * min(_NARROW, -node.theta[LOG_C] / _ROOM) ** 2 < 1:
-        return 0.0
-    probe = node.theta - _PROBE * node.tangent
-    growth = math.log(sample.curvature(node.theta) / sample.curvature(probe)) / _PROBE
-    step = (node.slope - node.freedom / 2 * growth) / node.information
-    if step**2 * node.information < _NEAR_PEAK**2:
-        return 0.0
-    return min(max(step, -2 * _NARROW), 2 * _NARROW)

@@ -22,8 +22,8 @@ cdef Py_ssize_t ATTEMPTS = 4  # in a line search
 
 
 cdef class Scoring(Solver):
-    """Stops when a step gains less than tol^2 / 2, which proves no minimum. It stalls
-    at the bound on c. `max_iter` counts matrices."""
+    """Stops when a step gains less than tol^2 / 2, which proves no minimum. It cannot
+    follow the bound on c. `max_iter` counts matrices."""
 
     def __init__(self, Objective objective, double tol, max_iter):
         super().__init__(objective, tol, max_iter)
@@ -40,7 +40,9 @@ cdef class Scoring(Solver):
     cdef int minimize(self, double* theta) except -1 nogil:
         cdef Py_ssize_t _step, steps = FIRST_STEPS
         cdef double earlier
-        for self.n_iter in range(1, self.max_iter + 1):
+        self.n_iter = 0
+        while self.n_iter < self.max_iter:
+            self.n_iter += 1
             self.objective.evaluate(theta, HESSIAN, FISHER, self.here)
             self.value, self.secants.count = self.here[VALUE_AT], 0
             if not factorize(&self.model, 0):

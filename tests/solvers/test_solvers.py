@@ -15,6 +15,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
 from pufast import JointClassifier, PULogisticRegression
+from pufast._design.memory import memory_design
+from pufast._objective import Objective
+from pufast._penalties import elastic_net
+from pufast._solvers.scoring import Scoring
 from pufast.datasets import hide_labels, make_pu_classification
 
 DIABETES = Path(__file__).parents[3] / "shared/data/uci/diabetes.csv.gz"
@@ -217,3 +221,33 @@ def test_large_fits_reach_the_minimum_from_a_subsample(trouble, C):
     assert_array_equal(
         PULogisticRegression(C=C, n_threads=1).fit(X, s).coef_, model.coef_
     )
+
+
+def test_many_features_cross_a_region_that_is_not_convex():
+    X, s = simulate(1200, 140, c=0.3)
+    model = PULogisticRegression(C=1).fit(X, s)
+    gradient, hessian = reference.derivatives(X, s, theta := reference.parameters(model))
+    gradient[:-2] += theta[:-2] / len(X)
+    hessian[:-2, :-2] += np.eye(140) / len(X)
+    assert model.converged_
+    assert np.linalg.eigvalsh(hessian)[0] > 0
+    assert gradient @ np.linalg.solve(hessian, gradient) / 2 < 1e-9
+
+
+@pytest.mark.parametrize("c", [None, 0.4])
+def test_scoring_finds_scipys_minimum(c):
+    X, s = simulate(2000, 12, c=0.4)
+    design = memory_design(X, s == 1)
+    objective = Objective(design, elastic_net(design, 1.0, 0.0), free_c=c is None)
+    start = design.from_model(np.full(12, 0.1), 0.0, np.log(c or 0.6))
+    found = Scoring(objective, 1e-7, 3).solve(start)
+    assert found.value == pytest.approx(reference.tight_minimum(X, s, 1, c).fun, abs=1e-9)
+
+
+def test_standard_errors_come_from_a_hessian_at_the_minimum():
+    X, s = simulate(9000, 40, c=0.3)
+    model = PULogisticRegression(C=1).fit(X, s)
+    hessian = len(X) * reference.derivatives(X, s, reference.parameters(model))[1]
+    hessian[:-2, :-2] += np.eye(40)
+    errors = np.sqrt(np.linalg.inv(hessian).diagonal()[:-2])
+    assert_allclose(np.ptp(model.coef_interval(), axis=1) / 3.92, errors, rtol=0.02)

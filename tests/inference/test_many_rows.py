@@ -1,0 +1,142 @@
+"""What a sample of the rows stands in for, against NumPy on all of them."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import with_ones
+from scipy import sparse
+from scipy.special import expit
+from sklearn.preprocessing import scale
+
+from pufast import PULogisticRegression
+from pufast._design.memory import memory_design
+from pufast._design.spread import measure_spread
+from pufast._inference.anchors import Anchors
+from pufast._objective import Objective
+from pufast._selection.auto import _fit_narrow
+from pufast._solvers.quadratic import relative_size
+from pufast.datasets import make_pu_classification
+
+N, P = 30_000, 30
+
+
+def simulate(trouble="none", n=N):
+    X, s, _ = make_pu_classification(
+        n, P, label_frequency=0.3, correlation=0.5, random_state=0
+    )
+    rng, weight = np.random.default_rng(0), np.ones(n)
+    if trouble == "sorted":
+        order = np.lexsort([X[:, 0], s])
+        X, s = X[order], s[order]
+    if trouble == "rare columns":
+        X[:, -4:] = rng.random((n, 4)) < 3e-4
+    if trouble == "heavy tails":
+        X[:, -4:] = rng.standard_t(2.5, (n, 4))
+    if trouble == "weights":
+        weight = rng.lognormal(-0.5, 1, n)
+    return X, s, weight
+
+
+def derivatives(A, s, weight, theta):
+    """The log-likelihood, its gradient and the Fisher matrix, in theta with log c."""
+    sigma = expit(A @ theta[:-1])
+    m = np.exp(theta[-1]) * sigma
+    J = np.column_stack([A * (1 - sigma)[:, None], np.ones(len(A))])
+    value = weight @ np.log(np.where(s, m, 1 - m))
+    return value, (weight * (s - m) / (1 - m)) @ J, (J.T * (weight * m / (1 - m))) @ J
+
+
+def laplace(A, s, weight, shares, theta, log_tau):
+    """The log evidence, the mean and the covariance, given theta's c and tau."""
+    variance = np.append(shares, 1) * np.exp(2 * log_tau) + 3 * np.eye(P + 1)[-1]
+    theta = theta.copy()
+    for _ in range(5):
+        value, gradient, fisher = derivatives(A, s, weight, theta)
+        covariance = np.linalg.inv(fisher[:-1, :-1] + np.diag(1 / variance))
+        value -= theta[:-1] ** 2 @ (1 / variance) / 2
+        theta[:-1] += covariance @ (gradient[:-1] - theta[:-1] / variance)
+    volume = np.linalg.slogdet(covariance / variance)[1] / 2
+    return value + volume, theta, covariance
+
+
+@pytest.mark.parametrize(
+    "trouble", ["none", "sorted", "rare columns", "heavy tails", "weights"]
+)
+def test_each_node_has_the_evidence_of_all_rows(trouble, monkeypatch):
+    X, s, weight = simulate(trouble)
+    design, nodes = memory_design(X, s == 1, weight), []
+    assert design.sample is not None
+    monkeypatch.setattr(
+        "pufast._inference.evidence._widened", lambda node: nodes.append(node) or node
+    )
+    _fit_narrow(design, None, tol=1e-6, max_iter=100)
+    Z = (X - design.center) * design.inverse_scale
+    shares = np.average(np.abs(Z), axis=0, weights=weight)
+    for node in nodes[1:]:
+        assert node.cavities is None
+        evidence, theta, covariance = laplace(
+            with_ones(Z), s, weight, shares / shares.sum(), node.theta, node.log_tau
+        )
+        errors = np.sqrt(covariance.diagonal())
+        assert node.log_evidence == pytest.approx(evidence, abs=0.2)
+        assert np.abs((node.theta - theta)[:-1] / errors).max() < 0.15
+        found = np.sqrt(node.covariance.diagonal())
+        assert_allclose(found[:-5], errors[:-5], rtol=0.02)
+
+
+def test_one_full_matrix_serves_all_nodes(monkeypatch):
+    added, add = [], Anchors.add
+    monkeypatch.setattr(Anchors, "add", lambda *given: added.append(add(*given)))
+    PULogisticRegression().fit(*simulate(n=60_000)[:2])
+    assert len(added) == 1
+
+
+@pytest.mark.parametrize("trouble", ["none", "rare columns"])
+def test_a_matrix_is_carried_only_by_a_faithful_sample(trouble):
+    X, s, weight = simulate(trouble)
+    anchors = Anchors(Objective(memory_design(X, s == 1).sample))
+    start = np.append(np.full(P, 0.1), [0, np.log(0.3)])
+    end = start + np.append(np.full(P, -0.003), [-0.05, 0.04])
+    before, after = (
+        derivatives(with_ones(scale(X)), s, weight / N, at)[2] for at in (start, end)
+    )
+    anchors.add(start, before, np.full(P + 2, 1 / N))
+    found = anchors.carry(end, after[P, P])
+    assert anchors.carry(end + 1, after[P, P]) is None
+    if trouble == "rare columns":
+        assert found is None
+    else:
+        assert np.linalg.norm(found - after) < 0.3 * np.linalg.norm(before - after)
+
+
+def test_the_relative_size_is_numpys():
+    rng = np.random.default_rng(0)
+    matrix, root = rng.standard_normal((2, 9, 9))
+    matrix, hessian = matrix + matrix.T, root @ root.T + np.eye(9)
+    free = np.arange(9) % 4 > 0
+    ratio = np.linalg.solve(hessian[free][:, free], matrix[free][:, free])
+    found = relative_size(matrix, hessian, free.astype(float))
+    assert found == pytest.approx(np.sqrt(np.trace(ratio @ ratio)))
+
+
+@pytest.mark.parametrize("outlier", [0, 1e5])
+def test_a_sample_hides_no_outlier(outlier):
+    X, s, _ = simulate()
+    X[12_345, 3] += outlier
+    spread = measure_spread(memory_design(X, s == 1))
+    assert_array_equal(np.flatnonzero(spread.excess > 1), [3] if outlier else [])
+    assert_allclose(spread.evenness, 2 / np.pi, rtol=0.05)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("known", [None, 0.3, (0.35, 0.6)])
+def test_threads_and_storage_change_nothing(known):
+    X, s, weight = simulate("weights")
+    one, two, other = (
+        PULogisticRegression(label_frequency=known, n_threads=threads).fit(
+            rows, s, weight
+        )
+        for threads, rows in ((1, X), (2, X), (2, sparse.csr_array(X)))
+    )
+    assert_array_equal(one.coef_interval(), two.coef_interval())
+    assert_allclose(one.coef_interval(), other.coef_interval(), atol=1e-7)
