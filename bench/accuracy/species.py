@@ -24,8 +24,9 @@ Tables = tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]
 
 def load_region(data: Path, region: str) -> Tables:
     """The presences, the background sites and the survey."""
+    stem = f"disdat_{region}" if region in REGIONS else region
     presence, background, survey = (
-        pd.read_csv(data / "real_pu" / f"disdat_{region}_{part}.csv.gz")
+        pd.read_csv(data / "real_pu" / f"{stem}_{part}.csv.gz")
         for part in ("presence", "background", "test")
     )
     return presence, background, survey

@@ -1,5 +1,6 @@
 """Health-survey tables whose labels are real diagnoses, and whose classes are known."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,6 +12,7 @@ from bench.data.tasks import Floats, Labels
 
 CONDITIONS = "diabetes", "cholesterol", "prediabetes", "overweight"
 NOT_FEATURES = "seqn", "cycle", "weight", "stratum", "psu", "s", "y"
+ACCESS = "insured", "usual_place", "visits", "hospital_stay"  # to care
 AGE_BANDS = 35, 50, 65
 
 
@@ -21,6 +23,7 @@ class Survey:
     y: Labels  # diagnosed, or found by the survey's own test
     weight: Floats  # with a mean of 1
     groups: dict[str, np.ndarray]
+    access: Sequence[int] = ()  # the columns of X that come from `ACCESS`
 
 
 def locate(data: Path, condition: str) -> Path:
@@ -28,11 +31,17 @@ def locate(data: Path, condition: str) -> Path:
 
 
 @cache
-def load_survey(data: Path, condition: str) -> Survey:
-    """Text columns are one-hot coded, and gaps in numbers filled with the median."""
+def load_raw(data: Path, condition: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The whole table, and its features as they come."""
     table = pd.read_csv(locate(data, condition))
     tests = [name for name in table if name.startswith("gold_")]  # they define y
-    features = table.drop(columns=[*NOT_FEATURES, *tests])
+    return table, table.drop(columns=[*NOT_FEATURES, *tests])
+
+
+@cache
+def load_survey(data: Path, condition: str) -> Survey:
+    """Text columns are one-hot coded, and gaps in numbers filled with the median."""
+    table, features = load_raw(data, condition)
     features = features.fillna(features.median(numeric_only=True))
     groups = {
         "race": table["race"].to_numpy(str),
@@ -40,10 +49,12 @@ def load_survey(data: Path, condition: str) -> Survey:
         "insurance": table["insured"].fillna("no").to_numpy(str),
         "age": np.digitize(table["age"], AGE_BANDS),
     }
+    coded = pd.get_dummies(features)
     return Survey(
-        pd.get_dummies(features).to_numpy(np.float64),
+        coded.to_numpy(np.float64),
         table["s"].to_numpy(),
         table["y"].to_numpy(),
         (table["weight"] / table["weight"].mean()).to_numpy(),
         groups,
+        [j for j, name in enumerate(coded) if name.startswith(ACCESS)],
     )

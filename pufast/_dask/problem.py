@@ -71,6 +71,11 @@ class PartitionedProblem(Problem):
         check_both_weighted(strata[1, 1], strata[1].sum())
         return strata
 
+    def has_weight(self) -> Flags:
+        if self.weight is None:
+            return np.ones(self.n_rows, bool)
+        return np.concatenate(self.weight.map(partial(np.less, 0)).compute())
+
     def rescaled(self, factors: Floats) -> Self:
         task = partial(_spread, partial(rescale_strata, factors))
         return replace(self, weight=self.targets().map(task))

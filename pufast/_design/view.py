@@ -32,7 +32,7 @@ class Basis(NamedTuple):
     terms: tuple[Term, ...]
     axes: Indices = np.empty(0, np.intp)  # those of the terms' columns that bumps see
     scales: Floats = _NOTHING  # of the axes
-    centres: Floats = np.empty((0, 0))  # (bumps, axes), scaled
+    centres: Floats = _NOTHING  # (bumps, axes), scaled
     leave_out: bool = False  # whether scores ignore the label of the row at hand
 
     @property

@@ -129,8 +129,8 @@ def _check_value(name: str, value: Any, closed: str, ranges: bool) -> float | In
         return check_number(name, value, 0, 1, closed)
     if not ranges:
         raise ValueError(
-            f"{name} must be a number here; got {value!r}. Only PUSmoothClassifier, "
-            'and PULogisticRegression with C="auto", take a range.'
+            f"{name} must be a number here; got {value!r}. Besides PUSmoothClassifier, "
+            'only PULogisticRegression with C="auto" takes a range.'
         )
     ends = [check_number(f"Each end of {name}", end, 0, 1, "[]") for end in value]
     if len(ends) != 2 or ends[0] > ends[1]:

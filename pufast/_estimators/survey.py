@@ -20,13 +20,14 @@ class Survey(NamedTuple):
     strata: Floats  # see `tally_strata`
     weighted: bool
     clusters: Indices | None
+    n_clusters: int  # that have weight
 
     def record(self, design_effect: float) -> dict[str, Any]:
         """What a fitted model keeps."""
         return {
             "rows": int(self.strata[0].sum()),
             "labeled": int(self.strata[0, 1]),
-            "clusters": 0 if self.clusters is None else int(self.clusters.max()) + 1,
+            "clusters": self.n_clusters,
             "weighted": self.weighted,
             "design_effect": design_effect,
         }
@@ -45,8 +46,9 @@ def check_survey(
                 "it, or leave groups out."
             )
         return problem, None
-    clusters = None if groups is None else _check_clusters(problem, groups)
-    survey = Survey(problem.strata(), problem.weight is not None, clusters)
+    strata = problem.strata()
+    clusters, count = (None, 0) if groups is None else _check_clusters(problem, groups)
+    survey = Survey(strata, problem.weight is not None, clusters, count)
     if not survey.weighted:
         return problem, survey
     totals = survey.strata[1:]
@@ -55,17 +57,18 @@ def check_survey(
     return problem.rescaled(totals[0] / totals[1]), survey
 
 
-def _check_clusters(problem: Problem, groups: Any) -> Indices:
+def _check_clusters(problem: Problem, groups: Any) -> tuple[Indices, int]:
     values = check_groups(problem.gather("groups", groups), problem.n_rows)
-    distinct, codes = encode_groups(values)
-    if len(distinct) < 2:
+    codes = encode_groups(values)[1]
+    count = int(np.count_nonzero(np.bincount(codes, problem.has_weight())))
+    if count < 2:
         raise ValueError(
             "groups puts every row in one cluster, which leaves nothing to measure the "
             "error by. Pass finer groups, or none."
         )
-    if len(distinct) < _FEW_CLUSTERS:
+    if count < _FEW_CLUSTERS:
         warn(
-            f"groups has only {len(distinct)} clusters. With fewer than about "
+            f"groups has only {count} clusters. With fewer than about "
             f"{_FEW_CLUSTERS}, robust intervals are too narrow."
         )
-    return codes
+    return codes, count

@@ -141,6 +141,7 @@ SCHEMAS: dict[type, dict[str, Field]] = {
     PUSmoothClassifier: _SEEN | _STATUS | SMOOTH | _INTERVALS | _LIKELIHOOD,
     PULogisticRegressionCV: _LINEAR
     | _INTERVALS
+    | _DEVIATIONS
     | {
         "C_": _POSITIVE,
         "Cs_": Numbers(("Cs",), low=0, rising=True),

@@ -77,7 +77,7 @@ def read_column(cells: np.ndarray, name: str, column: Column) -> Floats:
     kind, numbers = _as_numbers(values, digits=True)
     expected = NUMBER if column.kind == CODE else column.kind
     if numbers is None or (kind != expected and not np.isnan(numbers).all()):
-        odd = (v for v in values if _as_numbers(np.array([v]), True)[0] != expected)
+        odd = (v for v in values if _as_number(v)[0] != expected)
         raise ValueError(
             f"Column {name!r} of X held {expected}s in the fit, but now holds "
             f"{next((v for v in odd if _text(v)), values[0])!r}. Convert it, or make "

@@ -80,6 +80,9 @@ class Problem:
         """The `tally_strata` of all rows."""
         return tally_strata(self.labeled, self.weight)
 
+    def has_weight(self) -> Flags:
+        return self.counts > 0
+
     def rescaled(self, factors: Floats) -> Self:
         """With the unlabeled rows' weights, and the labeled ones', times a factor."""
         return replace(self, weight=rescale_strata(factors, self.labeled, self.counts))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import reference
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
@@ -25,6 +25,10 @@ ESTIMATORS = {
     "unpenalised": pufast.PULogisticRegression(np.inf, fit_intercept=False),
     "lasso": pufast.PULogisticRegression(1.0, 0.9, max_iter=20),
     "case-control": pufast.PULogisticRegression(sampling="case-control"),
+    "labelling": pufast.PULogisticRegression(label_features=[0], robust=True),
+    "labelling, ridge": pufast.PULogisticRegression(
+        1.0, sampling="case-control", label_features=[-1]
+    ),
     "cv": pufast.PULogisticRegressionCV(3, cv=2, eps=0.1, max_iter=20),
     **{
         solver: pufast.JointClassifier(solver, max_iter=8, max_inner_iter=8)
@@ -37,6 +41,11 @@ ESTIMATORS = {
     "elkan-noto": pufast.ElkanNoto(),
     "tice": pufast.TIcE(n_folds=2, max_splits=10),
     "top-bin": pufast.TopBin(BASE, cv=2),
+}
+SMOOTH = {
+    "plain": pufast.PUSmoothClassifier(),
+    "codes": pufast.PUSmoothClassifier(categorical_features=[0], robust=True),
+    "labelling": pufast.PUSmoothClassifier(label_features=[0]),
 }
 WIDE = ["auto", "ridge", "lasso", "cccp"]
 KERNELS = {
@@ -59,7 +68,9 @@ def test_every_public_estimator_is_tried():
     classes = {
         k for k in public if isinstance(k, type) and issubclass(k, BaseEstimator)
     }
-    assert classes == {type(model) for model in ESTIMATORS.values()}
+    assert classes == {
+        type(model) for model in (*ESTIMATORS.values(), *SMOOTH.values())
+    }
 
 
 @examples(150)
@@ -144,12 +155,12 @@ def test_a_kernel_answers_extremes_in_finite_numbers_or_refuses(
             assert np.isfinite(part).all()
 
 
-def fit_and_check(name, data, folder):
+def fit_and_check(model, data, folder):
     """The fit leaves X alone, gives probabilities, and survives saving."""
     before = to_dense(data.X)
-    model = clone(ESTIMATORS[name]).fit(data.X, data.s, sample_weight=data.weight)
+    model = clone(model).fit(data.X, data.s, sample_weight=data.weight)
     assert_array_equal(to_dense(data.X), before)
-    assert np.isfinite(before).all()
+    assert np.isfinite(before).all() or hasattr(model, "explain")
     assert 0 < getattr(model, "label_frequency_", 1) <= 1
     assert 0 <= getattr(model, "class_prior_", 1) <= 1
     for method in "predict_proba", "predict_label_proba", "predict_unlabeled_proba":
@@ -157,7 +168,7 @@ def fit_and_check(name, data, folder):
             probabilities = getattr(model, method)(data.X)
             assert probabilities.min() >= 0
             assert_allclose(probabilities.sum(axis=1), 1)
-    if hasattr(model, "coef_"):
+    if hasattr(model, "coef_") or hasattr(model, "explain"):
         pufast.save(model, folder / "model.json")
         loaded = pufast.load(folder / "model.json")
         assert_array_equal(loaded.predict_proba(data.X), model.predict_proba(data.X))
@@ -174,14 +185,29 @@ def folder(tmp_path_factory):
 @examples(15)
 @given(data=samples(least=2))
 def test_an_estimator_fits_any_ordinary_data(name, folder, data):
-    fit_and_check(name, data, folder)
+    assume(data.X.shape[1] > name.startswith("labelling"))
+    fit_and_check(ESTIMATORS[name], data, folder)
+
+
+@pytest.mark.parametrize("name", SMOOTH)
+@examples(12)
+@given(data=samples(least=2, columns=[2, 3, 9], layouts=DENSE))
+def test_the_smooth_model_fits_any_ordinary_data(name, folder, data):
+    fit_and_check(SMOOTH[name], data, folder)
+
+
+@pytest.mark.parametrize("name", SMOOTH)
+@examples(15)
+@given(data=samples(least=2, extreme=True, columns=[2, 5], layouts=DENSE))
+def test_the_smooth_model_fits_extremes_or_refuses(name, folder, data):
+    refused_by_name(lambda: fit_and_check(SMOOTH[name], data, folder))
 
 
 @pytest.mark.parametrize("name", WIDE)
 @examples(3)
 @given(data=samples(least=2, columns=[1001]))
 def test_an_estimator_fits_wide_data(name, folder, data):
-    fit_and_check(name, data, folder)
+    fit_and_check(ESTIMATORS[name], data, folder)
 
 
 @examples(2)
@@ -196,7 +222,7 @@ def test_dccp_fits_any_ordinary_data(data):
 @examples(25)
 @given(data=samples(least=2, extreme=True, columns=[1, 2, 5, 9]))
 def test_an_estimator_fits_extremes_or_refuses(name, folder, data):
-    refused_by_name(lambda: fit_and_check(name, data, folder))
+    refused_by_name(lambda: fit_and_check(ESTIMATORS[name], data, folder))
 
 
 @examples(400)

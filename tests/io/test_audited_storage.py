@@ -47,7 +47,12 @@ def test_a_pipeline_needs_pickle(tmp_path):
         ("audit", "positive", [1], "1 entries where 100"),
         ("audit", "expansion", [0] * 100, "between 1"),
         ("second_stage", "coef", [0.0], "1 entries where 3"),
-        ("estimator", "estimator", {"class": "TIcE", "parameters": {}}, "linear model"),
+        (
+            "estimator",
+            "estimator",
+            {"class": "TIcE", "parameters": {}},
+            "label frequency",
+        ),
         ("estimate", "share", "NaN", "finite"),
         (None, "estimate", None, "only some"),
     ],

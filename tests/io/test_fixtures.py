@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from fixtures.make import MODELS, answers, can_be_saved, fit
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_equal
 from sklearn.base import BaseEstimator, clone
 
 import pufast
@@ -66,7 +66,7 @@ def test_every_public_estimator_has_fixtures():
 @pytest.mark.parametrize("name", MODELS)
 def test_a_new_pickle_names_no_private_path(name):
     model = fit(clone(MODELS[name]))
-    assert answers(unpickle(pickle.dumps(model))) == answers(model)
+    assert_equal(answers(unpickle(pickle.dumps(model))), answers(model))
 
 
 def test_a_pickled_scorer_names_no_private_path():

@@ -39,6 +39,9 @@ MODELS = {
     "case-control": PULogisticRegression(sampling="case-control"),
     "lasso": PULogisticRegression(0.5, 1.0, fit_intercept=False),
     "nested": PULogisticRegression(label_frequency=ElkanNoto(LeeLiuClassifier(1.0))),
+    "labelling": PULogisticRegression(label_features=[1], robust=True),
+    "smooth": pufast.PUSmoothClassifier(),
+    "additive": pufast.PUSmoothClassifier(False, 0.5, label_features=(1,)),
     "cv": PULogisticRegressionCV(3, cv=2),
     "joint": JointClassifier(),
     "weighted": WeightedLogisticRegression(0.5),
@@ -79,7 +82,7 @@ def model():
     return PULogisticRegression(1.0).fit(X, S)
 
 
-def test_every_linear_model_is_tried():
+def test_every_model_is_tried():
     public = [getattr(pufast, name) for name in pufast.__all__]
     classifiers = {k for k in public if hasattr(k, "predict_proba")}
     tried = {type(model) for model in MODELS.values()}
@@ -98,7 +101,8 @@ def test_nothing_is_lost(name, rows, path):
     assert loaded.score(rows, S) == model.score(rows, S)
     if hasattr(model, "summary"):
         assert loaded.summary(0.8) == model.summary(0.8)
-    assert_array_equal(clone(loaded).fit(rows, S).coef_, model.coef_)
+    again = clone(loaded).fit(rows, S)
+    assert_array_equal(again.predict_proba(rows), model.predict_proba(rows))
 
 
 def test_a_sparse_path_stays_sparse(path):
@@ -272,7 +276,7 @@ def test_spacing_and_order_do_not_affect_the_checksum(model, path):
         ("estimator class", "os.system", "a class of pufast's"),
         ("estimator parameters C", {"class": "Path", "parameters": {}}, "a class of"),
         ("estimator parameters penalty", "l2", "unknown entry 'penalty'"),
-        ("estimator", {"class": "TIcE", "parameters": {}}, "a linear model"),
+        ("estimator", {"class": "TIcE", "parameters": {}}, "a class that can be saved"),
         ("fitted predict", 1, "unknown entry 'predict'"),
         ("fitted coef", [[1.0]], "'coef' that has 1 entries where 2"),
         ("fitted coef", [1.0, 2.0], "'coef'"),

@@ -66,7 +66,15 @@ def test_coefficients(sample, ax):
     shown = [int(label.get_text()[1:]) for label in ax.get_yticklabels()]
     bars = np.array(ax.collections[0].get_segments())[:, :, 0]
     assert len(shown) == 2
-    assert_allclose(bars, model.coef_interval()[shown])
+    assert_allclose(bars, (model.coef_interval().T * sample[0].std(axis=0)).T[shown])
+    assert ax.get_title() == "the 2 clearest of 3 features"
+
+
+def test_coefficients_by_the_unit_and_without_labelling_columns(sample, ax):
+    model = PULogisticRegression(label_features=[0]).fit(*sample[:2])
+    plot.coefficients(model, scaled=False, ax=ax)
+    assert_allclose(ax.lines[1].get_xdata(), np.sort(model.coef_[0, 1:]))
+    assert "label_features" in ax.get_title()
 
 
 def test_labeled_share(sample, ax):

@@ -1,0 +1,40 @@
+"""What the commands share: their arguments, and tables in Markdown."""
+
+import argparse
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from bench.data.tasks import DEFAULT_DATA
+
+Part = Callable[[Path, int], str]  # from the data's folder and a number of runs
+
+
+def markdown(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(
+        f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows]
+    )
+
+
+def run_parts(
+    module: str,
+    description: str | None,
+    parts: Mapping[str, tuple[Part, int]],
+    argv: Sequence[str] | None,
+) -> None:
+    """Print the table of each part, which comes with its usual number of runs."""
+    parser = argparse.ArgumentParser(f"python -m {module}", description=description)
+    add = parser.add_argument
+    add("--data", type=Path, default=DEFAULT_DATA, metavar="DIR", help="the data")
+    add("--only", nargs="+", choices=parts, default=[*parts], help="the parts to run")
+    add("--runs", type=int, help="repeats in each cell")
+    arguments = parser.parse_args(argv)
+    if arguments.runs is not None and arguments.runs < 1:
+        parser.error("--runs must be at least 1.")
+    warnings.simplefilter("ignore")  # of a vague c, and the peers' own
+    for name in arguments.only:
+        part, runs = parts[name]
+        try:
+            print(part(arguments.data, arguments.runs or runs), end="\n\n", flush=True)
+        except FileNotFoundError as error:
+            parser.error(f"{error}. docs/benchmarks/data.md describes --data.")

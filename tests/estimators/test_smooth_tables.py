@@ -1,0 +1,152 @@
+"""The smooth model on tables as people have them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+
+import pufast
+from pufast import AuditedClassifier, PUSmoothClassifier, plot
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
+
+
+def people(n=2500, seed=0):
+    """(table, s, P(y=1|x)). A gap in the income says something; the ID does not."""
+    rng = np.random.default_rng(seed)
+    days, plan = rng.integers(1000, size=n), rng.choice(["$a$", "b", "_c", None], n)
+    income, member = rng.lognormal(10, 1, n), rng.random(n) < 0.3
+    gap = rng.random(n) < 0.15
+    z = np.where(gap, 2, 1.5 * np.log(income) - 15) + 3 * (plan == "b") + days / 250 - 3
+    chance = expit(z - 2 * member)
+    table = {
+        "id": [f"row {seed}-{k}" for k in range(n)],
+        "income": np.where(gap, np.nan, income),
+        "plan": plan,
+        "member": member,
+        "joined": pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D"),
+        "empty": np.nan,
+    }
+    return pd.DataFrame(table), 1 * (rng.random(n) < chance / 2), chance
+
+
+TABLE, S, _ = people()
+NEW, _, CHANCE = people(seed=1)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return PUSmoothClassifier().fit(TABLE, S)
+
+
+def test_new_rows_are_predicted_and_the_table_is_left_alone(model):
+    assert np.abs(model.predict_proba(NEW)[:, 1] - CHANCE).mean() < 0.07
+    assert model.label_frequency_ == pytest.approx(0.5, abs=0.06)
+    assert not model.explain(NEW)["id"].any()
+    pd.testing.assert_frame_equal(TABLE, people()[0])
+
+
+def polars(table):
+    pl = pytest.importorskip("polars")
+    columns = {name: [None if pd.isna(v) else v for v in table[name]] for name in table}
+    return pl.DataFrame(columns).with_columns(pl.col("joined").cast(pl.Date))
+
+
+FORMS = {
+    "polars": polars,
+    "nullable": lambda t: t.convert_dtypes(),
+    "objects": lambda t: t.astype(object),
+    "categories": lambda t: t.astype(
+        {"plan": pd.CategoricalDtype(["z", "b", "_c", "$a$"])}
+    ),
+    "as in a CSV file": lambda t: t.assign(
+        joined=t["joined"].dt.strftime("%Y-%m-%d"), plan=" " + t["plan"].fillna("")
+    ),
+    "zoned": lambda t: t.assign(
+        joined=t["joined"].dt.tz_localize("UTC").dt.tz_convert("Etc/GMT+5")
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_answers(model, form):
+    expected = model.decision_function(NEW)
+    assert_allclose(model.decision_function(FORMS[form](NEW)), expected, atol=1e-9)
+    found = PUSmoothClassifier().fit(FORMS[form](TABLE), S)
+    assert_allclose(found.decision_function(NEW), expected, atol=1e-5)
+
+
+def test_one_row_with_gaps_and_new_levels(model):
+    rows = pd.DataFrame([dict.fromkeys(TABLE), {**NEW.iloc[0], "plan": "unheard of"}])
+    for k in range(2):
+        assert 0.01 < model.predict_proba(rows[k : k + 1])[0, 1] < 0.99
+    known = model.explain(TABLE)["plan"]
+    assert known.min() < model.explain(rows)["plan"][1] < known.max()
+
+
+@pytest.mark.parametrize("signal", [0, 2])
+def test_thousands_of_levels(signal):
+    """A level's own labels must not vouch for it, or idle levels would inflate c."""
+    rng = np.random.default_rng(0)
+    x, codes = rng.normal(size=20_000), rng.integers(2000, size=20_000)
+    effect = signal * rng.normal(size=2000)[codes]
+    y = rng.random(len(x)) < expit(2 * x + effect)
+    s, X = y & (rng.random(len(x)) < 0.5), np.column_stack([x, 7 * codes])
+    found = PUSmoothClassifier(False, categorical_features=[1]).fit(
+        X[:12_000], s[:12_000]
+    )
+    assert found.label_frequency_ == pytest.approx(0.5, abs=0.07)
+    gain = roc_auc_score(y[12_000:], found.decision_function(X[12_000:]))
+    gain -= roc_auc_score(y[12_000:], x[12_000:])
+    assert gain > (0.02 if signal else -0.003)
+
+
+def test_what_is_doubtful_is_named(model):
+    spoiled = TABLE.astype({"income": object})
+    spoiled.loc[3, "income"] = "unknown"
+    with pytest.warns(UserWarning, match="'income'.*'unknown'"):
+        PUSmoothClassifier(False, 0.5).fit(spoiled, S)
+    with pytest.raises(ValueError, match=r"'income'.*'unknown'"):
+        model.predict(spoiled)
+    with pytest.raises(ValueError, match="'joined' of X held dates"):
+        model.predict(TABLE.assign(joined=1.5))
+    with pytest.raises(ValueError, match="feature names should match"):
+        model.predict(TABLE.iloc[:, ::-1])
+    with pytest.raises(TypeError, match="'plan'"):
+        PUSmoothClassifier().fit(TABLE.assign(plan=[[1]] * len(TABLE)), S)
+
+
+def test_an_audited_table_is_saved(tmp_path):
+    audit = np.where(
+        np.arange(len(S)) < 200, np.maximum(S, TABLE["plan"] == "b"), np.nan
+    )
+    audited = AuditedClassifier(PUSmoothClassifier(False)).fit(TABLE, S, audit=audit)
+    chance = audited.predict_unlabeled_proba(NEW)[:, 1]
+    assert roc_auc_score(NEW["plan"] == "b", chance) > 0.95
+    pufast.save(audited, tmp_path / "model.json")
+    loaded = pufast.load(tmp_path / "model.json")
+    assert_array_equal(loaded.predict_proba(NEW), audited.predict_proba(NEW))
+    assert loaded.summary() == audited.summary()
+
+
+def test_the_figure_of_effects(model):
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+    income, plan, joined, _ = panels = plot.effects(
+        model, ["income", "plan", "joined", "id"]
+    )
+    panels[0].figure.canvas.draw()
+    x, effect = income.lines[1].get_data()
+    assert_allclose(model.explain(NEW[: len(x)].assign(income=x))["income"], effect)
+    band = income.collections[0].get_paths()[0].vertices[:, 1]
+    assert band.min() < effect.min() < effect.max() < band.max()
+    labels = plan.get_xticklabels()
+    assert [label.get_text() for label in labels] == ["$a$", "_c", "b", "missing"]
+    assert not any(label.get_parse_math() for label in labels)
+    assert joined.lines[1].get_xdata()[0].astype("datetime64[Y]") == np.datetime64(
+        "2020"
+    )
+    assert "2 largest of 6" in plot.effects(model, top=2)[0].figure.get_suptitle()
+    assert plot.evidence(model).get_xlabel() == "label frequency c"
+    pyplot.close("all")

@@ -1,0 +1,111 @@
+"""The kernels for a basis and for labelling columns, against NumPy and differences."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.optimize import brentq
+from scipy.special import expit
+
+from pufast._design.block import GRADIENT, GRADIENT_AT, HESSIAN, PRODUCT, RISK, Block
+from pufast._design.view import Basis, Labelling, Term, View
+from pufast._kernels import runtime
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(301, 5)) * (RNG.random((301, 5)) < 0.7)
+S, W = RNG.random(301) < 0.3, RNG.exponential(size=301)
+THETA = np.append(RNG.normal(size=6) / 2, np.log(0.4))
+COLUMNS, POINTS, SHARES = (
+    np.array([1, 4]),
+    RNG.normal(size=(3, 2)),
+    np.array([0.2, 0.3, 0.5]),
+)
+
+
+@pytest.fixture(autouse=True, scope="module", params=runtime.AVAILABLE)
+def instruction_set(request):
+    before = runtime.instruction_set()
+    runtime.use_instruction_set(request.param)
+    yield
+    runtime.use_instruction_set(before)
+
+
+def loss(theta, pooled):
+    """The intercept of the labelling part makes c its mean frequency, or mean odds."""
+    coef, slopes, c = theta[:5].copy(), theta[COLUMNS], np.exp(theta[-1])
+    coef[COLUMNS] = 0
+    link, mean = (np.exp, c / (1 - c)) if pooled else (expit, c)
+    level = brentq(
+        lambda a: SHARES @ link(a + POINTS @ slopes) - mean, -30, 30, xtol=1e-15
+    )
+    e, z = link(level + X[:, COLUMNS] @ slopes), X @ coef + theta[5]
+    if pooled:
+        odds = e * expit(z + np.log1p(-c))
+        chance = odds / (1 + odds)
+    else:
+        chance = e * expit(z)
+    return -W @ np.log(np.where(S, chance, 1 - chance))
+
+
+def differences(function, theta):
+    steps = 1e-5 * np.eye(len(theta))
+    return np.array([(function(theta + h) - function(theta - h)) / 2e-5 for h in steps])
+
+
+@pytest.mark.parametrize("pooled", [False, True], ids=["single", "case-control"])
+@pytest.mark.parametrize("store", [np.array, np.asfortranarray, sparse.csr_array])
+def test_labelling(store, pooled):
+    view = View(labelling=Labelling(COLUMNS, POINTS, SHARES, pooled))
+    block = Block(store(X), S, W, view=view)
+    sums = block.sums(HESSIAN, RISK, THETA)
+    gradient, hessian = sums[GRADIENT_AT:][:7], sums[GRADIENT_AT + 7 :].reshape(7, 7)
+    assert sums[0] == pytest.approx(loss(THETA, pooled), rel=1e-10)
+    assert_allclose(gradient, differences(lambda t: loss(t, pooled), THETA), atol=1e-6)
+
+    # The matrix leaves out the bend of the labelling intercept, in these entries.
+    exact = np.ones((7, 7), bool)
+    exact[np.ix_([*COLUMNS, 6], [*COLUMNS, 6])] = False
+    found = differences(lambda t: block.sums(GRADIENT, RISK, t)[GRADIENT_AT:], THETA)
+    assert_allclose(hessian[exact], found[exact], atol=1e-5)
+    direction = np.arange(7.0) - 2
+    product = block.sums(PRODUCT, RISK, THETA, direction)[GRADIENT_AT:]
+    assert_allclose(product, hessian @ direction)
+
+
+def test_a_basis():
+    codes = np.round(2 * X[:, 1])
+    table = np.column_stack([np.where(X[:, 2] > 1, np.nan, X[:, 0]), codes])
+    knots, places, fill = (
+        np.array([-1, 0.2, 1.5]),
+        np.array([0, 0.7, 1]),
+        np.full(4, 0.25),
+    )
+    terms = (
+        Term("curve", 0, knots, places, fill),
+        Term("gap", 0),
+        Term("indicators", 1, np.array([0.0, 2])),
+        Term("score", 1, np.array([-1.0, 1]), np.arange(1.0, 7)),
+    )
+    centres = np.array([[0.5, 0], [1, 0.5]])
+    basis = Basis(terms, np.array([1, 5]), np.array([2, 0.5]), centres, leave_out=True)
+
+    x, gap = table[:, 0], np.isnan(table[:, 0])
+    u = np.interp(x, knots, places)
+    curve = np.array(
+        [np.interp(x, [-1, 1.5], [0, 1]), u, *np.cos(np.pi * np.outer([2, 3], u))]
+    )
+    curve[:, gap] = 0.25
+    score = (codes == -1) * (2 + S) + (codes == 1) * (5 + S)
+    axes = np.column_stack([2 * curve[1], 0.5 * (codes == 0)])
+    bumps = np.exp(-((axes - centres[:, None]) ** 2).sum(axis=2))
+    expected = np.column_stack([*curve, gap, codes == 0, codes == 2, score, *bumps])
+
+    block, theta = Block(table, S, W, view=View(basis)), np.linspace(0.5, -0.5, 12)
+    assert_allclose(block.columns(), expected, atol=1e-12)
+    assert_allclose(
+        block.predictors(theta), expected @ theta[:-2] + theta[-2], atol=1e-11
+    )
+    sums = block.sums(HESSIAN, RISK, theta)
+    assert_allclose(sums, Block(expected, S, W).sums(HESSIAN, RISK, theta), atol=1e-9)
+    threaded = Block(table, S, W, threads=3, view=View(basis))
+    assert_array_equal(threaded.sums(HESSIAN, RISK, theta), sums)
