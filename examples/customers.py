@@ -9,31 +9,16 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
-from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
 
-from pufast import PULogisticRegression, count_hidden, gains
-from pufast.datasets import hide_labels
+from pufast import PUSmoothClassifier, count_hidden, gains
+from pufast.datasets import make_pu_table
 
 YES, NO = ["1", "1.0", "yes", "true"], ["0", "0.0", "no", "false", ""]
 
 
 def simulate(n: int = 10_000) -> tuple[pd.DataFrame, np.ndarray]:
     """People of whom some would buy; 30% of those already have."""
-    rng = np.random.default_rng(0)
-    age, visits = rng.integers(18, 80, n), rng.poisson(3, n)
-    income = rng.normal(50_000, 12_000, n).round(-2)
-    channel = rng.choice(["search", "referral", "advert"], n)
-    z = (income - 50_000) / 6000 + 1.2 * visits - age / 15 + 3 * (channel == "referral")
-    people = pd.DataFrame(
-        {"age": age, "income": income, "visits": visits, "channel": channel}
-    )
-    would_buy = rng.random(n) < expit(z - 3)
-    gaps = rng.random(people.shape) < 0.03
-    return people.mask(gaps), hide_labels(would_buy, 0.3, random_state=rng)
+    return make_pu_table(n, label_frequency=0.3, random_state=0)[:2]
 
 
 def read(options: argparse.Namespace) -> tuple[pd.DataFrame, np.ndarray]:
@@ -56,34 +41,22 @@ def read(options: argparse.Namespace) -> tuple[pd.DataFrame, np.ndarray]:
     if len(odd := label[~label.isin(YES + NO)]):
         raise ValueError(f"{options.label!r} holds {odd.iloc[0]!r}; use 1 or 0")
     people = table.drop(columns=[options.label, *options.drop])
-    for name in people.select_dtypes(exclude="number"):
-        text = people[name] = people[name].astype("string").str.strip()
-        if (text.dropna().str.count(r"^\W*\d[\d\W]*$") > 0).mean() > 0.5:
-            raise ValueError(
-                f"column {name!r} is mostly digits, but not all plain numbers. Check "
-                "--decimal, clear it of units, dates and notes, or --drop it"
-            )
-        people[name] = text.to_numpy(object, na_value=np.nan)
     return people, label.isin(YES).to_numpy(int)
 
 
 def report(people: pd.DataFrame, customer: np.ndarray) -> None:
-    numbers = make_column_selector(dtype_include="number")
-    encode = make_column_transformer(
-        (SimpleImputer(strategy="median", add_indicator=True), numbers),
-        remainder=OneHotEncoder(max_categories=20, handle_unknown="ignore"),
-    )
-    model = make_pipeline(encode, PULogisticRegression()).fit(people, customer)
+    model = PUSmoothClassifier().fit(people, customer)
     ranking = gains(model, people, customer)
     prospects = people.iloc[ranking["row"]].assign(would_buy=ranking["probability"])
 
-    print(f"{len(people):,} people, of whom {customer.sum():,} are customers")
-    print(f"Columns taken as numbers: {', '.join(numbers(people)) or 'none'}")
+    print(model.summary())
     print("\nWould-be buyers among the others are the hidden positives:\n")
     print(count_hidden(model, people, customer), end="\n\n")
     needed = ranking["recall"].searchsorted(0.8) + 1
     print(f"To reach 80% of them, contact the first {needed:,}. The best ten:")
     print(prospects.head(10).round({"would_buy": 3}).to_string())
+    print("\nWhy the first three rank so high:\n")
+    print(model.explain(people.iloc[ranking["row"][:3]]))
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -91,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     add = parser.add_argument
     add("csv", nargs="?", help="a table with a header line")
     add("--label", default="customer", help="the label column (default: customer)")
-    add("--drop", nargs="+", default=[], metavar="COLUMN", help="IDs and the like")
+    add("--drop", nargs="+", default=[], metavar="COLUMN", help="columns to ignore")
     add("--sep", default=",", help="between fields (default: a comma)")
     add("--decimal", default=".", help="the decimal mark (default: a point)")
     add("--encoding", default="utf-8", help="of the file (default: utf-8)")

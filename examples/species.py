@@ -8,17 +8,19 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from pufast import PULogisticRegression
+from pufast import PUSmoothClassifier
 
 
 def simulate() -> tuple[pd.DataFrame, pd.DataFrame]:
-    """1,000 sightings of a tree that likes cool, wet places, and 5,000 random sites."""
+    """1,000 sightings of a tree that likes mild, wet places, and 5,000 random sites."""
     rng = np.random.default_rng(0)
     sites = pd.DataFrame(
         rng.normal([8, 1200, 15], [3, 300, 5], (20_000, 3)),
         columns=["temperature", "rainfall", "slope"],
     )
-    chance = expit(-4 - 0.7 * sites["temperature"] + 0.007 * sites["rainfall"])
+    chance = expit(
+        0.007 * sites["rainfall"] - 0.3 * (sites["temperature"] - 8) ** 2 - 7.5
+    )
     print(f"Simulated data, with the species at {chance.mean():.0%} of sites.")
     occupied = sites[rng.random(len(sites)) < chance]
     return occupied.tail(1000), sites.head(5000)
@@ -55,7 +57,7 @@ def report(
 ) -> None:
     X = pd.concat([sightings, background])
     s = np.arange(len(X)) < len(sightings)
-    model = PULogisticRegression(sampling="case-control", class_prior=prevalence)
+    model = PUSmoothClassifier(sampling="case-control", class_prior=prevalence)
     print(model.fit(X, s).summary())
     suitable = model.predict(background).mean()
     print(f"\nMore likely present than not at {suitable:.0%} of the background sites.")

@@ -1,6 +1,7 @@
 """Simulated PU data, and PU data made from a fully labeled set."""
 
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,7 +12,7 @@ from pufast._validation.capacity import require_memory
 from pufast._validation.lazy import refuse_dask
 from pufast._validation.parameters import check_count, check_random_state
 
-__all__ = ["hide_labels", "make_pu_classification"]
+__all__ = ["hide_labels", "make_pu_classification", "make_pu_table"]
 
 _Seed = int | np.random.Generator | np.random.RandomState | None
 
@@ -101,6 +102,61 @@ def make_pu_classification(
         probability = expit(block @ slopes + intercept)
         y[start : start + rows] = rng.random(len(block)) < probability
     return X, _keep_labels(y == 1, label_frequency, rng), y
+
+
+def make_pu_table(
+    n_samples: int = 1000, *, label_frequency: float = 0.5, random_state: _Seed = None
+) -> tuple[Any, NDArray[np.int64], NDArray[np.int64]]:
+    """Simulate a table of people, with text, dates and gaps. It needs pandas.
+
+    The log-odds of being positive peak in middle age, rise with the logarithm of the
+    income, differ by region and membership, and do not depend on the date.
+
+    Parameters
+    ----------
+    n_samples, label_frequency, random_state
+        As in `make_pu_classification`.
+
+    Returns
+    -------
+    X : pandas DataFrame
+        The columns are `age`, `income`, `region`, `member` and `joined`.
+    s, y : ndarray of shape (n_samples,)
+        The observed labels, and the true classes.
+
+    Examples
+    --------
+    >>> from pufast.datasets import make_pu_table
+    >>> X, s, y = make_pu_table(100, random_state=0)
+    >>> sorted(X["region"].dropna().unique())
+    ['city', 'country', 'town']
+    """
+    import pandas as pd
+
+    n = check_count("n_samples", n_samples)
+    _check_label_frequency(label_frequency)
+    require_memory(100 * n, f"Simulating {n:,} rows", "Lower n_samples")
+    rng = _generator(random_state)
+    age, income = rng.integers(18, 80, n), rng.lognormal(10.5, 0.6, n).round(-2)
+    region, member = rng.integers(3, size=n), rng.random(n) < 0.3
+    z = (
+        2.5 * (np.log(income) - 10.5)
+        - ((age - 45) / 12) ** 2
+        + 1.2 * region
+        + 2 * member
+    )
+    y = rng.random(n) < expit(z - 1)
+    X = pd.DataFrame(
+        {
+            "age": age,
+            "income": np.where(rng.random(n) < 0.03, np.nan, income),
+            "region": np.array(["country", "town", "city"])[region],
+            "member": member,
+            "joined": np.datetime64("2020-01-01") + rng.integers(1500, size=n),
+        }
+    )
+    X["region"] = X["region"].mask(rng.random(n) < 0.03)
+    return X, _keep_labels(y, label_frequency, rng), y.astype(np.int64)
 
 
 def hide_labels(

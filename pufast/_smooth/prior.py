@@ -10,7 +10,8 @@ from pufast._inference.relevance import Relevance
 from pufast._types import Floats
 
 _STRAIGHT, _WAVES, _BUMPS = _BLOCKS = range(3)
-_BLOCK_SD, _COLUMN_SD = 2.0, 0.75  # of the log of a factor
+_BLOCK_SHARES = np.array([1.0, 0.3, 0.3])  # before the data speak
+_BLOCK_SD, _COLUMN_SD = 2.0, 0.5  # of the log of a factor
 _DECAY = 3.0  # wave k has a variance of k to minus this
 _POSITION_SCALE = 6.0  # brings a position's variance to that of a cosine
 
@@ -18,13 +19,13 @@ _POSITION_SCALE = 6.0  # brings a position's variance to that of a cosine
 def basis_relevance(
     design: Design, n_columns: int, evenness: Floats, start: Floats | None = None
 ) -> Relevance:
-    """Each block begins with a third of the variance. `evenness` is that of the terms'
-    columns, and `start` the factors of an earlier fit."""
+    """`evenness` is that of the terms' columns, and `start` has an earlier fit's
+    factors."""
     basis = design.source.view.basis
     assert basis is not None
     blocks, base = _base_shares(basis, design.moments.variance, evenness)
     base[design.labelling_columns] = 0
-    base /= np.maximum(np.bincount(blocks, base), 1e-300)[blocks]
+    base *= (_BLOCK_SHARES / np.maximum(np.bincount(blocks, base, 3), 1e-100))[blocks]
     groups = np.hstack(
         [
             _BLOCK_SD * (blocks[:, None] == _BLOCKS),

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
 
-from pufast.datasets import hide_labels, make_pu_classification
+from pufast.datasets import hide_labels, make_pu_classification, make_pu_table
 
 
 def supervised_fit(X, y):
@@ -160,3 +160,11 @@ def test_hide_labels_refuses_a_matrix_or_a_bad_frequency():
 def test_hiding_is_independent_of_classes_drawn_from_the_same_seed():
     y = np.random.default_rng(0).random(10_000) < 0.3
     assert hide_labels(y, 0.4, random_state=0)[y].mean() == pytest.approx(0.4, abs=0.03)
+
+
+def test_a_table_has_every_kind_of_column_and_random_labels():
+    X, s, y = make_pu_table(20_000, label_frequency=0.3, random_state=0)
+    assert "".join(X.drop(columns="region").dtypes.map(lambda t: t.kind)) == "ifbM"
+    assert X.isna().any().tolist() == [False, True, True, False, False]
+    assert s[y == 1].mean() == pytest.approx(0.3, abs=0.02)
+    assert not s[y == 0].any()

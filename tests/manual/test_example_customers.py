@@ -28,7 +28,7 @@ def test_a_spreadsheet_export_gives_the_same_report(table, tmp_path, capsys):
     table.to_csv(path, index=False)
     main([path])
     expected = capsys.readouterr().out
-    assert "Columns taken as numbers: age, income, visits\n" in expected
+    assert re.search(r"(?m)^region +\d", expected)
 
     table["bought"] = np.where(table.pop("customer"), "Yes", "")
     table.to_csv(path, sep=";", decimal=",", index_label="id", encoding="utf-8-sig")
@@ -40,9 +40,8 @@ def test_a_spreadsheet_export_gives_the_same_report(table, tmp_path, capsys):
     ("column", "value", "saved", "message"),
     [
         ("customer", "maybe", {}, "holds 'maybe'"),
-        ("income", "unknown", {}, "'income' is mostly digits"),
         ("age", 30, {"sep": ";"}, "no column 'customer'.*--sep"),
-        ("channel", "télé", {"encoding": "cp1252"}, "--encoding"),
+        ("region", "télé", {"encoding": "cp1252"}, "--encoding"),
     ],
 )
 def test_a_doubtful_file_is_refused(table, tmp_path, column, value, saved, message):
@@ -50,4 +49,12 @@ def test_a_doubtful_file_is_refused(table, tmp_path, column, value, saved, messa
     table.loc[7, column] = value
     table.to_csv(tmp_path / "people.csv", index=False, **saved)
     with pytest.raises(SystemExit, match=message):
+        main([str(tmp_path / "people.csv")])
+
+
+def test_a_word_among_numbers_is_named(table, tmp_path):
+    table = table.astype(object)
+    table.loc[7, "income"] = "unknown"
+    table.to_csv(tmp_path / "people.csv", index=False)
+    with pytest.warns(UserWarning, match="'income'.*'unknown'"):
         main([str(tmp_path / "people.csv")])
