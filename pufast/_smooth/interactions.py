@@ -49,7 +49,7 @@ def add_bumps(design: Design, theta: Floats) -> Basis:
     importance += _pair_effects(places * scales, residual, weight, sources)
     importance += _LEAST_EFFECT * importance.mean() + 1e-300
 
-    best = np.sort(np.argsort(-importance, kind="stable")[:_MOST_AXES])
+    best = np.argsort(-importance, kind="stable")[:_MOST_AXES]
     scales = scales[best] * (importance[best] / importance.max()) ** (_FOCUS / 2)
     scales *= math.sqrt(_SHARPNESS / 2 / ((scales * deviation[best]) ** 2).sum())
     chance = expit(block.predictors(raw))

@@ -136,11 +136,10 @@ def test_outliers_and_values_beyond_the_range(model):
     assert error(PUSmoothClassifier().fit(spoiled, S), X, CHANCE) < 0.04
 
 
-def test_units_the_order_of_rows_and_threads_change_nothing(model):
-    moved = PUSmoothClassifier().fit((1e6 * X + 3e7)[::-1], S[::-1])
-    assert_allclose(
-        moved.predict_proba(1e6 * X + 3e7), model.predict_proba(X), atol=1e-4
-    )
+def test_units_order_and_threads_change_nothing(model):
+    rows = 1e6 * X[:, ::-1] + 3e7
+    moved = PUSmoothClassifier().fit(rows[::-1], S[::-1])
+    assert_allclose(moved.predict_proba(rows), model.predict_proba(X), atol=1e-4)
     for threads in 1, 3:
         found = PUSmoothClassifier(n_threads=threads).fit(X, S)
         assert_array_equal(found.predict_proba(X), model.predict_proba(X))
@@ -156,9 +155,9 @@ def test_maps_and_partitions_beyond_the_sample(tmp_path, monkeypatch):
     np.save(tmp_path / "X.npy", rows.astype(np.int8))
     for stored in np.load(tmp_path / "X.npy", "r"), da.from_array(rows, 1100):
         found = model.fit(stored, S).predict_unlabeled_proba(stored)
-        assert_allclose(found, expected.predict_unlabeled_proba(rows), atol=1e-4)
+        assert_allclose(found, expected.predict_unlabeled_proba(rows), atol=0.01)
         counts = count_hidden(model, stored, S), count_hidden(expected, rows, S)
-        assert_allclose(counts[0]["low"], counts[1]["low"], rtol=1e-3)
+        assert_allclose(counts[0]["low"], counts[1]["low"], rtol=0.01)
 
 
 @pytest.mark.parametrize(

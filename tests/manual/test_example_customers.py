@@ -56,5 +56,7 @@ def test_a_word_among_numbers_is_named(table, tmp_path):
     table = table.astype(object)
     table.loc[7, "income"] = "unknown"
     table.to_csv(tmp_path / "people.csv", index=False)
-    with pytest.warns(UserWarning, match="'income'.*'unknown'"):
+    with pytest.raises(
+        UserWarning, match=r"'income'.*'unknown'"
+    ):  # warnings are errors
         main([str(tmp_path / "people.csv")])
