@@ -43,6 +43,7 @@ cdef class NewtonCG(Solver):
     """
 
     cdef bint confirmed  # that the last Newton step missed no large decrease
+    cdef bint on_path  # so that each solve keeps the secants of the last
     cdef Secants secants
     cdef double* here
     cdef double* there
@@ -61,13 +62,22 @@ cdef class NewtonCG(Solver):
         self.scale = self.allocate(self.m)
         self.secants = Secants(self.m, 6)
 
+    def follow(self, Objective objective, start):
+        """Solve the next of a path of objectives, with fixed c and falling ridges."""
+        change = objective.penalty.ridge - self.objective.penalty.ridge
+        self.secants.add_diagonal(change)
+        self.objective, self.on_path = objective, True
+        return self.solve(start)
+
     cdef int minimize(self, double* theta) except -1 nogil:
         cdef Py_ssize_t _step, m = self.m
         cdef double target
         cdef bint cheap = True, last, moved
         self.objective.evaluate(theta, GRADIENT, RISK, self.here)
         self.value = self.here[VALUE_AT]
-        self.secants.count = self.n_iter = 0
+        self.n_iter = 0
+        if not self.on_path:
+            self.secants.count = 0
         while self.n_iter < self.max_iter:
             self.n_iter += 1
             target = max(self.tol * self.tol, 2 * resolution(self.value))
@@ -76,12 +86,17 @@ cdef class NewtonCG(Solver):
                 for _step in range(SECANT_STEPS):
                     self.secant_step(theta)
                     last = self.decrement() <= target
+                    if self.on_path and self.n_iter == 1 and _step == 0:
+                        last = False  # old secants alone may overstate the curvature
                     cheap = not last and self.search(theta, 4) and self.secants.keep()
                     if not cheap:
                         break
                 cheap = cheap and self.n_iter < SECANT_ITERATIONS
                 last = last and self.tol >= ROUGH and self.secants.count > 1
                 last = last and self.decrement() > 0
+                if last and self.on_path:  # too short a step to be worth checking
+                    self.value -= self.decrement() / 2
+                    kernels().add_scaled(theta, 1., self.step, m)
             if not cheap and not last:
                 self.newton_step(theta, target)
                 last = self.decrement() <= target

@@ -10,12 +10,16 @@ from pufast._design.design import Design
 from pufast._objective import Objective
 from pufast._penalties import elastic_net
 from pufast._solvers.minimize import find_minimum, null_model
+from pufast._solvers.newton_cg import NewtonCG
 from pufast._solvers.proximal import ProximalNewton
 from pufast._solvers.result import Result, Status
+from pufast._solvers.second_order import is_matrix_free
 from pufast._theta import COEF
 from pufast._types import Floats
 
 _RIDGE_SHRINKAGE = 10.0  # at the start of a grid, in every direction
+
+_Trail = list[tuple[float, Floats]]  # C and theta at the last two minima
 
 
 def penalty_grid(
@@ -53,37 +57,51 @@ def penalty_path(
 ) -> Iterator[Result]:
     """The minimum at each of increasing Cs, with c fixed, begun from those before."""
     design = columns.design
-    trail: list[tuple[float, Floats]] = []
+    trail: _Trail = []
     for C in Cs:
         objective = Objective(design, elastic_net(design, C, l1_ratio))
-        start = _extrapolate(trail, C) if trail else null_model(design, c)
+        start = _extrapolate(trail, C, True) if trail else null_model(design, c)
         if l1_ratio > 0:
             result = ProximalNewton(objective, columns, tol, max_iter).solve(start)
         else:
             result = find_minimum(objective, c, tol=tol, max_iter=max_iter, start=start)
-        lost = result.status == Status.RAN_OFF
-        trail = [] if lost else [*trail[-1:], (C, result.theta)]
+        trail = _extend(trail, C, result)
         yield result
 
 
 def ridge_path(
     design: Design, Cs: Iterable[float], *, tol: float, max_iter: int
 ) -> Iterator[Result]:
-    """The fit to the labels at each C, begun from the last; give the smallest first."""
-    start = None
+    """The fit to the labels at each of increasing Cs, begun from those before.
+
+    Without a matrix, one solver goes all the way, and keeps the curvature it has seen.
+    """
+    trail: _Trail = []
     for C in Cs:
         objective = Objective(design, elastic_net(design, C))
-        result = find_minimum(objective, 1.0, tol=tol, max_iter=max_iter, start=start)
-        start = None if result.status == Status.RAN_OFF else result.theta
+        start = _extrapolate(trail, C) if trail else None
+        if is_matrix_free(design.n_features):
+            if start is None:
+                solver = NewtonCG(objective, tol, max_iter)
+                start = null_model(design, 1.0)
+            result = solver.follow(objective, start)
+        else:
+            result = find_minimum(objective, 1, tol=tol, max_iter=max_iter, start=start)
+        trail = _extend(trail, C, result)
         yield result
 
 
-def _extrapolate(trail: list[tuple[float, Floats]], C: float) -> Floats:
-    """Carry on the line through the last two minima, but not through a zero."""
+def _extend(trail: _Trail, C: float, result: Result) -> _Trail:
+    return [] if result.status == Status.RAN_OFF else [*trail[-1:], (C, result.theta)]
+
+
+def _extrapolate(trail: _Trail, C: float, stop_at_zero: bool = False) -> Floats:
+    """Carry on the line through the last two minima."""
     (far, older), (near, theta) = trail[0], trail[-1]
     if not far < near:
         return theta
     part = min(math.log(C / near) / math.log(near / far), 1.0)
     guess = theta + part * (theta - older)
-    guess[COEF][guess[COEF] * theta[COEF] <= 0] = 0
+    if stop_at_zero:
+        guess[COEF][guess[COEF] * theta[COEF] <= 0] = 0
     return guess

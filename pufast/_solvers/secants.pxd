@@ -12,5 +12,6 @@ cdef class Secants:
     cdef Py_ssize_t slot(self, Py_ssize_t k) noexcept nogil
     cdef double* record(self, Py_ssize_t k) noexcept nogil
     cdef bint keep(self) noexcept nogil
+    cdef add_diagonal(self, change)
     cdef void remove_seen(self, double* gradient) noexcept nogil
     cdef void correct(self, double* step) noexcept nogil

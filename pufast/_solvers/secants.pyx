@@ -43,6 +43,19 @@ cdef class Secants:
             self.first = self.slot(1)
         return True
 
+    cdef add_diagonal(self, change):
+        """Make the records those of a Hessian that has this added to its diagonal."""
+        cdef Py_ssize_t j, k, m = self.m, count = self.count
+        cdef const double* diagonal = doubles(change, m)
+        cdef double* step
+        self.count = 0
+        for k in range(count):
+            step = self.record(k)
+            for j in range(m):
+                step[m + j] += diagonal[j] * step[j]
+            if not self.keep():
+                break
+
     cdef void remove_seen(self, double* gradient) noexcept nogil:
         cdef Py_ssize_t k, m = self.m
         for k in range(self.count - 1, -1, -1):
