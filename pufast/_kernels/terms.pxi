@@ -17,6 +17,11 @@ cdef void add_scalars(
     else:
         sums[VALUE_AT] += total(value)
         sums[GRADIENT_AT + u] += total(first)
+    if query.output == VALUE:  # NaN for an infinite z, whose loss can be finite
+        value = splat(0.)
+        for i from 0 <= i < tile.padded by WIDTH:
+            value = value + 0. * load(tile.z + i)
+        sums[GRADIENT_AT + p] += total(value)
 
 
 cdef void query_terms(
