@@ -19,7 +19,15 @@ n_threads : int or None
 
 import numpy as np
 
-from pufast._design.block import CONCAVE, GRADIENT, GRADIENT_AT, HESSIAN, RISK, Block
+from pufast._design.block import (
+    CONCAVE,
+    GRADIENT,
+    GRADIENT_AT,
+    HESSIAN,
+    RISK,
+    VALUE,
+    Block,
+)
 from pufast._design.design import Design
 from pufast._design.memory import memory_design
 from pufast._design.moments import measure
@@ -82,9 +90,8 @@ def risk(
     n_threads: int | None = None,
 ) -> float:
     """The risk. At c = 1 it is the ordinary logistic loss of s."""
-    return risk_gradient(
-        X, s, coef, intercept, c, sample_weight=sample_weight, n_threads=n_threads
-    )[0]
+    rows = check_rows(X, s, sample_weight, n_threads)
+    return _means(rows, VALUE, RISK, check_theta(rows, coef, intercept, c))[0]
 
 
 def risk_gradient(
