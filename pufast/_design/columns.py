@@ -1,11 +1,9 @@
 """The curvature of the risk on a few of a design's columns."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from pufast._design.block import Block
 from pufast._design.curvature import (
     ColumnCurvature,
     Curvature,
@@ -13,6 +11,7 @@ from pufast._design.curvature import (
     mean_hessian,
 )
 from pufast._design.design import Design
+from pufast._design.memory import select_columns
 from pufast._theta import COEF
 from pufast._types import Floats, Matrix
 
@@ -52,7 +51,8 @@ class Columns:
         X = self._block.X if self._dense else self._transposed
         columns, origin = X[:, chosen], self._block.origin[chosen]
         if in_matrix:
-            narrow = self._narrow(chosen, columns, origin)
+            rows = columns if self._dense else columns.tocsr()
+            narrow = select_columns(design, chosen, rows)
             return MatrixCurvature(mean_hessian(narrow, theta[active]))
         if self._dense:
             columns = np.subtract(columns, origin, order="F")
@@ -73,14 +73,3 @@ class Columns:
             return self.design.source.n_rows * len(chosen)
         starts = self._transposed.indptr
         return int((starts[chosen + 1] - starts[chosen]).sum())
-
-    def _narrow(self, chosen: np.ndarray, columns: Matrix, origin: Floats) -> Design:
-        """The same rows and coordinates, with only these columns."""
-        design = self.design
-        source, moments = self._block, design.moments
-        rows = columns if self._dense else columns.tocsr()
-        block = Block(rows, source.labeled, source.weight, origin, source.threads)
-        moments = replace(
-            moments, mean=moments.mean[chosen], variance=moments.variance[chosen]
-        )
-        return Design(block, moments, design.fit_intercept, design.weight)

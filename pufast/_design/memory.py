@@ -52,16 +52,20 @@ def viewed_design(source: RowSource, view: View) -> Design:
     return Design(source, replace(moments, variance=variance), True)
 
 
-def select_columns(design: Design, columns: np.ndarray) -> Design:
-    """A copy of some columns of a design in memory, in the same coordinates."""
+def select_columns(design: Design, columns: np.ndarray, X: Matrix = None) -> Design:
+    """A copy of some columns of a design in memory, in the same coordinates.
+
+    `X` is that copy, if the caller has a quicker way to make it.
+    """
     block, old = design.block, design.moments
     assert block is not None
-    X, origin = block.X[:, columns], block.origin[columns]
+    X, origin = block.X[:, columns] if X is None else X, block.origin[columns]
     mean, variance, size = old.mean[columns], old.variance[columns], old.size[columns]
     return Design(
         Block(X, block.labeled, block.weight, origin, block.threads),
         replace(old, mean=mean, variance=variance, size=size),
         design.fit_intercept,
+        design.weight,
     )
 
 
