@@ -8,7 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
+from pufast._design.block import Block
 from pufast._selection.folds import fold_name, make_splits
+from pufast._theta import make_theta
 from pufast._types import Floats, Indices
 from pufast._validation.problem import Problem
 
@@ -38,6 +40,15 @@ class Fold(NamedTuple):
 
     def held_out(self) -> Problem:
         return self.problem.take(self.test)
+
+    def predictor(self, threads: int = 1) -> Callable[[Floats, float], Floats]:
+        """The held-out rows' log-odds, given coefficients and an intercept.
+
+        X must be known to be finite, as it is once the problem has had a design.
+        """
+        rows = self.held_out()
+        block = Block(rows.X, rows.labeled, threads=threads)
+        return lambda *model: block.predictors(make_theta(rows.X.shape[1], *model))
 
     @contextmanager
     def named_in_errors(self) -> Iterator[None]:

@@ -18,7 +18,6 @@ from pufast._inference.evidence import Estimate, fit_by_evidence
 from pufast._inference.totals import match_count
 from pufast._objective import Objective
 from pufast._penalties import ridge
-from pufast._reports.prediction import linear_predictor
 from pufast._selection.cross_fitting import Fold, cross_fit, pool_scores
 from pufast._selection.repeats import merged_folds
 from pufast._solvers.minimize import find_minimum
@@ -113,7 +112,7 @@ def _candidates(
     effects. For a few large ones, a share also grows with the column's own z-score.
     """
     check_row_copy(fold.problem.X, len(fold.train) + len(fold.test))
-    seen, unseen = fold.training(), fold.held_out().X
+    seen, predict = fold.training(), fold.predictor(whole.source.threads)
     design = seen.balanced().design(True, whole.source.threads)
     # Not the weights: a heavy row is no less able to be fitted by chance.
     rows = independent[fold.train]
@@ -133,7 +132,7 @@ def _candidates(
                 objective, 1, tol=_TOL, max_iter=max_iter, start=start
             )
             start, model = result.theta, design.to_model(result.theta)
-            found.append((result, np.append(*model), linear_predictor(unseen, *model)))
+            found.append((result, np.append(*model), predict(*model)))
             if monitor is not None:
                 monitor(result.value, 1.0)
     return found

@@ -1,5 +1,6 @@
 """The method of Lee and Liu (2003)."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -11,13 +12,13 @@ from pufast._estimators.progress import progress
 from pufast._objective import Objective
 from pufast._penalties import elastic_net
 from pufast._reports.confusion import Rates, count_outcomes
-from pufast._reports.prediction import linear_predictor
 from pufast._selection.cross_fitting import Fold, cross_fit, make_folds
 from pufast._selection.folds import check_cv
 from pufast._solvers.minimize import find_minimum
 from pufast._solvers.paths import ridge_path
 from pufast._solvers.result import Status
 from pufast._solvers.runoff import conclude
+from pufast._solvers.second_order import is_matrix_free
 from pufast._types import Data, Floats
 from pufast._validation.labels import check_weights, match_labels
 from pufast._validation.parameters import check_Cs, check_random_state
@@ -50,7 +51,9 @@ class LeeLiuClassifier(RouterMixin, LinearClassifier):
         Shuffles the rows when `cv` is a number. None is a fixed shuffle, so the
         same data gives the same fit.
     tol : float, default=1e-5
-        Stop each fit when the Newton decrement is below this.
+        Stop each fit when the Newton decrement is below this. Above 1,000 features,
+        the folds' fits along a grid that `Cs` gives by its size stop at its square
+        root, which changes few held-out predictions.
     max_iter : int, default=200
         The most Newton steps in each fit.
     fit_intercept, n_threads, verbose
@@ -137,7 +140,9 @@ class LeeLiuClassifier(RouterMixin, LinearClassifier):
         C, path_status = float(Cs[0]), Status.CONVERGED
         if len(Cs) > 1:
             folds = make_folds(problem, self.cv, rng)
-            rates, path_status = self._validate(folds, Cs, threads)
+            rough = isinstance(grid, int) and is_matrix_free(design.n_features)
+            tol = max(self.tol, math.sqrt(self.tol)) if rough else self.tol
+            rates, path_status = self._validate(folds, Cs, tol, threads)
             scores[:] = [rate.criterion for rate in rates]
             errors[:] = [rate.weighted_error for rate in rates]
             C = float(Cs[np.argmax(scores >= scores.max() * (1 - 1e-12))])
@@ -174,16 +179,18 @@ class LeeLiuClassifier(RouterMixin, LinearClassifier):
         return Rates(table).criterion
 
     def _validate(
-        self, folds: list[Fold], Cs: Floats, threads: int
+        self, folds: list[Fold], Cs: Floats, tol: float, threads: int
     ) -> tuple[list[Rates], Status]:
         """Each C's rates on the held-out rows, and the worst status of any fit."""
 
         def follow_path(fold: Fold) -> tuple[list[Floats], Status]:
-            held, tables, status = fold.held_out(), [], Status.CONVERGED
+            predict, tables, status = fold.predictor(threads), [], Status.CONVERGED
+            labeled = fold.problem.labeled[fold.test]
+            weight = fold.problem.counts[fold.test]
             design = fold.training().balanced().design(self.fit_intercept, threads)
-            for result in ridge_path(design, Cs, tol=self.tol, max_iter=self.max_iter):
-                z = linear_predictor(held.X, *design.to_model(result.theta))
-                tables.append(count_outcomes(held.labeled, z > 0, held.weight))
+            for result in ridge_path(design, Cs, tol=tol, max_iter=self.max_iter):
+                z = predict(*design.to_model(result.theta))
+                tables.append(count_outcomes(labeled, z > 0, weight))
                 status = max(status, result.status)
                 if monitor is not None:
                     monitor(result.value, 1.0)
