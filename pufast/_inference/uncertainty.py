@@ -11,6 +11,7 @@ from scipy.interpolate import CubicSpline, PchipInterpolator
 from scipy.special import ndtr, ndtri
 
 from pufast._design.design import Design
+from pufast._design.filled import Kept
 from pufast._inference.node import Node
 from pufast._inference.posterior import Bounds, Posterior, flat_prior
 from pufast._types import Floats, Interval
@@ -102,6 +103,19 @@ class Uncertainty:
         return replace(
             self, reason=reason, mean=empty, variance=empty, covariance=empty
         )
+
+    def widened(self, kept: Kept) -> Self:
+        """With the columns that the fit dropped, of which the data say nothing."""
+        if kept.columns is None or self.reason:
+            return self
+        terms, size = np.append(kept.columns, kept.width), kept.width + 1
+        mean, covariance = np.zeros((len(self.mean), size)), _nothing()
+        variance = np.full_like(mean, np.nan)
+        mean[:, terms], variance[:, terms] = self.mean, self.variance
+        if self.covariance.size and kept.width <= _MAX_COVARIANCE_FEATURES:
+            covariance = np.zeros((size, size))
+            covariance[np.ix_(terms, terms)] = self.covariance
+        return replace(self, mean=mean, variance=variance, covariance=covariance)
 
     @property
     def limits(self) -> Bounds:

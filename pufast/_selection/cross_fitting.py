@@ -62,8 +62,9 @@ class Fold(NamedTuple):
 
 def make_folds(problem: Problem, cv: Any, random_state: Any) -> list[Fold]:
     """The folds that `cv` asks for, less any that hold out nothing."""
+    X = problem.kept.widen(problem.X) if hasattr(cv, "split") else problem.X
     splits = make_splits(
-        cv, problem.X, problem.labeled, problem.weight, random_state, problem.metadata
+        cv, X, problem.labeled, problem.weight, random_state, problem.metadata
     )
     return [
         Fold(problem, train, test, fold_name(k, len(splits)))

@@ -55,9 +55,13 @@ def check_workspace(X: Matrix, estimator: Any = None) -> None:
     vectors = _KERNEL_VECTORS if estimator is None else _FIT_VECTORS
     if hasattr(estimator, "tol") and not getattr(estimator, "l1_ratio", 0):
         vectors = _SMOOTH_VECTORS
+    check_coefficients(p, 8 * vectors + (0 if sparse.issparse(X) else _TILE_BYTES))
+
+
+def check_coefficients(n_features: int, bytes_each: int = 8) -> None:
     require_memory(
-        p * (8 * vectors + (0 if sparse.issparse(X) else _TILE_BYTES)),
-        f"Working on {p:,} features",
+        n_features * bytes_each,
+        f"Working on {n_features:,} features",
         "Drop empty columns, or hash the features into fewer",
     )
 

@@ -8,11 +8,13 @@ import numpy as np
 
 from pufast._design.converted import converted_design, dense_source
 from pufast._design.design import Design
+from pufast._design.filled import ALL, Kept, filled_columns
 from pufast._design.memory import memory_design
 from pufast._design.moments import ColumnError
 from pufast._design.source import RowSource
+from pufast._solvers.second_order import MAX_MATRIX_FEATURES, is_matrix_free
 from pufast._types import Data, Flags, Floats, Indices, Matrix
-from pufast._validation.capacity import check_workspace
+from pufast._validation.capacity import check_coefficients, check_workspace
 from pufast._validation.features import check_features, check_mapped, check_names
 from pufast._validation.labels import check_targets
 from pufast._validation.lazy import refuse_dask
@@ -30,6 +32,7 @@ class Problem:
     names: np.ndarray | None = None
     # Groups and routed parameters, as the caller gave them.
     metadata: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
+    kept: Kept = field(default=ALL, kw_only=True)  # the caller's columns that X has
 
     @property
     def n_rows(self) -> int:
@@ -125,12 +128,22 @@ def rescale_strata(factors: Floats, labeled: Flags, weight: Floats) -> Floats:
     return weight * np.where(labeled, factors[1], factors[0])
 
 
-def check_problem(estimator: Any, X: Data, y: Data, sample_weight: Data) -> Problem:
-    """Validate the arguments of `fit`, and set the estimator's feature names."""
-    X = check_features(X, estimator)
+def check_problem(
+    estimator: Any, X: Data, y: Data, sample_weight: Data, *, compact: bool = False
+) -> Problem:
+    """Validate the arguments of `fit`, and set the estimator's feature names.
+
+    `compact` drops empty sparse columns, but never so many that the method changes.
+    """
+    X, kept = check_features(X, estimator), ALL
+    if compact:
+        check_coefficients(X.shape[1])
+        wide = is_matrix_free(X.shape[1])
+        kept = filled_columns(X, MAX_MATRIX_FEATURES + 1 if wide else 1)
+    X = kept.narrow(X)
     check_workspace(X, estimator)
-    names = getattr(estimator, "feature_names_in_", None)
-    return Problem(X, *check_targets(y, sample_weight, X.shape[0]), names)
+    names = kept.names(getattr(estimator, "feature_names_in_", None))
+    return Problem(X, *check_targets(y, sample_weight, X.shape[0]), names, kept=kept)
 
 
 def check_mapped_problem(

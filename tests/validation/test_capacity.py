@@ -41,7 +41,14 @@ TOO_MUCH = {
     "integers": (lambda: MODEL.predict(repeated(10**5, 30, "i1")[0]), "Converting X"),
     "sparse rows": (lambda: MODEL.predict(empty(10**7, 5)[0]), "Converting X"),
     "predictions": (lambda: MODEL.predict(repeated(2 * 10**6, 5)[0]), "Predicting"),
-    "sparse columns": (lambda: PULogisticRegression().fit(*empty(4, 10**5)), "100,000"),
+    "sparse columns": (
+        lambda: PULogisticRegression().fit(*empty(4, 2 * 10**6)),
+        "2,000,000",
+    ),
+    "filled columns": (
+        lambda: PULogisticRegression().fit(sparse.csr_array(np.ones((2, 10**5))), [0, 1]),
+        "100,000",
+    ),
     "dense columns": (
         lambda: pufast.JointClassifier().fit(*repeated(4, 10**4)),
         "hash",

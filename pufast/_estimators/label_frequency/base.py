@@ -56,9 +56,14 @@ class FrequencyEstimator(RouterMixin, BaseEstimator):
         self.unlabeled_prior_, self.classes_ = sampling.unlabeled_prior, problem.classes
         return self
 
+    @property
+    def _is_linear(self) -> bool:
+        """Whether the estimate comes from a linear fit, which needs no empty column."""
+        return False
+
     def _check(self, X: Data, y: Data, sample_weight: Data) -> Problem:
         """Finite rows. A subclass checks its parameters first."""
-        problem = check_problem(self, X, y, sample_weight)
+        problem = check_problem(self, X, y, sample_weight, compact=self._is_linear)
         problem.design(fit_intercept=False, threads=1)  # refuses NaN and infinity
         return problem
 

@@ -87,6 +87,10 @@ class ElkanNoto(FrequencyEstimator):
         self.random_state = random_state
         self.n_threads = n_threads
 
+    @property
+    def _is_linear(self) -> bool:
+        return self.estimator is None
+
     def _check(self, X: Data, y: Data, sample_weight: Data) -> Problem:
         if self.estimator is not None and not (
             hasattr(self.estimator, "fit") and hasattr(self.estimator, "predict_proba")

@@ -68,7 +68,8 @@ class LinearClassifier(BinaryClassifier):
             and not self._needs_rows(X.shape[1])
         ):
             return check_mapped_problem(self, X, y, sample_weight)
-        return check_problem(self, X, y, sample_weight)
+        compact = getattr(self, "label_features", None) is None  # they go by position
+        return check_problem(self, X, y, sample_weight, compact=compact)
 
     def _needs_rows(self, n_features: int) -> str | None:
         """A setting that sums over rows cannot serve, if there is one."""
@@ -76,19 +77,22 @@ class LinearClassifier(BinaryClassifier):
             return "an estimator as label_frequency"
         return None
 
-    def _warm_start(self, design: Design, c: float | None) -> Floats | None:
+    def _warm_start(
+        self, problem: Problem, design: Design, c: float | None
+    ) -> Floats | None:
         """The last fit as a start, if that is asked for and it suits these rows."""
         last = vars(self)
         if (
             not last["warm_start"]
-            or np.size(last.get("coef_", ())) != design.n_features
+            or np.size(last.get("coef_", ())) != last["n_features_in_"]
         ):
             return None
         c = min(last["label_frequency_"], 0.99) if c is None else c
         pooled = (
             self.intercept_[0] + (last.get("_shift") or 0.0)
         ) * design.fit_intercept
-        start = design.from_model(self.coef_[0], pooled, math.log(c))
+        coef = problem.kept.narrow(self.coef_[0])
+        start = design.from_model(coef, pooled, math.log(c))
         # Coefficients that ran off on other data would trap this fit too.
         risk = Objective(design)
         return start if risk.value(start) <= risk.value(null_model(design, c)) else None
@@ -99,7 +103,8 @@ class LinearClassifier(BinaryClassifier):
         """`shift` is the fitted intercept less the population's."""
         coef, intercept = design.to_model(solution.theta)
         coef[design.labelling_columns] = 0
-        self.coef_, self.intercept_ = coef[np.newaxis], np.array([intercept - shift])
+        self.coef_ = problem.kept.widen(coef)[np.newaxis]
+        self.intercept_ = np.array([intercept - shift])
         self.n_iter_ = solution.n_iter
         self.converged_ = solution.status == Status.CONVERGED
         self.classes_ = problem.classes

@@ -1,11 +1,12 @@
 """The intervals of a linear model's coefficients, and its summary."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 
 from pufast._design.design import Design
+from pufast._design.filled import Kept
 from pufast._estimators.intervals import IntervalsMixin
 from pufast._inference.uncertainty import Uncertainty
 from pufast._reports.summary import Section, coefficient_section
@@ -55,6 +56,12 @@ class CoefficientsMixin(IntervalsMixin):
             variance[:, design.labelling_columns] = np.nan
             uncertainty = replace(uncertainty, variance=variance)
         super()._store_uncertainty(design, uncertainty, known)
+
+    def _widen_uncertainty(self, kept: Kept) -> None:
+        """From the columns that were fitted to all of the caller's."""
+        if kept.columns is not None and len(self._deviations):
+            self._deviations = kept.widen(self._deviations)
+            self._uncertainty = asdict(Uncertainty(**self._uncertainty).widened(kept))
 
     def _fitted_columns(self, X: Data) -> Iterator[tuple[slice, Matrix]]:
         """Those that `_covariance` is of, for some rows at a time."""

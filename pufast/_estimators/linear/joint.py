@@ -159,7 +159,8 @@ class JointClassifier(RouterMixin, PUMixin, LinearClassifier):
         c = knowledge.frequency(X, problem, design.share)
 
         objective = Objective(design, elastic_net(design, C), free_c=c is None)
-        result, history = self._solve(objective, c)
+        start = self._warm_start(problem, design, c)
+        result, history = self._solve(objective, c, start)
         solution = conclude(objective, result)
         sampling = knowledge.sampling(c or frequency(solution.theta), design.share)
         diagnose(self, problem, design, knowledge, sampling, solution)
@@ -169,10 +170,11 @@ class JointClassifier(RouterMixin, PUMixin, LinearClassifier):
         self._store_model(problem, design, solution)
         return self
 
-    def _solve(self, objective: Objective, c: float | None) -> tuple[Result, Floats]:
+    def _solve(
+        self, objective: Objective, c: float | None, start: Floats | None
+    ) -> tuple[Result, Floats]:
         """The minimum, and the objective and c after each step."""
         design = objective.design
-        start = self._warm_start(design, c)
         if start is None:
             log_c = math.log(c or (design.share + 1) / 2)
             start = make_theta(design.n_features, log_c=log_c)

@@ -22,7 +22,6 @@ from pufast._solvers.second_order import is_matrix_free
 from pufast._types import Data, Floats
 from pufast._validation.labels import check_weights, match_labels
 from pufast._validation.parameters import check_Cs, check_random_state
-from pufast._validation.problem import check_problem
 
 
 class LeeLiuClassifier(RouterMixin, LinearClassifier):
@@ -133,7 +132,7 @@ class LeeLiuClassifier(RouterMixin, LinearClassifier):
         check_cv(self.cv)
         rng = check_random_state(self.random_state)
         metadata = self._check_metadata(groups, params)
-        problem = check_problem(self, X, y, sample_weight).with_metadata(metadata)
+        problem = self._check_problem(X, y, sample_weight).with_metadata(metadata)
         design = problem.balanced().design(self.fit_intercept, threads)
 
         scores, errors = np.full((2, len(Cs)), np.nan)

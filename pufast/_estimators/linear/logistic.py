@@ -203,6 +203,7 @@ class PULogisticRegression(LikelihoodMixin, CoefficientsMixin, LinearClassifier)
         return self.coef_[0]
 
     def _store_fit(self, problem: Problem, design: Design, found: Estimate) -> None:
+        self._widen_uncertainty(problem.kept)
         self._store_model(problem, design, found.solution, self._sampling.shift)
 
     def _sections(self, level: float) -> list[Section]:
@@ -237,7 +238,7 @@ class PULogisticRegression(LikelihoodMixin, CoefficientsMixin, LinearClassifier)
     ) -> Estimate:
         options: dict[str, Any] = {"tol": self.tol, "max_iter": self.max_iter}
         c = None if isinstance(given, tuple) else given
-        start = self._warm_start(design, c)
+        start = self._warm_start(problem, design, c)
         if self.C == "auto":
             return fit_auto(problem, design, given, start, monitor=monitor, **options)
         penalty = elastic_net(design, float(self.C), float(self.l1_ratio))

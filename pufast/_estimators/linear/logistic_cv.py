@@ -35,7 +35,6 @@ from pufast._validation.parameters import (
     check_number,
     check_random_state,
 )
-from pufast._validation.problem import check_problem
 from pufast._warnings import warn
 from pufast.metrics import estimated_roc_auc, make_pu_scorer
 
@@ -187,7 +186,7 @@ class PULogisticRegressionCV(RouterMixin, CoefficientsMixin, LinearClassifier):
         )
         rng = check_random_state(self.random_state)
         metadata = self._check_metadata(groups, params)
-        problem = check_problem(self, X, y, sample_weight).with_metadata(metadata)
+        problem = self._check_problem(X, y, sample_weight).with_metadata(metadata)
         design = problem.design(self.fit_intercept, threads)
         c = knowledge.frequency(X, problem, design.share)
         folds, dense = make_folds(problem, self.cv, rng), not sparse.issparse(problem.X)
@@ -211,7 +210,9 @@ class PULogisticRegressionCV(RouterMixin, CoefficientsMixin, LinearClassifier):
         diagnose(self, problem, design, knowledge, sampling, solution)
 
         self.C_, self.Cs_, self.scores_ = C, Cs[: len(found.scores)], found.scores
-        self.coef_path_ = found.coefs.toarray() if dense else found.coefs
+        self.coef_path_ = (
+            found.coefs.toarray() if dense else problem.kept.widen(found.coefs)
+        )
         self.intercept_path_ = found.intercepts - sampling.shift
         self._sampling, self.risk_ = sampling, solution.risk
         self._store_uncertainty(design, _NO_INTERVALS, knowledge.known)
@@ -265,7 +266,7 @@ class PULogisticRegressionCV(RouterMixin, CoefficientsMixin, LinearClassifier):
         rows = fold.held_out()
         model = PULogisticRegression(float(C), self.l1_ratio, sampling=self.sampling)
         model.coef_, model.intercept_ = (
-            fit[0][None],
+            rows.kept.widen(fit[0])[None],
             np.array([fit[1] - sampling.shift]),
         )
         model.n_features_in_, model.classes_ = self.n_features_in_, rows.classes
@@ -274,7 +275,7 @@ class PULogisticRegressionCV(RouterMixin, CoefficientsMixin, LinearClassifier):
         labels = rows.classes[rows.labeled.astype(np.intp)]
         keywords = route(scorer, "score", rows.keywords)
         with fold.named_in_errors():
-            score = float(scorer(model, rows.X, labels, **keywords))
+            score = float(scorer(model, rows.kept.widen(rows.X), labels, **keywords))
         if np.isnan(score):
             raise ValueError(
                 f"scoring gave NaN at C={C:.3g} in {fold.name}, so the values of C "

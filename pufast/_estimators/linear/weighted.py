@@ -22,7 +22,6 @@ from pufast._solvers.runoff import has_run_off
 from pufast._theta import LOG_C, make_theta, with_log_c
 from pufast._types import Data
 from pufast._validation.parameters import check_number
-from pufast._validation.problem import check_problem
 from pufast._warnings import warn
 
 
@@ -119,7 +118,7 @@ class WeightedLogisticRegression(RouterMixin, PUMixin, LinearClassifier):
         if knowledge.known == "nothing":
             knowledge = Knowledge(ElkanNoto(n_threads=self.n_threads))
         metadata = self._check_metadata(groups, params)
-        problem = check_problem(self, X, y, sample_weight).with_metadata(metadata)
+        problem = self._check_problem(X, y, sample_weight).with_metadata(metadata)
         design = problem.design(self.fit_intercept, threads)
         c = knowledge.frequency(X, problem, design.share)
         assert c is not None
@@ -132,7 +131,7 @@ class WeightedLogisticRegression(RouterMixin, PUMixin, LinearClassifier):
                 1.0,
                 tol=self.tol,
                 max_iter=self.max_iter,
-                start=self._warm_start(design, 1.0) if resume else None,
+                start=self._warm_start(problem, design, 1.0) if resume else None,
                 monitor=None if bar is None else lambda value, _: bar(value, c),
             )
         warn_of_extremes(design, problem.names)
