@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.model_selection import StratifiedKFold
+from sklearn.preprocessing import normalize
 
 from pufast import LeeLiuClassifier
 from pufast._design.memory import memory_design
@@ -143,3 +145,49 @@ def test_unfinished_fits_warn_once(data):
 def test_bad_Cs(data, Cs):
     with pytest.raises(ValueError, match="Cs"):
         LeeLiuClassifier(Cs).fit(*data)
+
+
+@pytest.fixture(scope="module")
+def text():
+    """Word counts, of which a tenth are more common among the positives."""
+    rng = np.random.default_rng(0)
+    y = rng.random(800) < 0.3
+    X = rng.poisson(0.02 + 0.06 * np.outer(y, np.arange(1200) < 120))
+    return normalize(sparse.csr_matrix(X)), 1 * (y & (rng.random(800) < 0.6))
+
+
+def balanced_ridge(C):
+    return LogisticRegression(C=C, class_weight="balanced", solver="newton-cg", tol=1e-9)
+
+
+@pytest.mark.parametrize("Cs", [9, np.logspace(-4, 4, 9), 2], ids=["9", "list", "2"])
+def test_every_wide_candidate_is_scored_and_the_best_is_fitted_exactly(text, Cs):
+    X, s = text
+    train, test = np.split(np.arange(800), [500])
+    model = LeeLiuClassifier(Cs, cv=[(train, test)]).fit(X, s)
+    assert_array_equal(model.Cs_, np.logspace(-4, 4, Cs) if np.ndim(Cs) == 0 else Cs)
+    fits = [balanced_ridge(C).fit(X[train], s[train]) for C in model.Cs_]
+    held_out = [fit.predict(X[test]) for fit in fits]
+    errors = [weighted_error(s[test], predicted) for predicted in held_out]
+    scores = [lee_liu_score(s[test], predicted) for predicted in held_out]
+    slack = 0.0 if np.ndim(Cs) else 0.02
+    assert_allclose(model.weighted_errors_, errors, atol=slack)
+    assert_allclose(model.scores_, scores, rtol=1e-9 + 5 * slack)
+    assert model.converged_
+    assert model.Cs_[np.argmax(model.scores_)] == model.C_
+    expected = balanced_ridge(model.C_).fit(X, s)
+    assert_allclose(model.decision_function(X), expected.decision_function(X), atol=1e-3)
+
+
+def test_a_rough_wide_path_stays_near_the_minima(text):
+    X, s = text
+    design, Cs, tol = memory_design(X, s == 1), np.logspace(-4, 4, 9), 3e-3
+    for C, result in zip(Cs, ridge_path(design, Cs, tol=tol, max_iter=50), strict=True):
+
+        def objective(coef, intercept, C=C):
+            z = X @ coef + intercept
+            return np.mean(np.logaddexp(0, z) - s * z) + coef @ coef / (2 * C * len(s))
+
+        best = balanced_ridge(C).set_params(class_weight=None).fit(X, s)
+        least = objective(best.coef_[0], best.intercept_[0])
+        assert objective(*design.to_model(result.theta)) - least < 10 * tol**2
