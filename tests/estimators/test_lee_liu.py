@@ -157,7 +157,9 @@ def text():
 
 
 def balanced_ridge(C):
-    return LogisticRegression(C=C, class_weight="balanced", solver="newton-cg", tol=1e-9)
+    return LogisticRegression(
+        C=C, class_weight="balanced", solver="newton-cg", tol=1e-9
+    )
 
 
 @pytest.mark.parametrize("Cs", [9, np.logspace(-4, 4, 9), 2], ids=["9", "list", "2"])
@@ -176,7 +178,9 @@ def test_every_wide_candidate_is_scored_and_the_best_is_fitted_exactly(text, Cs)
     assert model.converged_
     assert model.Cs_[np.argmax(model.scores_)] == model.C_
     expected = balanced_ridge(model.C_).fit(X, s)
-    assert_allclose(model.decision_function(X), expected.decision_function(X), atol=1e-3)
+    assert_allclose(
+        model.decision_function(X), expected.decision_function(X), atol=1e-3
+    )
 
 
 def test_a_rough_wide_path_stays_near_the_minima(text):

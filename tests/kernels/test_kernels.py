@@ -255,3 +255,13 @@ def test_bad_arguments_are_named(function, change, message):
     good = {"X": np.eye(2), "s": [1, 0], "coef": [1, 1], "intercept": 0, "c": 0.5}
     with pytest.raises(ValueError, match=message):
         function(**good | change)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("value", [np.inf, -np.inf, np.nan])
+@pytest.mark.parametrize("row", [0, 1])
+def test_the_risk_refuses_an_entry_whose_loss_would_be_finite(form, value, row):
+    X = np.eye(2)
+    X[row, 1] = value
+    with pytest.raises(ValueError, match="Column 1 of X contains"):
+        kernels.risk(form(X), [1, 0], [1, 1], 0, 0.5)

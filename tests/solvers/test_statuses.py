@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from pufast import JointClassifier, PULogisticRegression
-from pufast._design.block import CONCAVE, HESSIAN
+from pufast._design.block import HESSIAN, RISK
 from pufast._design.design import Design
 from pufast._objective import Objective
 from pufast._penalties import elastic_net
@@ -124,11 +124,9 @@ def test_descent_keeps_the_status_of_a_step_that_it_rejects(restart, status):
     ("method", "spoil"),
     [
         (CCCP, lambda output, loss: np.nan if output == HESSIAN else 1.0),
-        (CCCP, lambda output, loss: np.nan if loss == CONCAVE else 1.0),
-        (CCCP, lambda output, loss: 3.0 if loss == CONCAVE else 1.0),
         (MM, lambda output, loss: np.nan if output == HESSIAN else 1.0),
     ],
-    ids=["IRLS stalls", "NaN tangent", "wrong tangent", "NaN bound"],
+    ids=["IRLS stalls", "NaN bound"],
 )
 def test_a_failed_bound_is_not_taken_for_convergence(method, spoil, accelerate):
     X, s = simulate()
@@ -136,6 +134,14 @@ def test_a_failed_bound_is_not_taken_for_convergence(method, spoil, accelerate):
     result = method(objective, 1e-6, 100, accelerate).solve(START)
     assert result.value > reference.tight_minimum(X, s, c=0.4).fun + 1e-3
     assert result.status != Status.CONVERGED
+
+
+def test_cccp_makes_no_pass_for_its_tangent():
+    X, s = simulate()
+    design = watched(X, s, lambda output, loss: 1.0 if loss == RISK else np.nan)
+    result = CCCP(Objective(design), 1e-6, 100, True).solve(START)
+    assert result.status == Status.CONVERGED
+    assert result.value < reference.tight_minimum(X, s, c=0.4).fun + 1e-9
 
 
 @pytest.mark.parametrize(

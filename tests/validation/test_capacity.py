@@ -46,7 +46,9 @@ TOO_MUCH = {
         "2,000,000",
     ),
     "filled columns": (
-        lambda: PULogisticRegression().fit(sparse.csr_array(np.ones((2, 10**5))), [0, 1]),
+        lambda: PULogisticRegression().fit(
+            sparse.csr_array(np.ones((2, 10**5))), [0, 1]
+        ),
         "100,000",
     ),
     "dense columns": (
