@@ -295,5 +295,8 @@ cdef void add_dense_tile(
         add_gradient_and_matrix(columns, p, tile, sums + GRADIENT_AT)
     elif query.output != VALUE and query.output != SLOPES:
         add_gradient(columns, p, tile, sums + GRADIENT_AT)
+    else:  # the gradient's loop would have asked for the rest
+        while ahead.at < ahead.end:
+            look_ahead(ahead, 64)
     for j in range(labelling_rows(tile, query.output)):
         add_gradient(columns, p, tile, start_labelling_row(tile, j, p, sums))
