@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from pufast._types import Floats, Indices, Matrix
+from pufast._types import Indices, Matrix
 
 _BLOCK_ENTRIES = 1 << 16  # read between two counts of the columns seen
 _FEW = 40  # columns that cost little, empty or not
@@ -17,7 +17,7 @@ class Kept(NamedTuple):
     columns: Indices | None = None  # rising; None for all
     width: int = 0
 
-    def narrow(self, values: Floats | Matrix) -> Floats | Matrix:
+    def narrow(self, values: Matrix) -> Matrix:
         """A vector, or CSR that is empty elsewhere, with only these columns."""
         if self.columns is None:
             return values
@@ -27,7 +27,7 @@ class Kept(NamedTuple):
         place[self.columns] = np.arange(len(self.columns))
         return _reindexed(values, place, len(self.columns))
 
-    def widen(self, values: Floats | Matrix) -> Floats | Matrix:
+    def widen(self, values: Matrix) -> Matrix:
         """The inverse of `narrow`, with zeros in the other columns."""
         if self.columns is None:
             return values
