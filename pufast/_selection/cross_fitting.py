@@ -8,7 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
+from pufast._design.block import Block
 from pufast._selection.folds import fold_name, make_splits
+from pufast._theta import make_theta
 from pufast._types import Floats, Indices
 from pufast._validation.problem import Problem
 
@@ -39,6 +41,15 @@ class Fold(NamedTuple):
     def held_out(self) -> Problem:
         return self.problem.take(self.test)
 
+    def predictor(self, threads: int = 1) -> Callable[[Floats, float], Floats]:
+        """The held-out rows' log-odds, given coefficients and an intercept.
+
+        X must be known to be finite, as it is once the problem has had a design.
+        """
+        rows = self.held_out()
+        block = Block(rows.X, rows.labeled, threads=threads)
+        return lambda *model: block.predictors(make_theta(rows.X.shape[1], *model))
+
     @contextmanager
     def named_in_errors(self) -> Iterator[None]:
         try:
@@ -51,8 +62,9 @@ class Fold(NamedTuple):
 
 def make_folds(problem: Problem, cv: Any, random_state: Any) -> list[Fold]:
     """The folds that `cv` asks for, less any that hold out nothing."""
+    X = problem.kept.widen(problem.X) if hasattr(cv, "split") else problem.X
     splits = make_splits(
-        cv, problem.X, problem.labeled, problem.weight, random_state, problem.metadata
+        cv, X, problem.labeled, problem.weight, random_state, problem.metadata
     )
     return [
         Fold(problem, train, test, fold_name(k, len(splits)))
