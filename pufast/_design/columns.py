@@ -44,7 +44,8 @@ class Columns:
         in_matrix = k <= _FEW or (
             k <= _MOST_IN_MATRIX and k * k <= self._entries(chosen)
         )
-        if in_matrix and p <= _FEW + 1.2 * k:  # not worth a copy
+        whole = in_matrix and p <= _FEW + 1.2 * k  # not worth a copy
+        if whole or len(design.labelling_columns):  # whose curvature is of another form
             return MatrixCurvature(
                 mean_hessian(design, theta)[active][:, active].copy()
             )

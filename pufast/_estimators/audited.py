@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import log_expit
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
@@ -16,8 +16,6 @@ from pufast._counts.second_stage import Estimate, SecondStage, fit_second_stage
 from pufast._estimators.base import (
     BinaryClassifier,
     batch_by_batch,
-    row_by_row,
-    two_columns,
 )
 from pufast._estimators.linear.logistic import PULogisticRegression
 from pufast._estimators.metadata import RouterMixin
@@ -183,7 +181,7 @@ class AuditedClassifier(RouterMixin, MetaEstimatorMixin, BinaryClassifier):
             steps = self._steps()
             return steps.final.predict_unlabeled_proba(steps.transform(X))
         z = batch_by_batch(self, AuditedClassifier._unlabeled_log_odds, X)
-        return row_by_row(z, two_columns, expit)
+        return self._probabilities(z)
 
     def predict_label_proba(self, X: Data) -> Floats:
         """P(s=0 | x) and P(s=1 | x), which the audit does not change."""

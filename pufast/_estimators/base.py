@@ -7,18 +7,22 @@ from types import MappingProxyType
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import log_expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from pufast._inference.sampling.base import Sampling
 from pufast._inference.sampling.case_control import CaseControl
 from pufast._inference.sampling.single import SingleSample
+from pufast._kernels.per_row import both_probabilities
 from pufast._loss import loss_values
 from pufast._types import Data, Flags, Floats
 from pufast._validation.batches import Batch
 from pufast._validation.labels import check_mean_weights, match_labels
 from pufast._validation.lazy import is_dask
+from pufast._validation.parameters import check_threads
+
+_FEW_ROWS = 100
 
 
 def row_by_row(z: Data, function: Callable[..., np.ndarray], *arguments: Any) -> Data:
@@ -39,8 +43,8 @@ def batch_by_batch(model: Any, method: Callable[[Any, Data], Floats], X: Data) -
     return map_batches(X, partial(method, copy(model)))  # safe from a refit
 
 
-def two_columns(link: Callable[[Floats], Floats], log_odds: Floats) -> Floats:
-    return np.stack([link(-log_odds), link(log_odds)], axis=1)
+def _log_probabilities(log_odds: Floats) -> Floats:
+    return np.stack([log_expit(-log_odds), log_expit(log_odds)], axis=1)
 
 
 def _choose(classes: np.ndarray, z: Floats) -> np.ndarray:
@@ -76,11 +80,26 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Data) -> Floats:
         """P(y=0 | x) and P(y=1 | x), for the true class: shape (n_samples, 2)."""
-        return row_by_row(self.decision_function(X), two_columns, expit)
+        return self._probabilities(self.decision_function(X))
 
     def predict_log_proba(self, X: Data) -> Floats:
         """The logarithm of `predict_proba`."""
-        return row_by_row(self.decision_function(X), two_columns, log_expit)
+        return row_by_row(self.decision_function(X), _log_probabilities)
+
+    def _probabilities(self, log_odds: Data) -> Data:
+        if is_dask(log_odds):
+            return row_by_row(log_odds, both_probabilities)
+        return both_probabilities(log_odds, self._threads(log_odds))
+
+    def _threads(self, rows: Data) -> int:
+        """For a prediction. Looking up their number would slow a single row down."""
+        many = rows.shape[0] > _FEW_ROWS
+        return check_threads(getattr(self, "n_threads", 1)) if many else 1
+
+    def _check_fitted(self) -> None:
+        """Likewise, scikit-learn's check is left to raise the error."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
@@ -97,6 +116,8 @@ class PUMixin:
 
     classes_: np.ndarray
     decision_function: Callable[..., Floats]
+    _probabilities: Callable[..., Floats]
+    _check_fitted: Callable[..., None]
     _shift: float | None = None  # None marks a single sample
     _unlabeled_shift = 0.0
     # Unless this is empty, each row has its own frequency; see `LabellingMixin`.
@@ -108,7 +129,7 @@ class PUMixin:
 
         After a case-control fit, this is for rows pooled in the same proportions.
         """
-        return row_by_row(self._label_log_odds(X), two_columns, expit)
+        return self._probabilities(self._label_log_odds(X))
 
     def predict_unlabeled_proba(self, X: Data) -> Floats:
         """P(y=0 | x, s=0) and P(y=1 | x, s=0): shape (n_samples, 2).
@@ -118,9 +139,9 @@ class PUMixin:
         `predict_proba`. With few labels a feature, the default raises these a little,
         so that they add up to its count over the unlabeled rows that it was fitted to.
         """
-        check_is_fitted(self)
+        self._check_fitted()
         z = self._linked(self._sampling.unlabeled_log_odds, X)
-        return row_by_row(z + self._unlabeled_shift, two_columns, expit)
+        return self._probabilities(z + self._unlabeled_shift)
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """The mean log-likelihood of the observed labels; higher is better.
@@ -139,7 +160,7 @@ class PUMixin:
         return float(np.average(_log_likelihood(log_odds, labeled), weights=weight))
 
     def _label_log_odds(self, X: Data) -> Data:
-        check_is_fitted(self)
+        self._check_fitted()
         return self._linked(self._sampling.label_log_odds, X)
 
     def _linked(self, link: Callable[..., Floats], X: Data) -> Data:

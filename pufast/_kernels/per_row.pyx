@@ -3,12 +3,16 @@
 import numpy as np
 
 cimport numpy as cnp
+from cython.parallel cimport prange
+from libc.math cimport exp, fabs
 
 from pufast._kernels.arrays cimport doubles
 from pufast._kernels.runtime cimport kernels
 from pufast._kernels.types cimport Rows
 
 cnp.import_array()
+
+cdef Py_ssize_t THREADED_ROWS = 20_000  # fewer do not pay for waking a thread
 
 
 def loss_terms(z, s, double log_c, weight, int count):
@@ -25,3 +29,25 @@ def loss_terms(z, s, double log_c, weight, int count):
     with nogil:
         kernels().write_row_terms(&rows, at, log_c, count, out)
     return terms
+
+
+def both_probabilities(z, int threads=1):
+    """Shape (n, 2): the sigmoids of -z and of z, each to full relative precision."""
+    z = cnp.PyArray_FROM_OTF(z, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
+    cdef Py_ssize_t i, n = len(z)
+    result = np.empty((n, 2))
+    cdef const double* at = doubles(z, n)
+    cdef double* out = doubles(result, 2 * n)
+    if n < THREADED_ROWS:
+        for i in range(n):
+            write_probabilities(at[i], out + 2 * i)
+    else:
+        for i in prange(n, nogil=True, schedule="static", num_threads=threads):
+            write_probabilities(at[i], out + 2 * i)
+    return result
+
+
+cdef inline void write_probabilities(double z, double* out) noexcept nogil:
+    cdef double odds = exp(-fabs(z)), larger = 1 / (1 + odds)
+    cdef bint positive = z > 0
+    out[positive], out[not positive] = larger, odds * larger

@@ -1,6 +1,8 @@
 """Checks of X."""
 
 import copy
+import sys
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from pufast._validation.columns import check_numeric_columns, warn_of_codes
 from pufast._validation.lazy import refuse_dask
 
 _FLOATS = (np.float64, np.float32)
+_FEW_ROWS = 100  # of a DataFrame, whose cells may be turned into objects on the way
 
 
 def check_features(X: Data, estimator: Any = None, *, reset: bool = True) -> Matrix:
@@ -21,6 +24,8 @@ def check_features(X: Data, estimator: Any = None, *, reset: bool = True) -> Mat
     An estimator's feature names and count are set, or with `reset=False` compared.
     NaN is left to the first pass over the data, or to `check_finite`.
     """
+    if not reset and (rows := _as_fitted(X, estimator)) is not None:
+        return rows
     refuse_dask("X", X, estimator)
     if estimator is not None and not reset and hasattr(X, "columns"):
         check_names(estimator, X, reset)
@@ -53,7 +58,7 @@ def needs_conversion(X: Data) -> bool:
     """Whether X is a memory map of numbers that `check_features` would copy whole."""
     if not (isinstance(X, np.memmap) and X.ndim == 2 and X.size):
         return False
-    return X.dtype.kind in "biuf" and not (X.dtype in _FLOATS and _is_regular(X))
+    return X.dtype.kind in "biuf" and not is_readable(X)
 
 
 def check_mapped(X: np.ndarray, estimator: Any, *, reset: bool = True) -> np.ndarray:
@@ -62,8 +67,31 @@ def check_mapped(X: np.ndarray, estimator: Any, *, reset: bool = True) -> np.nda
     return np.asarray(X)
 
 
-def _is_regular(X: np.ndarray) -> bool:
-    return X.flags.aligned and not any(stride % X.itemsize for stride in X.strides)
+def is_readable(X: np.ndarray) -> bool:
+    """Whether the kernels can read a matrix as it is."""
+    if not (X.dtype.type in _FLOATS and X.dtype.isnative and X.flags.aligned):
+        return False
+    down, across = X.strides
+    return not (down % X.itemsize or across % X.itemsize)
+
+
+def _as_fitted(X: Data, estimator: Any) -> np.ndarray | None:
+    """Rows that plainly have the fitted columns, or None if they need a closer look.
+
+    scikit-learn's checks would be nine tenths of the prediction for one row.
+    """
+    names = getattr(estimator, "feature_names_in_", None)
+    if names is not None:
+        pandas = sys.modules.get("pandas")
+        if not (pandas and type(X) is pandas.DataFrame and len(X) <= _FEW_ROWS):
+            return None
+        if X.columns.tolist() != names.tolist():
+            return None
+        X = X.to_numpy()
+        with suppress(TypeError, ValueError):  # booleans beside numbers are objects
+            X = X.astype(np.float64) if X.dtype.kind in "biuO" else X
+    plain = type(X) is np.ndarray and X.ndim == 2 and len(X) and is_readable(X)
+    return X if plain and X.shape[1] == estimator.n_features_in_ else None
 
 
 def _convert(X: Data, estimator: Any) -> Matrix:
@@ -87,7 +115,7 @@ def _convert(X: Data, estimator: Any) -> Matrix:
         )
         if sparse.issparse(X):  # a DataFrame of sparse columns
             return _canonical_csr(X, estimator)
-    return X if _is_regular(X) else X.copy()
+    return X if is_readable(X) else X.copy()
 
 
 def _canonical_csr(X: Any, estimator: Any) -> Matrix:

@@ -176,12 +176,15 @@ def test_wide_rows_with_a_number_for_C():
         model.set_params(C="auto").fit(rows, S)
 
 
-def test_the_lasso_ends_near_the_ridge_if_both_are_weak():
-    fits = (
-        PULogisticRegression(1e4, share, label_features=[2]).fit(X, S)
-        for share in (0, 1)
+def test_the_lasso_drops_idle_columns():
+    noise = np.random.default_rng(0).normal(size=(len(A), 80))
+    model = PULogisticRegression(0.01, 1, label_frequency=0.54, label_features=[2])
+    expected = parameters(model.fit(A, S))
+    assert_allclose(
+        parameters(model.fit(np.hstack([A, noise]), S)), expected, atol=1e-3
     )
-    assert_allclose(*map(parameters, fits), atol=5e-3)
+    assert not model.coef_[0, 3:].any()
+    assert model.label_coef_ > 0
 
 
 @both_models

@@ -4,7 +4,6 @@ import math
 from functools import partial
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from pufast._design.design import Design
 from pufast._estimators.base import BinaryClassifier
@@ -34,18 +33,19 @@ class LinearClassifier(BinaryClassifier):
 
     def decision_function(self, X: Data) -> Floats:
         """The log-odds that each row is positive: shape (n_samples,)."""
-        check_is_fitted(self)
-        return self._predict(X, self.coef_[0].copy(), self.intercept_[0])
+        self._check_fitted()
+        return self._predict(X, self.coef_[0], self.intercept_[0])
 
     def _predict(self, X: Data, coef: Floats, intercept: float) -> Data:
         if self._takes_dask and is_dask(X):
             from pufast._dask.problem import check_columns, map_rows
 
             check_columns(X, self, reset=False)
-            task = partial(linear_predictor, coef=coef, intercept=intercept)
+            task = partial(linear_predictor, coef=coef.copy(), intercept=intercept)
             return map_rows(X, task)
         check = check_mapped if needs_conversion(X) else check_features
-        return linear_predictor(check(X, self, reset=False), coef, intercept)
+        X = check(X, self, reset=False)
+        return linear_predictor(X, coef, intercept, self._threads(X))
 
     def _check_solver_parameters(self) -> int:
         """Check the usual parameters, and return the number of threads."""

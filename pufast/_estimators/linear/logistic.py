@@ -211,10 +211,13 @@ class PULogisticRegression(LikelihoodMixin, CoefficientsMixin, LinearClassifier)
 
     def _check_width(self, has_labelling: bool) -> None:
         asked = "label_features" if has_labelling else "robust=True" * self.robust
-        if asked and self.C == "auto" and is_matrix_free(self.n_features_in_):
+        if not is_matrix_free(self.n_features_in_):
+            return
+        if (asked and self.C == "auto") or (has_labelling and self.l1_ratio):
             raise ValueError(
-                f'With C="auto", {asked} takes up to {MAX_MATRIX_FEATURES:,} features, '
-                f"and X has {self.n_features_in_:,}. Give a numeric C, or select some."
+                f'With C="auto" or an L1 penalty, {asked} takes up to '
+                f"{MAX_MATRIX_FEATURES:,} features, and X has {self.n_features_in_:,}. "
+                "Give a numeric C with a ridge, or select some."
             )
 
     def _check_penalty(self) -> None:
