@@ -1,9 +1,13 @@
-"""What the commands share: their arguments, and tables in Markdown."""
+"""What the commands share: their arguments, a timer, and tables in Markdown."""
 
 import argparse
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
 
 from bench.data.tasks import DEFAULT_DATA
 
@@ -14,6 +18,16 @@ def markdown(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(
         f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows]
     )
+
+
+def median_seconds(calls: Sequence[Callable[[], Any]], runs: int) -> list[float]:
+    """The calls take turns, so that a busy spell slows them alike."""
+    seconds = np.empty((runs, len(calls)))
+    for run, k in np.ndindex(seconds.shape):
+        start = perf_counter()
+        calls[k]()
+        seconds[run, k] = perf_counter() - start
+    return np.median(seconds, axis=0).tolist()
 
 
 def run_parts(

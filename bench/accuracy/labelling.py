@@ -66,7 +66,7 @@ def simulate(seed: int, weighted: bool, clustered: bool) -> Study:
     )
 
 
-def _covers(table: dict[str, np.ndarray], truth: Floats) -> float:
+def _covers(table: dict[str, np.ndarray], truth: np.ndarray) -> float:
     low, high = table["low"][: len(truth)], table["high"][: len(truth)]
     return float(np.mean((low <= truth) & (truth <= high)))
 

@@ -132,7 +132,8 @@ def linear(_: Path, runs: int) -> str:
                 random_state=run,
             )
             truth = expit(X[n:] @ coef)
-            for k, model in enumerate([PUSmoothClassifier(), PULogisticRegression()]):
+            pair: list[Any] = [PUSmoothClassifier(), PULogisticRegression()]
+            for k, model in enumerate(pair):
                 probability = model.fit(X[:n], s[:n]).predict_proba(X[n:])[:, 1]
                 low, high = model.label_frequency_interval()
                 brier = np.mean((probability - truth) ** 2 + truth * (1 - truth))

@@ -4,7 +4,6 @@ import tracemalloc
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -13,21 +12,11 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.preprocessing import scale
 
 from bench.data.natural import CONDITIONS, load_survey
-from bench.report import markdown, run_parts
+from bench.report import markdown, median_seconds, run_parts
 from pufast import PULogisticRegression, PUSmoothClassifier
 from pufast.datasets import make_pu_classification
 
 ROWS, COLUMNS, HELD_OUT = 1_000_000, 20, 100_000
-
-
-def median_seconds(calls: Sequence[Callable[[], Any]], runs: int) -> list[float]:
-    """The calls take turns, so that a busy spell slows them alike."""
-    seconds = np.empty((runs, len(calls)))
-    for run, k in np.ndindex(seconds.shape):
-        start = perf_counter()
-        calls[k]()
-        seconds[run, k] = perf_counter() - start
-    return np.median(seconds, axis=0).tolist()
 
 
 def peak_memory(call: Callable[[], Any]) -> int:
