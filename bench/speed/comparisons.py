@@ -67,7 +67,9 @@ MEMORY_METHODS = (
 def shrink(problem: Problem) -> Problem:
     """A small stand-in, for checking that the suite runs."""
     if isinstance(problem, Simulated):
-        return Simulated(max(problem.n_samples // 100, 2000), min(problem.n_features, 200))
+        return Simulated(
+            max(problem.n_samples // 100, 2000), min(problem.n_features, 200)
+        )
     return PaperTask("diabetes")
 
 

@@ -20,7 +20,13 @@ from threadpoolctl import threadpool_info
 from bench.data.tasks import Floats
 from bench.speed import peers
 from bench.speed.problems import Sample
-from pufast import JointClassifier, LeeLiuClassifier, PULogisticRegression, PUSmoothClassifier, kernels
+from pufast import (
+    JointClassifier,
+    LeeLiuClassifier,
+    PULogisticRegression,
+    PUSmoothClassifier,
+    kernels,
+)
 
 Call = Callable[[], Any]
 

@@ -48,10 +48,10 @@ class Relevance:
 
         def adapted(theta: Floats, log_tau: float, near: Node) -> Node:
             self._set(near.factors if len(near.factors) else self.factors)
-            step = None
+            last = None
             for rounds_left in reversed(range(rounds)):
                 near = find_node(theta, log_tau, near)._replace(factors=self.factors)
-                step = self._step(near, step)
+                last = step = self._step(near, last)
                 if step.gain < _ENOUGH or not rounds_left:
                     break
                 self._set(self.factors + step.factors)
@@ -88,7 +88,8 @@ class Relevance:
         expected = effect.T @ (determined**2 / 2) @ effect + unit
         observed = weighted.T @ determined @ weighted / 2 + unit
         observed += np.diag(np.maximum(surplus @ effect**2, 0))
-        curvature, start = (expected + observed) / 2, np.append(self.factors, node.log_tau)
+        curvature = (expected + observed) / 2
+        start = np.append(self.factors, node.log_tau)
         if last is not None and slope @ (moved := start - last.start) < 0:
             curvature = _stiffened(curvature, moved, last.slope - slope)
         step = np.linalg.solve(curvature, slope)

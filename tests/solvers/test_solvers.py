@@ -226,7 +226,9 @@ def test_large_fits_reach_the_minimum_from_a_subsample(trouble, C):
 def test_many_features_cross_a_region_that_is_not_convex():
     X, s = simulate(1200, 140, c=0.3)
     model = PULogisticRegression(C=1).fit(X, s)
-    gradient, hessian = reference.derivatives(X, s, theta := reference.parameters(model))
+    gradient, hessian = reference.derivatives(
+        X, s, theta := reference.parameters(model)
+    )
     gradient[:-2] += theta[:-2] / len(X)
     hessian[:-2, :-2] += np.eye(140) / len(X)
     assert model.converged_
@@ -241,7 +243,9 @@ def test_scoring_finds_scipys_minimum(c):
     objective = Objective(design, elastic_net(design, 1.0, 0.0), free_c=c is None)
     start = design.from_model(np.full(12, 0.1), 0.0, np.log(c or 0.6))
     found = Scoring(objective, 1e-7, 3).solve(start)
-    assert found.value == pytest.approx(reference.tight_minimum(X, s, 1, c).fun, abs=1e-9)
+    assert found.value == pytest.approx(
+        reference.tight_minimum(X, s, 1, c).fun, abs=1e-9
+    )
 
 
 def test_standard_errors_come_from_a_hessian_at_the_minimum():
