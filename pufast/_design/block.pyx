@@ -23,7 +23,7 @@ CONCAVE, SQUARES = types.CONCAVE, types.SQUARES
 GRADIENT_AT = types.GRADIENT_AT
 _SLICE_ENTRIES = 1 << 19
 _PACKED_WIDTH = 40  # a narrower tile fits the first cache, and is quick to make
-_PACKED_ENTRIES = 3_000_000  # beyond the caches, making a tile is as quick as reading it
+_PACKED_ENTRIES = 3_000_000  # beyond the caches, a tile is as quickly made as read
 
 
 cdef const void* address(cnp.ndarray array, Py_ssize_t size, tuple dtypes) except NULL:

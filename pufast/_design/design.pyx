@@ -84,7 +84,8 @@ cdef class Design:
 
     def with_moments(self, moments):
         """The same rows and sample, standardised in another way."""
-        cdef Design other = Design(self.source, moments, self.fit_intercept, self.weight)
+        cdef Design other
+        other = Design(self.source, moments, self.fit_intercept, self.weight)
         other.sampled = self.sampled
         return other
 

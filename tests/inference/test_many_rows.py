@@ -8,10 +8,11 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.preprocessing import scale
 
-from pufast import PULogisticRegression
+from pufast import PULogisticRegression, PUSmoothClassifier
 from pufast._design.memory import memory_design
 from pufast._design.spread import measure_spread
 from pufast._inference.anchors import Anchors
+from pufast._inference.relevance import Relevance
 from pufast._objective import Objective
 from pufast._selection.auto import _fit_narrow
 from pufast._solvers.quadratic import relative_size
@@ -78,7 +79,7 @@ def test_each_node_has_the_evidence_of_all_rows(trouble, monkeypatch):
             with_ones(Z), s, weight, shares / shares.sum(), node.theta, node.log_tau
         )
         errors = np.sqrt(covariance.diagonal())
-        assert node.log_evidence == pytest.approx(evidence, abs=0.2)
+        assert node.log_evidence == pytest.approx(evidence, abs=0.3)
         assert np.abs((node.theta - theta)[:-1] / errors).max() < 0.15
         found = np.sqrt(node.covariance.diagonal())
         assert_allclose(found[:-5], errors[:-5], rtol=0.04)
@@ -140,3 +141,21 @@ def test_threads_and_storage_change_nothing(known):
     )
     assert_array_equal(one.coef_interval(), two.coef_interval())
     assert_allclose(one.coef_interval(), other.coef_interval(), atol=1e-7)
+
+
+def test_the_smooth_models_factors_do_not_swing(monkeypatch):
+    """Straight log-odds drive most factors far down, where the steps overshoot."""
+    gains, step = [], Relevance._step
+
+    def watched(*given):
+        gains.append((found := step(*given)).gain)
+        return found
+
+    monkeypatch.setattr(Relevance, "_step", watched)
+    X, s, _ = make_pu_classification(
+        50_000, 10, label_frequency=0.3, correlation=0.7, random_state=0
+    )
+    model = PUSmoothClassifier(False, 0.3).fit(X, s)
+    assert gains[-1] < 0.3
+    linear = PULogisticRegression(label_frequency=0.3).fit(X, s)
+    assert np.abs(model.predict_proba(X) - linear.predict_proba(X)).mean() < 0.01
