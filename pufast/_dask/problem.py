@@ -24,7 +24,7 @@ from pufast._dask.source import Rows, partitioned_design, scan, unmeasured_sourc
 from pufast._design.design import Design
 from pufast._design.source import RowSource
 from pufast._types import Data, Flags, Floats
-from pufast._validation.cells import Column
+from pufast._validation.cells import CODE, Column
 from pufast._validation.columns import check_numeric_columns, warn_of_codes
 from pufast._validation.features import check_features, check_names
 from pufast._validation.labels import (
@@ -98,7 +98,9 @@ class PartitionedProblem(Problem):
         return partitioned_design(rows, found, fit_intercept)
 
 
-def check_columns(X: Data, estimator: Any, *, reset: bool) -> int:
+def check_columns(
+    X: Data, estimator: Any, *, reset: bool, takes_codes: bool = False
+) -> int:
     """`check_features`, as far as it goes without computing; returns X's width."""
     check_kind("X", X)
     if X.ndim != 2:
@@ -121,7 +123,7 @@ def check_columns(X: Data, estimator: Any, *, reset: bool) -> int:
     if not empty.shape[1]:
         raise ValueError("X has no columns. Give it at least one feature.")
     check_names(estimator, empty, reset)
-    if reset:
+    if reset and not takes_codes:
         warn_of_codes(empty)
     return int(empty.shape[1])
 
@@ -160,8 +162,10 @@ def check_partitioned_table(
     estimator: Any, X: Data, y: Data, sample_weight: Data
 ) -> tuple[PartitionedProblem, list[Column]]:
     """Like `check_table_problem`, for numbers alone."""
-    check_columns(X, estimator, reset=True)
-    columns = declared_columns(estimator)
+    check_columns(X, estimator, reset=True, takes_codes=True)
+    columns = declared_columns(estimator, X)
+    for j, dtype in enumerate(getattr(X, "dtypes", ())):
+        columns[j] = Column(CODE) if dtype == "category" else columns[j]
     return check_partitions(X, y, sample_weight), columns
 
 

@@ -14,3 +14,6 @@ cdef class LabellingPass:
     cdef void place(self, Labelling* model, double log_c, double* work) noexcept nogil
     cdef void take(self, double* vector, double* taken) noexcept nogil
     cdef void merge(self, double* sums, Query query, Py_ssize_t p) noexcept nogil
+    cdef void add_bend(
+        self, double* sums, const Labelling* model, double log_c, Py_ssize_t p
+    ) noexcept nogil

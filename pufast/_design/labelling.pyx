@@ -2,8 +2,8 @@
 
 It gives the kernels those columns' slopes apart from theta, with the offset that keeps
 c the mean frequency over the positives, and puts their sums back in theta's layout.
-The offset's own second derivatives are left out of the Hessian: they multiply a
-gradient that is 0 where c fits the data.
+The offset's own second derivatives multiply a gradient that is 0 where c fits the data.
+So only the observed Hessian has them, and only in the slopes, for a c that is held.
 """
 
 import numpy as np
@@ -14,9 +14,9 @@ from libc.string cimport memcpy
 
 from pufast._kernels.reduction cimport sum_rows
 from pufast._kernels.types cimport (
-    GRADIENT_AT, HESSIAN, PRODUCT, labelling_size, sums_size,
+    GRADIENT_AT, HESSIAN, PRODUCT, RISK, labelling_size, sums_size,
 )
-from pufast._theta cimport log_c_at, theta_size
+from pufast._theta cimport intercept_at, log_c_at, theta_size
 
 
 cdef double MAX_LOG_RATIO = 50.  # of the odds; as `_kernels/labelling.pxi` has it
@@ -76,6 +76,8 @@ cdef class LabellingPass:
         try:
             sum_rows(&rows, &query, threads, longer, schedule)
             self.merge(longer, query, rows.p)
+            if query.output == HESSIAN and query.loss == RISK:
+                self.add_bend(longer, &model, theta[log_c_at(rows.p)], rows.p)
             memcpy(sums, longer, size * sizeof(double))
         finally:
             free(longer)
@@ -148,3 +150,34 @@ cdef class LabellingPass:
             for j in range(k + 1):
                 matrix[at * m + self.columns[j]] = own[size * (1 + m + k) + j]
                 matrix[self.columns[j] * m + at] = own[size * (1 + m + k) + j]
+
+    cdef void add_bend(
+        self, double* sums, const Labelling* model, double log_c, Py_ssize_t p
+    ) noexcept nogil:
+        """The loss's slope in the offset, times the offset's second derivatives."""
+        cdef Py_ssize_t i, j, k, m = theta_size(p), size = model.size
+        cdef double* gradient = sums + GRADIENT_AT
+        cdef double c = exp(log_c), t, E, D, factor, rise = 0
+        cdef int adding
+        cdef double slope = (1 - c) * gradient[log_c_at(p)]
+        slope += self.pooled * c * gradient[intercept_at(p)]
+        slope /= 1 + (1 - c) * model.drift
+        c *= not self.pooled
+        for adding in range(2):  # the first round finds `rise`, as `place` has it
+            for i in range(self.shares.shape[0]):
+                t = model.offset
+                for k in range(size):
+                    t += model.slopes[k] * (self.points[i, k] - model.centre[k])
+                E = exp(min(max(t, -MAX_LOG_RATIO), MAX_LOG_RATIO))
+                D = 1 / (1 - c + c * E)
+                if not adding:
+                    rise += self.shares[i] * E * D * D
+                    continue
+                factor = slope * self.shares[i] * E * D * D * (2 * c * E * D - 1) / rise
+                for k in range(size):
+                    for j in range(size):
+                        gradient[m * (1 + self.columns[k]) + self.columns[j]] += (
+                            (self.points[i, k] - model.centre[k])
+                            * (self.points[i, j] - model.centre[j])
+                            * factor
+                        )

@@ -12,6 +12,7 @@ from pufast._inference.checks import Pull
 from pufast._inference.sampling.base import Sampling
 from pufast._inference.sampling.case_control import CaseControl
 from pufast._inference.uncertainty import Uncertainty
+from pufast._smooth.sample import Sample
 from pufast._solvers.result import Solution, Status
 from pufast._theta import LOG_C, MAX_LOG_C, is_on_bound
 from pufast._types import Floats
@@ -21,12 +22,13 @@ from pufast._warnings import UncertainFrequencyWarning, warn
 _EXTREME = 30.0  # a column's standard deviation over that of its bulk
 # A given c is contradicted beyond chance and beyond a slight misfit of the curve.
 _CONTRADICTING_ERRORS, _CONTRADICTING_STEP = 4.0, 0.1
+_HEAVY, _DISTINCT = 2.0, 0.9  # a mean weight, and a share of the rows
 _LEAST_PRIOR = 1e-8  # an estimate below this has run into its bound
 _ADVICE = {
     Status.MAX_ITER: "did not converge within its limit of iterations. Raise {limit} "
-    "or tol, or lower C.",
+    "or tol{or_C}.",
     Status.STALLED: "did not converge: no step lowers the risk, yet the tolerance is "
-    "not met. Raise tol, lower C, or try another solver.",
+    "not met. Raise tol{or_solver}.",
     Status.RAN_OFF: "found no finite minimum: the coefficients run off to infinity, "
     "as they do when some rows can be separated from the rest. The probabilities are "
     "overconfident. Set a finite C, such as C=1.",
@@ -51,7 +53,12 @@ def diagnose(
 def warn_of_status(estimator: Any, status: Status) -> None:
     if status != Status.CONVERGED:
         inner = hasattr(estimator, "max_inner_iter")
-        advice = _ADVICE[status].format(limit="max_iter" + ", max_inner_iter" * inner)
+        linear = not hasattr(estimator, "interactions")
+        advice = _ADVICE[status].format(
+            limit="max_iter" + ", max_inner_iter" * inner,
+            or_C=", or lower C" * linear,
+            or_solver=", lower C, or try another solver" * linear,
+        )
         warn(f"{type(estimator).__name__} {advice}", ConvergenceWarning)
 
 
@@ -67,6 +74,20 @@ def warn_of_extremes(
             f"extreme values: its standard deviation is {ratio:,.0f} times its typical "
             "spread. A few rows can then decide the fit, or hide the column's effect. "
             "Remove any codes for missing values, and cap the column or take its log."
+        )
+
+
+def warn_of_weights(sample: Sample, mean_weight: float) -> None:
+    """Counts of rows come with equal rows that differ in their label. Without those,
+    a flexible model takes each row's label for a certainty."""
+    if mean_weight <= _HEAVY:
+        return
+    distinct = len({row.tobytes() for row in np.ascontiguousarray(sample.X)})
+    if distinct > _DISTINCT * len(sample.X):
+        warn(
+            f"Each row counts as {mean_weight:,.3g} identical ones on average, so the "
+            "model will follow single rows. If sample_weight holds survey weights, or "
+            "says how much each row matters, set robust=True."
         )
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 from scipy.stats import chi2
 from sklearn.utils.validation import check_is_fitted
 
@@ -47,9 +47,7 @@ class LabellingMixin(IntervalsMixin):
     @property
     def label_intercept_(self) -> Floats:
         check_is_fitted(self)
-        return np.array(
-            [self._labelling.get("intercept", logit(self.label_frequency_))]
-        )
+        return np.array([self._labelling.get("intercept", self._sampling.log_odds)])
 
     def predict_label_frequency(self, X: Data) -> Floats:
         """P(s=1 | y=1, x): the chance of a label, were the row positive.
@@ -69,8 +67,8 @@ class LabellingMixin(IntervalsMixin):
             slopes[self._labelling["columns"]] = self._labelling["slopes"]
         return slopes
 
-    def _check_label_features(self, knowledge: Knowledge) -> Indices:
-        columns = check_selection("label_features", self.label_features, self)
+    def _check_label_features(self, X: Data, knowledge: Knowledge) -> Indices:
+        columns = check_selection("label_features", self.label_features, self, X)
         if len(columns) == self.n_features_in_:
             raise ValueError(
                 "label_features lists every column of X, which leaves none to say "
@@ -89,7 +87,7 @@ class LabellingMixin(IntervalsMixin):
         self._labelling = {}
         if not len(terms.columns):
             return
-        model = label_model(design, found.solution.theta)
+        model = label_model(design, found.solution.theta, self._sampling.log_odds)
         order = np.searchsorted(model.columns, terms.columns)
         coef, uncertainty = model.coef[order] * terms.scales, found.uncertainty
         mean, variance, statistic, freedom = np.empty(0), np.empty(0), 0.0, 0

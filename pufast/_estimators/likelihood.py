@@ -1,7 +1,9 @@
 """What the linear model and the smooth one do once their likelihood is fitted."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
+
+from sklearn.utils.metadata_routing import MetadataRouter
 
 from pufast._design.design import Design
 from pufast._estimators.diagnostics import diagnose, warn_if_contradicted, warn_if_vague
@@ -31,6 +33,15 @@ class LikelihoodMixin(RouterMixin, LabellingMixin):
 
     label_frequency: Any
     robust = False
+    __metadata_request__fit: ClassVar = {"groups": None}
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Unless a request is set, a robust model asks for groups, and no other."""
+        router = super().get_metadata_routing()
+        requests = dict(router)["$self_request"].router.fit
+        if requests.requests.get("groups") is None:
+            requests.add_request(param="groups", alias=bool(self.robust))
+        return router
 
     def _conclude(
         self,

@@ -11,6 +11,7 @@ from pufast._blas import one_blas_thread
 from pufast._design.design import Design
 from pufast._design.view import CURVE, Basis
 from pufast._estimators.base import BinaryClassifier, batch_by_batch
+from pufast._estimators.diagnostics import warn_of_weights
 from pufast._estimators.knowledge import check_knowledge
 from pufast._estimators.labelling import LabelTerms
 from pufast._estimators.likelihood import Given, LikelihoodMixin
@@ -33,6 +34,7 @@ from pufast._validation.models import feature_names
 from pufast._validation.parameters import check_flag, check_solver, check_threads
 from pufast._validation.problem import Problem
 from pufast._validation.table import check_table, check_table_problem, read_table
+from pufast._warnings import warn
 
 
 class PUSmoothClassifier(LikelihoodMixin, BinaryClassifier):
@@ -147,11 +149,11 @@ class PUSmoothClassifier(LikelihoodMixin, BinaryClassifier):
         knowledge = check_knowledge(*said, ranges=True)
         metadata = self._check_metadata(groups, params)
         problem, columns = self._check_problem(X, y, sample_weight)
-        labelling = self._check_label_features(knowledge)
+        labelling = self._check_label_features(X, knowledge)
         problem, survey = check_survey(
             problem.with_metadata(metadata), robust, knowledge
         )
-        weights = problem.strata()[1]
+        rows, weights, _ = problem.strata()
         share = float(weights[1] / weights.sum())
         c = knowledge.frequency(X, problem, share)
         allowed = c or knowledge.bounds(share)
@@ -161,6 +163,12 @@ class PUSmoothClassifier(LikelihoodMixin, BinaryClassifier):
         sample = draw_sample(source, float(weights.sum()), share)
         categorical = {j for j, column in enumerate(columns) if column.is_categorical}
         basis = additive_basis(source, sample, categorical, setting.labelling)
+        warn_of_weights(sample, float(weights.sum() / rows.sum()))
+        for j in np.setdiff1d(labelling, basis.sources):
+            warn(
+                f"Column {feature_names(self)[j]!r} of label_features is ignored: it "
+                "is constant, or has no two levels that are common enough to compare."
+            )
         with one_blas_thread(), progress(self.verbose, "Newton") as monitor:
             options = {"tol": self.tol, "max_iter": self.max_iter, "monitor": monitor}
             design, found = fit_smooth(source, sample, basis, setting, **options)
@@ -188,12 +196,8 @@ class PUSmoothClassifier(LikelihoodMixin, BinaryClassifier):
         """
         check_is_fitted(self)
         refuse_dask("X", X, "explain")
-        X, effects, basis = (
-            self._read(X),
-            Effects(**self._effects),
-            self._fitted_basis(),
-        )
-        threads = check_threads(self.n_threads)
+        X, basis = self._read(X), self._fitted_basis()
+        effects, threads = Effects(**self._effects), check_threads(self.n_threads)
         own = contributions(X, basis, effects.coef, threads)
         own -= effects.means
         rest = np.zeros(len(X))

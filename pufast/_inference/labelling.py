@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from pufast._design.block import Block
 from pufast._design.design import Design
@@ -66,12 +66,13 @@ def with_labelling(
     return _viewed(design, Labelling(columns, points, shares, pooled))
 
 
-def label_model(design: Design, theta: Floats) -> LabelModel:
+def label_model(design: Design, theta: Floats, log_odds: float) -> LabelModel:
+    """`log_odds` are those of c."""
     labelling = design.source.view.labelling
     assert labelling is not None
     coef = design.to_model(theta)[0][labelling.columns]
     centre, offset, _ = label_predictor(labelling, coef, theta[LOG_C])
-    intercept = float(logit(frequency(theta)) + offset - coef @ centre)
+    intercept = float(log_odds + offset - coef @ centre)
     return LabelModel(labelling.columns, coef, intercept, centre)
 
 

@@ -71,7 +71,9 @@ def stored_uncertainty(model: Any, level: float) -> Uncertainty:
 def _labelling_table(steps: Steps, level: float) -> Table:
     model = steps.final
     if not model._labelling:
-        raise ValueError("The model has no labelling effects. Set its label_features.")
+        raise ValueError(
+            "The model has no labelling effects. List label_features that vary."
+        )
     names = model._label_names(steps.feature_names())
     note = "Effects are on the odds that a positive gets its label."
     uncertainty = model._label_uncertainty(level)

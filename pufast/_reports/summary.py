@@ -144,7 +144,7 @@ def _method(fit: Fit) -> str:
     if fit.has_labelling:
         labels = "depends on the labelling columns alone"
     return (
-        f"Intervals: {method}. They assume that labeling {labels}, and that P(y=1|x) "
+        f"Intervals: {method}. They assume that labelling {labels}, and that P(y=1|x) "
         f"is {fit.form}{' in the others' * fit.has_labelling}."
     )
 

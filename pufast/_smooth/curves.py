@@ -20,10 +20,10 @@ def fit_curve(column: int, x: Floats, weight: Floats) -> Term | None:
     A value's position is halfway between its rank and its place in the range. Ranks
     alone would stretch the dense middle, and places alone squeeze a skewed column.
     """
-    present = ~np.isnan(x)
-    values, places = np.unique(
-        x[present].clip(-_LARGEST, _LARGEST), return_inverse=True
-    )
+    present, finite = ~np.isnan(x), x[np.abs(x) < _LARGEST]
+    varies = len(finite) > 0 and np.ptp(finite) > 0
+    limits = (finite.min(), finite.max()) if varies else (-_LARGEST, _LARGEST)
+    values, places = np.unique(x[present].clip(*limits), return_inverse=True)
     weight = np.bincount(places, weight[present], len(values)).astype(np.float64)
     if len(values) < 2:
         return None
@@ -34,10 +34,9 @@ def fit_curve(column: int, x: Floats, weight: Floats) -> Term | None:
     )
     at = _distinct(values, at)
     if len(at) < 2:  # nearly all rows hold one value, so the tails are all there is
-        finite = np.flatnonzero(np.abs(values) < _LARGEST)
-        ends = finite[[0, -1]] if len(finite) > 1 else np.array([0, len(values) - 1])
-        if len(at := _distinct(values, np.append(at, ends))) < 2:
-            return None
+        at = _distinct(values, np.append(at, [0, len(values) - 1]))
+    if len(at) < 2:
+        return None
     knots, ranks = values[at], (below - weight / 2)[at]
     positions = (_to_unit(knots) + _to_unit(ranks)) / 2
 

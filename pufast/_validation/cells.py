@@ -21,12 +21,23 @@ KINDS = NUMBER, DATE, DURATION, CODE, TEXT = (
     "code",
     "text",
 )
-OTHER = -1  # the code of text that the fit saw once, or never
+OTHER = (
+    -0.5
+)  # for text that the fit saw once, or never; no whole code is mistaken for it
+LARGEST_CODE = 2**53  # beyond it, floats merge whole numbers
 
 _DAY, _EPOCH = np.timedelta64(1, "D"), np.datetime64(0, "D")
 _FLOAT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_DIGITS = re.compile("[0-9]{1,100}")
 _AMOUNT = re.compile(r"[-+]?[$€£]? ?\d[\d,./ ]*%?")  # or a date in figures
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
+_ISO_DATE = re.compile(
+    r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:?\d\d)?)?"
+)
+_OTHER_DATE = re.compile(  # or a time of day
+    r"(\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ,]+\d\d"
+    r"|[a-z]{3,9}\.? \d\d?,? \d{4}|\d\d?:\d\d).*",
+    re.IGNORECASE,
+)
 _MANY_AMOUNTS, _AMOUNT_SHARE = 20, 0.8  # of a column's distinct texts
 
 
@@ -53,9 +64,9 @@ def learn_column(
 ) -> tuple[Floats, Column]:
     values, places = _distinct(cells, name)
     kind, numbers = _as_numbers(values, digits=False)
-    if numbers is not None and not (is_category and _has_text(values)):
-        is_code = is_category and kind == NUMBER
-        return numbers[places], Column(CODE if is_code else kind)
+    if numbers is not None and _are_amounts(values, numbers, is_category):
+        _warn_of_merged(values, numbers, name)
+        return numbers[places], Column(CODE if is_category and kind == NUMBER else kind)
     texts = _as_texts(values)
     if not is_category:
         _warn_of_amounts(texts, name)
@@ -72,7 +83,13 @@ def read_column(cells: np.ndarray, name: str, column: Column) -> Floats:
     """A column may come as another type than in the fit, as one with gaps does."""
     if column.kind == TEXT:
         values, places = _distinct(cells.astype(object), name)
-        return _encode(_as_texts(values), column.levels)[places]
+        # A CSV reader turns the code "007" into the number 7.
+        padded = {str(int(t)): t for t in column.levels[::-1] if _DIGITS.fullmatch(t)}
+        texts = [
+            text if isinstance(value, str) else padded.get(text or "", text)
+            for value, text in zip(values, _as_texts(values), strict=True)
+        ]
+        return _encode(texts, column.levels)[places]
     values, places = _distinct(cells, name)
     kind, numbers = _as_numbers(values, digits=True)
     expected = NUMBER if column.kind == CODE else column.kind
@@ -131,12 +148,18 @@ def _as_number(value: Any) -> tuple[str, float]:
             value = datetime.datetime.fromisoformat(value.strip())
         except ValueError:  # such as 0000-00-00
             return TEXT, np.nan
+    if hasattr(value, "start_time"):  # a period of pandas
+        value = value.start_time
+    if isinstance(value, datetime.time):
+        return DURATION, (value.hour + value.minute / 60 + value.second / 3600) / 24
     if isinstance(value, datetime.datetime) and value.tzinfo:
         return DATE, value.timestamp() / 86_400
     if isinstance(value, datetime.date | np.datetime64):
         return DATE, (np.datetime64(value) - _EPOCH) / _DAY
     if isinstance(value, datetime.timedelta | np.timedelta64):
         return DURATION, np.timedelta64(value) / _DAY
+    if isinstance(value, int):  # which may be beyond any float
+        value = Decimal(value)
     spelled = isinstance(value, str) and _FLOAT.fullmatch(value.strip())
     if spelled or isinstance(value, Real | Decimal | np.bool_):
         return NUMBER, float(value)
@@ -147,8 +170,12 @@ def _is_digits(value: Any) -> bool:
     return isinstance(value, str) and value.strip().isdigit()
 
 
-def _has_text(values: np.ndarray) -> bool:
-    return values.dtype.kind == "O" and any(isinstance(v, str) for v in values)
+def _are_amounts(values: np.ndarray, numbers: Floats, is_category: bool) -> bool:
+    """Or codes that floats can hold. A column of gaps alone might be anything."""
+    if not is_category:
+        return not np.isnan(numbers).all()
+    has_text = values.dtype.kind == "O" and any(isinstance(v, str) for v in values)
+    return not (has_text or (np.abs(numbers) >= LARGEST_CODE).any())
 
 
 def _text(value: Any) -> str | None:
@@ -168,22 +195,40 @@ def _encode(texts: list[str | None], levels: Sequence[str]) -> Floats:
     encoder = OrdinalEncoder(
         categories=[[*levels] or [""]],
         handle_unknown="use_encoded_value",
-        unknown_value=OTHER,
+        unknown_value=np.nan,
     ).set_output(transform="default")
     cells = np.array(texts, object)[:, None]
     codes = encoder.fit(np.array([levels[:1] or [""]], object)).transform(cells)[:, 0]
-    return np.where([text is None for text in texts], np.nan, codes)
+    return np.where([text is None for text in texts], np.nan, np.fmax(codes, OTHER))
 
 
 def _warn_of_amounts(texts: list[str | None], name: str) -> None:
     """Numbers or dates that a stray word, or their format, has turned into text."""
     present = [text for text in texts if text]
-    amounts = [t for t in present if _AMOUNT.fullmatch(t) or _ISO_DATE.fullmatch(t)]
+    forms = _AMOUNT, _ISO_DATE, _OTHER_DATE
+    amounts = [text for text in present if any(form.fullmatch(text) for form in forms)]
     if len(amounts) < max(_MANY_AMOUNTS, _AMOUNT_SHARE * len(present)):
         return
     if odd := next((text for text in present if _as_number(text)[0] == TEXT), None):
         warn(
-            f"Column {name!r} of X looks like numbers or dates, but {odd!r} is "
-            "neither, so each value is taken for a category. Convert the column, or "
+            f"Column {name!r} of X looks like numbers or dates, but {odd!r} reads "
+            "as neither, so each value is taken for a category. Convert the column, or "
             "name it in categorical_features."
         )
+
+
+def _warn_of_merged(values: np.ndarray, numbers: Floats, name: str) -> None:
+    """Codes such as "250.1" and "250.10", which spell one number."""
+    if values.dtype.kind != "O":
+        return
+    spellings: dict[float, str] = {}
+    for value, number in zip(values, numbers.tolist(), strict=True):
+        if isinstance(value, str) and "." in value and _FLOAT.fullmatch(value.strip()):
+            first = spellings.setdefault(number, value.strip())
+            if first != value.strip():
+                warn(
+                    f"Column {name!r} of X is read as numbers, so {first!r} and "
+                    f"{value!r} are the same. If they are codes, name the column in "
+                    "categorical_features."
+                )
+                return

@@ -7,14 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from pufast._types import Indices
+from pufast._types import Data, Indices
 
 
-def check_selection(argument: str, chosen: Any, estimator: Any) -> Indices:
+def check_selection(argument: str, chosen: Any, estimator: Any, X: Data) -> Indices:
     """Positions, in the order given, among the columns that the estimator has seen."""
+    names = getattr(estimator, "feature_names_in_", None)
+    if chosen is not None and names is None and hasattr(X, "columns"):
+        names = X.columns  # which are not all strings
+    return select(argument, chosen, estimator.n_features_in_, names)
+
+
+def select(argument: str, chosen: Any, n: int, names: Any) -> Indices:
     if chosen is None:
         return np.empty(0, np.intp)
-    n, names = estimator.n_features_in_, getattr(estimator, "feature_names_in_", None)
+    names = None if names is None else [*names]
     if isinstance(chosen, set | frozenset):
         chosen = sorted(chosen, key=repr)
     entries = np.ravel(np.asarray(chosen, object)).tolist()
@@ -33,8 +40,13 @@ def check_selection(argument: str, chosen: Any, estimator: Any) -> Indices:
     return np.array(places, np.intp)
 
 
-def _position(argument: str, entry: Any, n: int, names: np.ndarray | None) -> int:
+def _position(argument: str, entry: Any, n: int, names: list[Any] | None) -> int:
     if isinstance(entry, Integral) and not isinstance(entry, bool):
+        if names and entry in names and names.index(entry) != entry:
+            raise ValueError(
+                f"{argument} holds {entry}, which is taken for a position, but another "
+                "column of X has it as its name. Give the columns names that are text."
+            )
         if not -n <= int(entry) < n:
             raise ValueError(
                 f"{argument} holds the position {entry}, but X has {n} columns, which "
@@ -52,9 +64,9 @@ def _position(argument: str, entry: Any, n: int, names: np.ndarray | None) -> in
             'set_output(transform="pandas").'
         )
     if entry not in names:
-        near = get_close_matches(entry, [*names], 1)
+        near = get_close_matches(entry, [*map(str, names)], 1)
         raise ValueError(
             f"{argument} names the column {entry!r}, which X does not have."
             + "".join(f" Did you mean {name!r}?" for name in near)
         )
-    return [*names].index(entry)
+    return names.index(entry)

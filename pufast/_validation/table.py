@@ -9,7 +9,14 @@ from scipy import sparse
 
 from pufast._types import Data
 from pufast._validation.capacity import require_memory
-from pufast._validation.cells import CODE, NUMBER, Column, learn_column, read_column
+from pufast._validation.cells import (
+    CODE,
+    LARGEST_CODE,
+    NUMBER,
+    Column,
+    learn_column,
+    read_column,
+)
 from pufast._validation.features import check_features, check_names, needs_conversion
 from pufast._validation.labels import check_targets
 from pufast._validation.models import feature_names
@@ -27,6 +34,8 @@ def check_table(X: Data, estimator: Any, *, reset: bool) -> Data:
             "one-hot encoding, or use PULogisticRegression for text and the like."
         )
     table = nw.from_native(X, eager_only=True, pass_through=True)
+    if hasattr(type(X), "collect") and not isinstance(table, nw.DataFrame):
+        raise TypeError(f"X is a lazy {type(X).__name__}. Call its .collect() first.")
     if not isinstance(table, nw.DataFrame):
         X = table = _as_array(X)
     if not all(table.shape):
@@ -43,9 +52,9 @@ def check_table_problem(
 ) -> tuple[Problem, list[Column]]:
     """The arguments of `fit`, and how each column was read."""
     table = check_table(X, estimator, reset=True)
-    columns, names = declared_columns(estimator), feature_names(estimator)
+    columns, names = declared_columns(estimator, X), feature_names(estimator)
     targets = check_targets(y, sample_weight, len(table))
-    if (X := _numbers(table)) is None:
+    if _has_long_codes(table, columns) or (X := _numbers(table)) is None:
         X = _allocate(table)
         for j, (cells, is_category) in enumerate(_cells(table)):
             is_category |= columns[j].is_categorical
@@ -53,7 +62,7 @@ def check_table_problem(
     return Problem(X, *targets), columns
 
 
-def declared_columns(estimator: Any) -> list[Column]:
+def declared_columns(estimator: Any, X: Data) -> list[Column]:
     """Numbers, or codes where its `categorical_features` say so."""
     if (width := estimator.n_features_in_) > MAX_COLUMNS:
         raise ValueError(
@@ -61,7 +70,7 @@ def declared_columns(estimator: Any) -> list[Column]:
             f"{MAX_COLUMNS}. Select some, or use PULogisticRegression."
         )
     chosen = estimator.categorical_features
-    codes = check_selection("categorical_features", chosen, estimator)
+    codes = check_selection("categorical_features", chosen, estimator, X)
     return [Column(CODE if j in codes else NUMBER) for j in range(width)]
 
 
@@ -83,7 +92,7 @@ def _as_array(X: Data) -> np.ndarray:
         X = np.asarray(X, object if isinstance(X, list | tuple) else None)
     if X.ndim != 2:
         raise ValueError(
-            f"X must be a 2D array or a DataFrame, with as many entries in each row; "
+            "X must be a 2D array or a DataFrame, with as many entries in each row; "
             f"got the shape {X.shape}. Reshape your data, or select a list of columns."
         )
     return X
@@ -100,6 +109,17 @@ def _numbers(table: Data) -> np.ndarray | None:
     return np.asarray(table) if needs_conversion(table) else check_features(table)
 
 
+def _has_long_codes(table: Data, columns: list[Column]) -> bool:
+    if not (isinstance(table, np.ndarray) and table.dtype.kind in "iu"):
+        return False
+    codes = (table[:, j] for j, column in enumerate(columns) if column.is_categorical)
+    return any(map(_is_long, codes))
+
+
+def _is_long(integers: Data) -> bool:
+    return max(-int(integers.min()), int(integers.max())) >= LARGEST_CODE
+
+
 def _allocate(table: Data) -> np.ndarray:
     n, p = table.shape
     require_memory(8 * n * p, f"Converting X of shape {(n, p)}", "Pass fewer rows")
@@ -113,6 +133,13 @@ def _cells(table: Data) -> Iterator[tuple[np.ndarray, bool]]:
         return
     for series in table.iter_columns():
         dtype = series.dtype
+        if dtype.is_nested():
+            raise TypeError(
+                f"Column {series.name!r} of X is a {dtype}. Drop it, or take it apart."
+            )
+        if dtype.is_integer() and _is_long(series.fill_null(0)):
+            yield np.array(series.to_list(), object), False
+            continue
         if dtype.is_numeric() or dtype == nw.Boolean:
             series = series.cast(nw.Float64)
         yield series.to_numpy(), dtype in (nw.Categorical, nw.Enum)

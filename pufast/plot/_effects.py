@@ -1,6 +1,7 @@
 """The figure of a smooth model's effects."""
 
 import math
+import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,10 +10,10 @@ from scipy.special import ndtri
 from pufast._reports.table import printable
 from pufast._smooth.effects import Curve, Effects
 from pufast._types import Indices
-from pufast._validation.cells import DATE, DURATION, Column
-from pufast._validation.models import check_model, feature_names
+from pufast._validation.cells import DATE, DURATION, TEXT, Column
+from pufast._validation.models import check_model
 from pufast._validation.parameters import check_count, check_number
-from pufast._validation.selection import check_selection
+from pufast._validation.selection import select
 from pufast.plot._canvas import literal, pyplot
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _MOST_LEVELS = 12  # in one panel
 _LONGEST_LEVEL, _ROOM = 18, 28  # characters, of one level and of all side by side
+_DAYS = -719_162, 2_932_896  # the years 1 to 9999, which Matplotlib can show
 _ACROSS, _PANEL_SIZE = 4, (3.2, 2.8)  # inches
 
 
@@ -45,14 +47,14 @@ def effects(
     model, names = steps.final, steps.feature_names()
     z = float(ndtri((1 + check_number("level", level, 0, 1, "()")) / 2))
     found, basis = Effects(**model._effects), model._fitted_basis()
-    chosen = check_selection("features", features, model)
+    chosen = select("features", features, len(names), names)
     candidates = _by_size(model, found)
     if features is None:
         most = check_count("top", top) if ax is None else np.size(ax)
         chosen = candidates[:most]
     if others := np.setdiff1d(chosen, candidates).tolist():
         raise ValueError(
-            f"{feature_names(model)[others[0]]!r} is one of the label_features, which "
+            f"{names[others[0]]!r} is one of the label_features, which "
             "have no effect on the class. See coef_table(model, labelling=True)."
         )
     panels = _panels(len(chosen), ax)
@@ -112,6 +114,7 @@ def _draw(ax: "Axes", curve: Curve, column: Column, z: float) -> None:
         ax.errorbar(beyond, effect, half, fmt="s", color="C1", label="missing")
         ax.legend(fontsize="small")
     if column.kind == DATE:
+        ax.set_xlim(*np.clip(ax.get_xlim(), *_DAYS))
         dates = pyplot().matplotlib.dates
         locator = dates.AutoDateLocator(minticks=2, maxticks=7)
         ax.xaxis.set_major_locator(locator)
@@ -122,6 +125,10 @@ def _draw_levels(ax: "Axes", curve: Curve, column: Column, z: float) -> None:
     values, effect, error = curve
     clarity = np.abs(effect) / np.maximum(error, 1e-300)
     shown = np.sort(np.argsort(-clarity, kind="stable")[:_MOST_LEVELS])
+    if column.kind == TEXT:
+        shown = np.array(
+            sorted(shown, key=lambda k: _by_numbers(values[k], column)), int
+        )
     places = np.arange(len(shown))
     ax.errorbar(places, effect[shown], z * error[shown], fmt="o", color="C0")
     texts = [_level(value, column) for value in values[shown]]
@@ -132,9 +139,15 @@ def _draw_levels(ax: "Axes", curve: Curve, column: Column, z: float) -> None:
     ax.set_xlim(-0.5, max(len(shown), 1) - 0.5)
     literal(*ax.get_xticklabels())
     if not len(shown):
-        ax.set_title("no level is common enough to draw", fontsize="small")
+        ax.set_title("no value is common enough to draw", fontsize="small")
     elif len(shown) < len(values):
         ax.set_title(f"{len(shown)} of {len(values):,} common levels", fontsize="small")
+
+
+def _by_numbers(value: float, column: Column) -> tuple[bool, list[Any]]:
+    """So that "(5, 40]" comes before "(40, 50]", and gaps come last."""
+    parts = re.split(r"(\d{1,18})", _level(value, column))
+    return math.isnan(value), [int(p) if k % 2 else p for k, p in enumerate(parts)]
 
 
 def _level(value: float, column: Column) -> str:
@@ -142,7 +155,7 @@ def _level(value: float, column: Column) -> str:
         return "missing"
     if column.kind == DATE:
         return np.datetime_as_string(_shown(np.array(value), column), "auto").item()
-    text = printable(column.level(value)) if column.is_categorical else f"{value:g}"
+    text = printable(column.level(value)) if column.is_categorical else f"{value:.12g}"
     return text if len(text) <= _LONGEST_LEVEL else text[: _LONGEST_LEVEL - 1] + "…"
 
 
@@ -150,4 +163,8 @@ def _shown(days: np.ndarray, column: Column) -> np.ndarray:
     """Dates as dates, and anything else as it is."""
     if column.kind != DATE:
         return days
-    return np.round(days * 86_400).astype(np.int64).astype("datetime64[s]")
+    return (
+        np.round(np.clip(days, *_DAYS) * 86_400)
+        .astype(np.int64)
+        .astype("datetime64[s]")
+    )

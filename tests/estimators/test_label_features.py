@@ -290,3 +290,14 @@ def test_a_table_without_intervals_says_why():
     assert "LeeLiuClassifier gives none" in " ".join(repr(table).split())
     with pytest.raises(TypeError, match="linear model"):
         coef_table(PUSmoothClassifier(False).fit(X, S))
+
+
+def test_a_tiny_prior_keeps_the_labelling_model_finite():
+    model = PULogisticRegression(
+        1.0, class_prior=1e-20, sampling="case-control", label_features=[2]
+    )
+    assert np.isfinite(model.fit(X, S).label_intercept_)
+    assert model.predict_label_proba(X)[:, 1].mean() == pytest.approx(
+        S.mean(), rel=0.01
+    )
+    assert np.isfinite(count_hidden(model, X, S)["high"])

@@ -150,3 +150,130 @@ def test_the_figure_of_effects(model):
     assert "2 largest of 6" in plot.effects(model, top=2)[0].figure.get_suptitle()
     assert plot.evidence(model).get_xlabel() == "label frequency c"
     pyplot.close("all")
+
+
+def plain(n=1200):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(n, 2)), columns=["a", "b"])
+    y = rng.random(n) < expit(table @ [2.5, 1.5]).to_numpy()
+    return table, y & (rng.random(n) < 0.5)
+
+
+AB, LABELS = plain()
+DATES = pd.Timestamp("2020") + pd.to_timedelta((AB["a"] * 300).round(), "D")
+STEPS = np.digitize(AB["a"], [-1, 0, 1])
+
+
+def effect_of_a(fitted, new=None, **options):
+    model = PUSmoothClassifier(False, 0.5, **options).fit(AB.assign(a=fitted), LABELS)
+    return model.explain(AB.assign(a=fitted if new is None else new))["a"]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "rows",
+    [np.r_[0:600, 0:40], np.r_[0:600, 0:600], np.arange(300).repeat(4)],
+    ids=["a few", "twice", "four times"],
+)
+def test_a_repeated_id_gives_no_label_away(rows):
+    table, s = AB.assign(id=AB.index.astype(str)).iloc[rows], LABELS[rows]
+    found, expected = (
+        PUSmoothClassifier(False).fit(t, s) for t in (table, table[[*AB]])
+    )
+    assert found.label_frequency_ == pytest.approx(expected.label_frequency_, abs=1e-3)
+
+
+def test_common_levels_among_ids_still_count():
+    names = np.where(AB["a"] > 0.5, "common", "no. " + AB.index.astype(str))
+    assert np.ptp(effect_of_a(names)) > 2
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        DATES.dt.tz_localize("UTC").astype(str),
+        DATES.dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        DATES.dt.to_period("D"),
+        (
+            pd.Timestamp("2020-01-01 12:00") + (DATES - pd.Timestamp("2020")) / 2880
+        ).dt.time,
+    ],
+    ids=["offset", "Z", "period", "time of day"],
+)
+def test_other_kinds_of_time(cells):
+    assert_allclose(effect_of_a(cells), effect_of_a(DATES), atol=1e-3)
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y %H:%M", "%d-%b-%Y", "%B %d, %Y"])
+def test_dates_that_stay_text_are_named(form):
+    with pytest.warns(UserWarning, match="'a' of X looks like numbers or dates"):
+        effect_of_a(DATES.dt.strftime(form))
+
+
+def test_codes_keep_their_identity():
+    expected = effect_of_a(pd.Categorical(STEPS))
+    assert_allclose(effect_of_a([f"{k:03}" for k in STEPS], STEPS), expected, atol=1e-6)
+    for long in pd.Categorical(2**60 + STEPS), 2**60 + STEPS:
+        assert_allclose(
+            effect_of_a(long, categorical_features="a"), expected, atol=1e-6
+        )
+    with pytest.warns(UserWarning, match="'250.1' and '250.10'|'250.10' and '250.1'"):
+        effect_of_a(np.array(["250.1", "250.10", "250.2", "401.9"])[STEPS])
+
+
+def test_a_dask_column_of_categories():
+    dd = pytest.importorskip("dask.dataframe")
+    table, model = (
+        AB.assign(a=pd.Categorical(STEPS * 7 % 4)),
+        PUSmoothClassifier(False, 0.5),
+    )
+    expected = model.fit(table, LABELS).decision_function(table)
+    model.fit(dd.from_pandas(table, 2), LABELS)
+    assert_allclose(model.decision_function(table), expected, atol=1e-4)
+
+
+def test_odd_columns(model):
+    assert_array_equal(
+        model.predict_proba(NEW.assign(empty="x")), model.predict_proba(NEW)
+    )
+    assert np.ptp(effect_of_a(pd.Series([10**400, *AB["a"][1:]], dtype=object))) > 5
+    pl = pytest.importorskip("polars")
+    frame = pl.DataFrame({"a": AB["a"].to_numpy(), "pair": AB.to_numpy()})
+    for table, message in (frame, "'pair'"), (frame.lazy(), "collect"):
+        with pytest.raises(TypeError, match=message):
+            PUSmoothClassifier().fit(table, LABELS)
+
+
+def test_doubtful_arguments_are_named():
+    model = PUSmoothClassifier(False, 0.5)
+    with pytest.warns(UserWarning, match="robust=True"):
+        model.fit(AB, LABELS, np.full(len(AB), 3))
+    model.fit(AB.round(), LABELS, np.full(len(AB), 2.1))  # these may be counts
+    with pytest.warns(UserWarning, match="'site' of label_features is ignored"):
+        model.set_params(label_features=["site"]).fit(AB.assign(site="one"), LABELS)
+    with pytest.raises(ValueError, match="as its name"):
+        model.set_params(label_features=[1]).fit(AB.set_axis([1, 2], axis=1), LABELS)
+
+
+def test_odd_columns_can_be_drawn():
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+    some = AB.index % 20 == 0
+    table = pd.DataFrame(
+        {
+            "ratio": AB["b"].mask(some, np.inf),
+            "until": np.where(
+                some, np.datetime64("9999-12-31"), DATES.to_numpy("M8[D]")
+            ),
+            "band": pd.cut(20 * AB["a"] + 40, [-99, 5, 40, 200]),
+        }
+    )
+    ratio, _, band = plot.effects(
+        PUSmoothClassifier(False, 0.5).fit(table, LABELS), [0, 1, 2]
+    )
+    ratio.figure.canvas.draw()
+    assert ratio.get_xlim()[1] < 10
+    assert [text.get_text() for text in band.get_xticklabels()][:2] == [
+        "(5, 40]",
+        "(40, 200]",
+    ]
+    pyplot.close("all")

@@ -5,8 +5,9 @@ import warnings
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn import config_context
 from sklearn.base import clone
-from sklearn.model_selection import GroupKFold
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from studies import insurance
 
 from pufast import (
@@ -145,3 +146,14 @@ def test_doubtful_groups(kind):
             kind(robust=True).fit(X, S, groups=groups)
     with pytest.warns(UserWarning, match="only 19 clusters"):
         kind(robust=True).fit(X[["age"]], S, groups=GROUPS % 19)
+
+
+@pytest.mark.parametrize("robust", [False, True])
+def test_a_search_routes_clusters_to_a_robust_model(robust):
+    model = PULogisticRegression(label_features=[2], robust=robust)
+    with config_context(enable_metadata_routing=True):
+        search = GridSearchCV(
+            model, {"C": [1.0]}, cv=GroupKFold(2), error_score="raise"
+        )
+        search.fit(X, S, groups=GROUPS)
+    assert ("80 clusters" in search.best_estimator_.summary()) == robust

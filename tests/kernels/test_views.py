@@ -62,14 +62,15 @@ def test_labelling(store, pooled):
     assert sums[0] == pytest.approx(loss(THETA, pooled), rel=1e-10)
     assert_allclose(gradient, differences(lambda t: loss(t, pooled), THETA), atol=1e-6)
 
-    # The matrix leaves out the bend of the labelling intercept, in these entries.
+    # The matrix leaves out how the labelling intercept bends with log c.
     exact = np.ones((7, 7), bool)
-    exact[np.ix_([*COLUMNS, 6], [*COLUMNS, 6])] = False
+    exact[6, [*COLUMNS, 6]] = exact[COLUMNS, 6] = False
     found = differences(lambda t: block.sums(GRADIENT, RISK, t)[GRADIENT_AT:], THETA)
     assert_allclose(hessian[exact], found[exact], atol=1e-5)
     direction = np.arange(7.0) - 2
     product = block.sums(PRODUCT, RISK, THETA, direction)[GRADIENT_AT:]
-    assert_allclose(product, hessian @ direction)
+    others = [0, 2, 3, 5, 6]  # a product leaves out the bend in the slopes too
+    assert_allclose(product[others], (hessian @ direction)[others])
 
 
 def test_a_basis():

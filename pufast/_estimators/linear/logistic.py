@@ -183,7 +183,7 @@ class PULogisticRegression(LikelihoodMixin, CoefficientsMixin, LinearClassifier)
         knowledge = check_knowledge(*said, self.fit_intercept, ranges=self.C == "auto")
         metadata = self._check_metadata(groups, params)
         problem = self._check_problem(X, y, sample_weight).with_metadata(metadata)
-        labelling = self._check_label_features(knowledge)
+        labelling = self._check_label_features(X, knowledge)
         self._check_width(len(labelling) > 0)
         problem, survey = check_survey(problem, robust, knowledge)
         design = problem.design(self.fit_intercept, threads)
@@ -210,10 +210,12 @@ class PULogisticRegression(LikelihoodMixin, CoefficientsMixin, LinearClassifier)
         return super()._sections(level) + self._labelling_sections(level)
 
     def _check_width(self, has_labelling: bool) -> None:
-        asked = "label_features" if has_labelling else "robust=True" * self.robust
         if not is_matrix_free(self.n_features_in_):
             return
-        if (asked and self.C == "auto") or (has_labelling and self.l1_ratio):
+        if ((has_labelling or self.robust) and self.C == "auto") or (
+            has_labelling and self.l1_ratio
+        ):
+            asked = "label_features" if has_labelling else "robust=True"
             raise ValueError(
                 f'With C="auto" or an L1 penalty, {asked} takes up to '
                 f"{MAX_MATRIX_FEATURES:,} features, and X has {self.n_features_in_:,}. "

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-from scipy.special import ndtri
+from scipy.special import logit, ndtri
 
 from pufast._inference.local import Local
 from pufast._inference.uncertainty import Uncertainty
@@ -30,6 +30,11 @@ class Sampling(ABC):
 
     estimand: ClassVar[str]  # what the data are asked for, if nothing is given
     arguments: ClassVar[str]  # that would give it
+
+    @property
+    def log_odds(self) -> float:
+        """Of c. Those of case-control samples stay finite where c rounds to 1."""
+        return math.log(self.c) + self.shift if self.shift else float(logit(self.c))
 
     @classmethod
     @abstractmethod

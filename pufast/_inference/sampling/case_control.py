@@ -44,13 +44,13 @@ class CaseControl(Sampling):
         return 0.0
 
     def label_log_odds(self, z: Floats, own: Floats | None = None) -> Floats:
-        return (math.log(self.c) + self.shift if own is None else own) + log_expit(z)
+        return (self.log_odds if own is None else own) + log_expit(z)
 
     def unlabeled_log_odds(self, z: Floats, own: Floats | None = None) -> Floats:
         return z
 
     def moved_frequency(self, c: float, own: Floats) -> Floats:
-        return own if c == self.c else own + logit(c) - math.log(self.c) - self.shift
+        return own if c == self.c else own + logit(c) - self.log_odds
 
     def intervals(
         self, uncertainty: Uncertainty, known: str, level: float
