@@ -33,6 +33,7 @@ from pufast._theta cimport is_held_at_bound, log_c_limit
 cnp.import_array()
 
 cdef double FIRST_RATE = 0.01  # the share of a gain expected to remain after a step
+cdef double LOOSE = 1e-5  # beyond this tolerance, the path shows in the result
 cdef double UNCHECKED_LENGTH = 1e-2  # a last step this short is not worth a pass
 # The gain over its prediction that accepts a step, and shrinks or grows the radius.
 cdef double LEAST = 1e-3, POOR = 0.2, GOOD = 0.7
@@ -67,7 +68,11 @@ cdef class Newton(Solver):
             m, NULL, self.hessian, self.free, self.allocate(m * (m + 1))
         )
         source = objective.design.source
-        if objective.design.work > CHEAP_WORK:
+        if objective.design.work <= CHEAP_WORK:
+            self.hessian_price = 0
+        elif tol > LOOSE:  # that of dense rows, so that every storage stops alike
+            self.hessian_price = 1 + m / 20.
+        else:
             self.hessian_price = source.cost(ASK_HESSIAN) / source.cost(ASK_GRADIENT)
 
     def guess_hessian(self, hessian):
