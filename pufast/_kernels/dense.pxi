@@ -12,11 +12,10 @@ cdef void copy_tile(
     cdef double origin
     cdef double* out
     if across == 1 and p >= 4:
-        done = count // DEPTH * DEPTH
-        for i from 0 <= i < done by DEPTH:
+        done = count // 4 * 4
+        for i in range(0, done, 4):
             for k in range(0, p, 4):
-                look_ahead(&ahead, DEPTH * sizeof(floating))
-                look_ahead(&ahead, DEPTH * sizeof(floating))
+                look_ahead(&ahead, 6 * sizeof(floating))
                 j = min(k, p - 4)
                 out = columns + j * PITCH + i
                 if floating is double:

@@ -104,26 +104,8 @@ static inline void pf_add_totals(double *out, pf_vec a, pf_vec b, pf_vec c, pf_v
 #endif
 }
 
-/* out[j * pitch + i] = x[i * stride + j] - origin[j], for i < PF_DEPTH and j < 4. */
-#define PF_DEPTH (PF_WIDTH == 8 ? 8 : 4)
-#if PF_WIDTH == 8
-#define PF_TWO_ROWS(load, i)                                                      \
-    _mm512_insertf64x4(_mm512_castpd256_pd512(load(x + i * stride)),              \
-                       load(x + (i + 2) * stride), 1)
-#define PF_TRANSPOSE(name, type, load)                                            \
-    static inline void name(const type *x, ptrdiff_t stride, const double *origin, \
-                            double *out, ptrdiff_t pitch) {                       \
-        __m512d o = _mm512_broadcast_f64x4(_mm256_loadu_pd(origin));              \
-        __m512d a = PF_TWO_ROWS(load, 0) - o, b = PF_TWO_ROWS(load, 1) - o;       \
-        __m512d c = PF_TWO_ROWS(load, 4) - o, d = PF_TWO_ROWS(load, 5) - o;       \
-        __m512d e = _mm512_unpacklo_pd(a, b), f = _mm512_unpackhi_pd(a, b);       \
-        __m512d g = _mm512_unpacklo_pd(c, d), h = _mm512_unpackhi_pd(c, d);       \
-        _mm512_storeu_pd(out, _mm512_shuffle_f64x2(e, g, 0x88));                  \
-        _mm512_storeu_pd(out + pitch, _mm512_shuffle_f64x2(f, h, 0x88));          \
-        _mm512_storeu_pd(out + 2 * pitch, _mm512_shuffle_f64x2(e, g, 0xdd));      \
-        _mm512_storeu_pd(out + 3 * pitch, _mm512_shuffle_f64x2(f, h, 0xdd));      \
-    }
-#elif PF_WIDTH == 4
+/* out[j * pitch + i] = x[i * stride + j] - origin[j], for i and j below 4. */
+#if PF_WIDTH >= 4
 #define PF_TRANSPOSE(name, type, load)                                            \
     static inline void name(const type *x, ptrdiff_t stride, const double *origin, \
                             double *out, ptrdiff_t pitch) {                       \

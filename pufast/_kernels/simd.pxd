@@ -7,7 +7,6 @@ cdef extern from "simd.h" nogil:
     enum:
         WIDTH "PF_WIDTH"
         BLOCK "PF_BLOCK"
-        DEPTH "PF_DEPTH"
     const double ROUND "PF_ROUND"
 
     vec splat "pf_splat"(double x)
