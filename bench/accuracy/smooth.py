@@ -41,7 +41,7 @@ def tasks(data: Path, runs: int) -> Iterator[Task]:
     ]
     for path, c, run in product(paths, FREQUENCIES, range(runs)):
         (X, y), name = load_table(path), path.name.partition(".")[0]
-        rng = np.random.default_rng([zlib.crc32(name.encode()), round(100 * c), run, 2])
+        rng = np.random.default_rng([zlib.crc32(name.encode()), round(100 * c), run, 3])
         size = min(round(TRAIN_SHARE * len(y)), MOST_ROWS)
         train, test = np.split(rng.permutation(len(y)), [size])
         X = StandardScaler().fit(X[train]).transform(X)

@@ -21,7 +21,7 @@ class RouterMixin:
     """For an estimator whose `fit` ends in `groups=None, **params`."""
 
     # So that groups meant for an outer splitter need no request here.
-    __metadata_request__fit: ClassVar = {"groups": False}
+    __metadata_request__fit: ClassVar[dict[str, bool | None]] = {"groups": False}
 
     def get_metadata_routing(self) -> MetadataRouter:
         """What this estimator asks for, and what the objects that it holds do."""

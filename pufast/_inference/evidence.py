@@ -9,7 +9,7 @@ from scipy.special import expit, xlog1py, xlogy
 from pufast._design.design import Design
 from pufast._design.spread import Spread, without_outliers
 from pufast._inference.checks import NO_PULL, Pull
-from pufast._inference.grid import Grid
+from pufast._inference.grid import SMOOTH, STRAIGHT, Grid
 from pufast._inference.local import Local
 from pufast._inference.node import Node
 from pufast._inference.posterior import Bounds
@@ -24,7 +24,6 @@ from pufast._theta import INTERCEPT, LOG_C, frequency
 from pufast._types import Floats, Interval
 
 _LOST_SHARE, _LOST_TOTAL = 0.05, 10.0  # of the risk, and in log-likelihood
-_LINEAR_FAITH = 0.5  # in the evidence for c, where that leans on a straight logit
 _ESTIMATE_TOL = 0.05  # in standard errors; an estimate of c is no more exact
 _SITE_TOL = 1e-4  # the sites themselves are no more exact
 
@@ -34,7 +33,7 @@ class Estimate(NamedTuple):
 
     solution: Solution
     uncertainty: Uncertainty
-    unlabeled_shift: float = 0.0  # see `match_count`
+    unlabeled_shift: float = 0.0  # see `Totals.match_count`
     pull: Pull = NO_PULL
     about_c: Uncertainty | None = None  # if `uncertainty` is wrong about that
     excess: Floats | None = None  # that of the columns' `Spread`, if it was measured
@@ -70,8 +69,8 @@ def fit_by_evidence(
 
     theta, log_tau, grid = node.theta, node.log_tau, None
     if known is None:
-        faith = _LINEAR_FAITH if relevance is None else 1.0
-        grid = Grid(design, find_node, node, bounds, trust, faith)
+        form = STRAIGHT if relevance is None else SMOOTH
+        grid = Grid(design, find_node, node, bounds, trust, form)
         grid.fill(monitor)
         theta, log_tau, node = grid.predict(grid.estimate())
         tol = max(tol, _ESTIMATE_TOL / math.sqrt(design.weight))

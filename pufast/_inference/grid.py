@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import betaln
 
 from pufast._design.design import Design
+from pufast._inference.labelling import labelling_credit
 from pufast._inference.node import Node
 from pufast._inference.posterior import Bounds, Posterior, flat_prior
 from pufast._solvers.result import Monitor
@@ -17,7 +18,6 @@ from pufast._theta import LOG_C, frequency
 from pufast._types import Floats
 
 _NEGLIGIBLE = 3.5  # a fall in log density beyond which the tails are extrapolated
-_TOO_STEEP = 12.0  # a fall between neighbours that a spline cannot be trusted with
 # A change in the log of the width, over three nodes, at which their parabola would miss
 # the peak by a twentieth of a standard error.
 _SKEWED = 0.08
@@ -33,6 +33,18 @@ _POWER = 3.0
 FindNode = Callable[[Floats, float, Node], Node]  # from the guesses of `Grid.predict`
 
 
+class Form(NamedTuple):
+    """What the model's form means for its evidence."""
+
+    faith: float  # how often the log evidence counts in the estimate
+    too_steep: float  # a fall between neighbours that a spline cannot be trusted with
+
+
+# A line's evidence for c leans on its being straight. A smooth curve's can have a sharp
+# peak where the curve is simplest, beside a long shoulder where it bends to suit c.
+STRAIGHT, SMOOTH = Form(0.5, 12.0), Form(1.0, 2.5)
+
+
 class _Point(NamedTuple):
     v: float
     node: Node
@@ -46,8 +58,7 @@ class _Point(NamedTuple):
 class Grid:
     """Nodes are added outward from the first until the density is negligible.
 
-    The log evidence counts `trust` times in the intervals, and `faith` times in the
-    estimate.
+    The log evidence counts `trust` times in the intervals.
     """
 
     def __init__(
@@ -57,10 +68,10 @@ class Grid:
         first: Node,
         bounds: Bounds,
         trust: float,
-        faith: float,
+        form: Form,
     ) -> None:
         self._design, self._find_node, self._bounds = design, find_node, bounds
-        self._trust, self._faith, self._no_signal = trust, faith, -math.inf
+        self._trust, self._form, self._no_signal = trust, form, -math.inf
         if design.fit_intercept:  # the evidence at tau = 0, which is the same for any c
             labeled = design.weight * design.share
             self._no_signal = trust * betaln(labeled + 1, design.weight - labeled + 1)
@@ -103,10 +114,11 @@ class Grid:
 
     def _point(self, v: float, node: Node) -> _Point:
         c, flat = frequency(node.theta), float(flat_prior(v))
+        evidence = node.log_evidence + labelling_credit(self._design, node.covariance)
         # The intercept's prior would favour a small c even if the rows said nothing.
-        height = node.log_evidence + math.log(c) * self._design.fit_intercept
+        height = evidence + math.log(c) * self._design.fit_intercept
         prior = self._design.share / c
-        cautious = self._faith * node.log_evidence + node.tau_prior + flat
+        cautious = self._form.faith * evidence + node.tau_prior + flat
         cautious += 2 * math.log(prior) + _POWER * math.log(max(1 - prior, 1e-300))
 
         # A narrow posterior is close to normal, and three nodes describe it.
@@ -146,7 +158,7 @@ class Grid:
         for (left, right), pair in zip(pairwise(points), pairwise(falls), strict=True):
             least, most = sorted(pair)
             gap = right.v - left.v
-            steep = most - least > _TOO_STEEP + 4 * least and gap > 0.2
+            steep = most - least > self._form.too_steep + 4 * least and gap > 0.2
             skipped = gap > 1.5 * max(left.stride, right.stride)
             if len(points) < 3 or (least < _NEGLIGIBLE and (skipped or steep)):
                 return (left.v + right.v) / 2

@@ -76,6 +76,19 @@ def label_model(design: Design, theta: Floats, log_odds: float) -> LabelModel:
     return LabelModel(labelling.columns, coef, intercept, centre)
 
 
+def labelling_credit(design: Design, covariance: Floats) -> float:
+    """What to add to the log evidence, so that idle labelling columns favour no c.
+
+    The evidence charges for each slope that the data determine, and near c = 1 they
+    determine none. So that charge is replaced by what idle slopes gain by chance.
+    """
+    if not len(columns := design.labelling_columns):
+        return 0.0
+    left = np.linalg.eigvalsh(covariance[np.ix_(columns, columns)] / LABEL_VARIANCE)
+    left = left[left > 0]  # of the prior's variance; a constant column has none
+    return float((left - 1 - np.log(left)).sum() / 2)
+
+
 def constancy_statistic(local: Local) -> tuple[float, int]:
     """Wald's chi-squared against a constant c, and its degrees of freedom.
 

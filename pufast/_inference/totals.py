@@ -49,18 +49,6 @@ def calibrate_cavities(design: Design, theta: Floats, cavities: Floats) -> Float
     return _moved(theta, min(max(shift, -most), most))
 
 
-def match_count(
-    design: Design, theta: Floats, tol: float = _NEW_ROWS_TOL
-) -> tuple[Floats, float]:
-    """Make the unlabeled rows' probabilities add up to the hidden positives.
-
-    The intercept moves, by no more than changes new rows' total by a share `tol`. If
-    that is not enough, a shift of the unlabeled rows' log-odds alone is returned: with
-    few labels a feature, the fit has learnt which rows those are, and scores them low.
-    """
-    return Totals(design).match_count(theta, tol)
-
-
 class Totals:
     """The pass that counts the hidden positives also gives the risk, so it is kept."""
 
@@ -75,6 +63,12 @@ class Totals:
     def match_count(
         self, theta: Floats, tol: float = _NEW_ROWS_TOL
     ) -> tuple[Floats, float]:
+        """Make the unlabeled rows' probabilities add up to the hidden positives.
+
+        The intercept moves, by no more than changes new rows' total by a share `tol`.
+        If that is not enough, a shift of the unlabeled rows' log-odds is returned too:
+        with few labels a feature, the fit has learnt which rows those are.
+        """
         c, share = frequency(theta), self._design.share
         if c == 1:
             return theta, 0.0

@@ -15,7 +15,7 @@ from pufast._design.density import column_density
 from pufast._design.design import Design
 from pufast._design.spread import measure_spread
 from pufast._inference.evidence import Estimate, fit_by_evidence
-from pufast._inference.totals import match_count
+from pufast._inference.totals import Totals
 from pufast._objective import Objective
 from pufast._penalties import ridge
 from pufast._selection.cross_fitting import Fold, cross_fit, pool_scores
@@ -77,7 +77,7 @@ def fit_wide(
     slope, intercept = line.to_model(fitted.theta)
     model = slope * np.mean([model for _, model, _ in by_ridge[best]], axis=0)
     theta = design.from_model(model[:-1], model[-1] + intercept, fitted.theta[LOG_C])
-    theta, shift = match_count(design, theta, 0.0)
+    theta, shift = Totals(design).match_count(theta, 0.0)
     results = [result for fits in by_fold for result, *_ in fits]
     n_iter = max(fitted.n_iter, *(result.n_iter for result in results))
     status = min(max(fitted.status, *(r.status for r in results)), Status.STALLED)

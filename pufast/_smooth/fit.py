@@ -15,7 +15,7 @@ from pufast._inference.labelling import with_labelling
 from pufast._inference.laplace import TYPICAL_LOG_TAU, Laplace
 from pufast._inference.node import Node
 from pufast._inference.posterior import central_frequency
-from pufast._inference.totals import match_count
+from pufast._inference.totals import Totals
 from pufast._smooth.interactions import add_bumps
 from pufast._smooth.prior import basis_relevance
 from pufast._smooth.sample import Sample
@@ -77,5 +77,5 @@ def _recount(design: Design, found: Estimate) -> Estimate:
     assert basis is not None
     source = design.source.with_view(View(basis._replace(leave_out=False), labelling))
     predicted = Design(source, design.moments, True)
-    shift = match_count(predicted, found.solution.theta, 0.0)[1]
+    shift = Totals(predicted).match_count(found.solution.theta, 0.0)[1]
     return found._replace(unlabeled_shift=shift)

@@ -126,9 +126,8 @@ def _draw_levels(ax: "Axes", curve: Curve, column: Column, z: float) -> None:
     clarity = np.abs(effect) / np.maximum(error, 1e-300)
     shown = np.sort(np.argsort(-clarity, kind="stable")[:_MOST_LEVELS])
     if column.kind == TEXT:
-        shown = np.array(
-            sorted(shown, key=lambda k: _by_numbers(values[k], column)), int
-        )
+        keys = [_by_numbers(value, column) for value in values[shown]]
+        shown = shown[sorted(range(len(keys)), key=keys.__getitem__)]
     places = np.arange(len(shown))
     ax.errorbar(places, effect[shown], z * error[shown], fmt="o", color="C0")
     texts = [_level(value, column) for value in values[shown]]

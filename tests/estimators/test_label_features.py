@@ -1,5 +1,7 @@
 """Labels that depend on the row, against SciPy's fit of the same likelihood."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,7 +25,7 @@ from pufast import (
     load,
     save,
 )
-from pufast.datasets import hide_labels
+from pufast.datasets import hide_labels, make_pu_classification
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -301,3 +303,22 @@ def test_a_tiny_prior_keeps_the_labelling_model_finite():
         S.mean(), rel=0.01
     )
     assert np.isfinite(count_hidden(model, X, S)["high"])
+
+
+@both_models
+def test_many_idle_labelling_columns_leave_c_alone(kind):
+    rows, _, y = make_pu_classification(1200, 2, random_state=1)
+    s, site = hide_labels(y, 0.5, random_state=1), np.eye(20)[np.arange(1200) % 20]
+    model = kind(label_features=range(2, 21)).fit(np.hstack([rows, site[:, 1:]]), s)
+    assert model.label_frequency_ == pytest.approx(
+        kind().fit(rows, s).label_frequency_, abs=0.04
+    )
+
+
+def test_a_c_that_the_data_contradict_still_converges():
+    site = np.eye(20)[np.arange(len(X)) % 20][:, 1:]
+    model = PULogisticRegression(
+        label_frequency=0.9, label_features=range(2, 21), max_iter=40
+    )
+    with warnings.catch_warnings(action="ignore"):
+        assert model.fit(np.hstack([A[:, :2], site]), S).converged_
