@@ -27,10 +27,30 @@ SANITIZE = os.environ.get("PUFAST_SANITIZE") == "1"
 QUICK = os.environ.get("PUFAST_QUICK_BUILD") == "1"
 SANITIZER_FLAGS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return !omp_get_max_threads(); }\n"
+# Cython's code for memoryviews, which would otherwise be half of each module.
+SHARED = "pufast._cyutility"
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": SANITIZE,
+    "wraparound": False,
+    "cdivision": True,
+    "show_performance_hints": not SANITIZE,
+}
 
 
 class BuildExtensions(build_ext):
-    """Choose flags once the compiler is known."""
+    """Run Cython only for a build, and choose flags once the compiler is known."""
+
+    def run(self) -> None:
+        translated = cythonize(
+            self.extensions,
+            build_dir="build/cython",
+            compiler_directives=DIRECTIVES,
+            shared_utility_qualified_name=SHARED,
+        )
+        for extension, in_c in zip(self.extensions, translated, strict=True):
+            extension.sources = in_c.sources
+        super().run()
 
     def build_extensions(self) -> None:
         gnu = self.compiler.compiler_type != "msvc"
@@ -94,15 +114,5 @@ def extensions() -> list[Extension]:
 
 setup(
     cmdclass={"build_ext": BuildExtensions},
-    ext_modules=cythonize(
-        extensions(),
-        build_dir="build/cython",
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": SANITIZE,
-            "wraparound": False,
-            "cdivision": True,
-            "show_performance_hints": not SANITIZE,
-        },
-    ),
+    ext_modules=[Extension(SHARED, ["pufast/_cyutility.c"]), *extensions()],
 )

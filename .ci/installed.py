@@ -19,7 +19,7 @@ def check_files() -> None:
     assert compiled, "there are no compiled modules"
     for module in compiled:
         stub = module.with_name(module.name.partition(".")[0] + ".pyi")
-        assert stub.exists(), f"{stub} is missing"
+        assert stub.exists() or stub.stem == "_cyutility", f"{stub} is missing"
 
 
 def check_openmp(expected: bool) -> None:

@@ -90,11 +90,12 @@ def test_one_row_with_gaps_and_new_levels(model):
 def test_thousands_of_levels(signal):
     """A level's own labels must not vouch for it, or idle levels would inflate c."""
     rng = np.random.default_rng(0)
-    x, codes = rng.normal(size=20_000), rng.integers(2000, size=20_000)
+    parts, codes = rng.normal(size=(20_000, 3)), rng.integers(2000, size=20_000)
+    x = parts.sum(axis=1) / np.sqrt(3)  # one column's curve could suit any c
     effect = signal * rng.normal(size=2000)[codes]
     y = rng.random(len(x)) < expit(2 * x + effect)
-    s, X = y & (rng.random(len(x)) < 0.5), np.column_stack([x, 7 * codes])
-    found = PUSmoothClassifier(False, categorical_features=[1]).fit(
+    s, X = y & (rng.random(len(x)) < 0.5), np.column_stack([parts, 7 * codes])
+    found = PUSmoothClassifier(False, categorical_features=[3]).fit(
         X[:12_000], s[:12_000]
     )
     assert found.label_frequency_ == pytest.approx(0.5, abs=0.07)
