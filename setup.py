@@ -20,7 +20,7 @@ X86_FLAGS = {
     "avx2": ["-mavx2", "-mfma"],
     "avx512": ["-mavx2", "-mfma", "-mavx512f", "-mavx512dq"],
 }
-THREADED = ("runtime", "reduction")
+THREADED = ("runtime", "reduction", "per_row")
 # No -ffast-math: it would make the whole process flush subnormal numbers.
 GNU_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv"]
 SANITIZE = os.environ.get("PUFAST_SANITIZE") == "1"

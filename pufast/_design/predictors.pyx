@@ -19,13 +19,15 @@ def dense_predictors(cnp.ndarray X, coef, double intercept, int threads):
 
     X is an aligned float32 or float64 array.
     """
-    cdef Py_ssize_t i, n = X.shape[0], p = X.shape[1], m = theta_size(p)
-    cdef Py_ssize_t itemsize = cnp.PyArray_ITEMSIZE(X)
     if cnp.PyArray_TYPE(X) not in (cnp.NPY_FLOAT, cnp.NPY_DOUBLE) or not (
         cnp.PyArray_NDIM(X) == 2 and cnp.PyArray_ISBEHAVED_RO(X)
     ):
         raise ValueError("Expected an aligned float64 or float32 array.")
+    cdef Py_ssize_t i, n = X.shape[0], p = X.shape[1], m = theta_size(p)
+    cdef Py_ssize_t itemsize = cnp.PyArray_ITEMSIZE(X)
     coef = cnp.PyArray_FROM_OTF(coef, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
+    if coef.size != p:
+        raise ValueError(f"X has {p} columns, but coef_ has {coef.size} entries.")
     cdef Py_ssize_t size = m + p + sums_size(PREDICTORS, p)
     z, work, labeled = np.empty(n), np.zeros(size), np.zeros(n, np.uint8)
     cdef double* theta = doubles(work, size)

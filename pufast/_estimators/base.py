@@ -22,7 +22,7 @@ from pufast._validation.labels import check_mean_weights, match_labels
 from pufast._validation.lazy import is_dask
 from pufast._validation.parameters import check_threads
 
-_FEW_ROWS = 100
+_SERIAL_ROWS = 100
 
 
 def row_by_row(z: Data, function: Callable[..., np.ndarray], *arguments: Any) -> Data:
@@ -93,7 +93,7 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator):
 
     def _threads(self, rows: Data) -> int:
         """For a prediction. Looking up their number would slow a single row down."""
-        many = rows.shape[0] > _FEW_ROWS
+        many = rows.shape[0] > _SERIAL_ROWS
         return check_threads(getattr(self, "n_threads", 1)) if many else 1
 
     def _check_fitted(self) -> None:

@@ -68,6 +68,9 @@ class Search(NamedTuple):
         guess = self._mode(laplace, c, start, min(3 / math.sqrt(design.weight), 0.03))
         foreseen = self._foresee(laplace, guess, free_c=c is None)
         find_node, node = foreseen or self._begin(laplace, guess.theta, TYPICAL_LOG_TAU)
+        if not node.cavities and mean_variance(node) > _LAPLACE_VARIANCE:
+            # The choice was made before tau was fitted, and perhaps on a sketch.
+            find_node, node = self._begin(laplace, node.theta, node.log_tau)
         # The evidence has a second peak in tau if the signal needs huge standardised
         # slopes, as between two nearly equal columns.
         if self.relevance is None and laplace.unpenalised_gain() > used.sum() + 10:
@@ -106,7 +109,7 @@ class Search(NamedTuple):
     def _begin(
         self, laplace: Laplace, theta: Floats, log_tau: float
     ) -> tuple[FindNode, Node]:
-        """Choose the approximation, once, so that all nodes can be compared."""
+        """Choose one approximation for all nodes, so that they can be compared."""
         node = laplace.node_at(self._inside(theta), log_tau)
         narrow = mean_variance(node) < _LAPLACE_VARIANCE
         find_node: FindNode = laplace.node if narrow else Propagation(laplace).node

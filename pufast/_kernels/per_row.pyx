@@ -38,12 +38,13 @@ def both_probabilities(z, int threads=1):
     result = np.empty((n, 2))
     cdef const double* at = doubles(z, n)
     cdef double* out = doubles(result, 2 * n)
-    if n < THREADED_ROWS:
-        for i in range(n):
-            write_probabilities(at[i], out + 2 * i)
-    else:
-        for i in prange(n, nogil=True, schedule="static", num_threads=threads):
-            write_probabilities(at[i], out + 2 * i)
+    with nogil:
+        if n < THREADED_ROWS or threads == 1:
+            for i in range(n):
+                write_probabilities(at[i], out + 2 * i)
+        else:
+            for i in prange(n, schedule="static", num_threads=threads):
+                write_probabilities(at[i], out + 2 * i)
     return result
 
 

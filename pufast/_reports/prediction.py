@@ -8,14 +8,15 @@ from pufast._validation.capacity import check_predictions
 from pufast._validation.features import check_finite, is_readable
 
 _BLOCK_ENTRIES = 1 << 19  # a float64 copy of this much costs little memory
-_FEW_ROWS = 1000  # whose predictions fit in any memory
+_UNCHECKED_ROWS = 1000  # whose predictions fit in any memory
+_SEARCHED_ROWS = 1000  # of those with no finite predictor, for the cause
 
 
 def linear_predictor(
     X: Matrix, coef: Floats, intercept: float, threads: int = 1
 ) -> Floats:
     """X coef + intercept in float64, without a float64 copy of a dense X."""
-    if X.shape[0] > _FEW_ROWS:
+    if X.shape[0] > _UNCHECKED_ROWS:
         check_predictions(X)
     if not isinstance(X, np.ndarray):
         check_finite(X)
@@ -28,5 +29,5 @@ def linear_predictor(
         return z
     z, finite = dense_predictors(X, coef, intercept, threads)
     if not finite:  # then X is not, unless a product has overflowed
-        check_finite(X[~np.isfinite(z)][:_FEW_ROWS])
+        check_finite(X[~np.isfinite(z)][:_SEARCHED_ROWS])
     return z

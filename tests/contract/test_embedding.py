@@ -241,3 +241,14 @@ def test_neither_import_nor_a_fit_changes_global_state(loaded):
         and "._" not in name
     ]
     assert run(STATE, json.dumps(theirs)) == []
+
+
+@needs_threads
+def test_every_parallel_loop_is_compiled_with_openmp():
+    """Without the flag, `prange` is silently serial."""
+    root = Path(pufast.__file__).parent
+    sources = [p for p in root.rglob("*.pyx") if b"prange(" in p.read_bytes()]
+    for source in sources:
+        (compiled,) = source.parent.glob(f"{source.stem}.*.so")
+        assert b"omp_get_" in compiled.read_bytes(), source.name
+    assert sources

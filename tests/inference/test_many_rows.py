@@ -159,3 +159,25 @@ def test_the_smooth_models_factors_do_not_swing(monkeypatch):
     assert gains[-1] < 0.3
     linear = PULogisticRegression(label_frequency=0.3).fit(X, s)
     assert np.abs(model.predict_proba(X) - linear.predict_proba(X)).mean() < 0.01
+
+
+def steep_or_scarce(seed, n, signal, c):
+    rng = np.random.default_rng(seed)
+    X, slopes = rng.normal(size=(n, 20)), rng.normal(size=20) * signal / 20**0.5
+    y = rng.random(n) < expit(X @ slopes - 0.5)
+    return X, y & (rng.random(n) < c), slopes
+
+
+@pytest.mark.parametrize("seed", [1, 3, 4])
+def test_intervals_cover_where_classes_nearly_separate(seed):
+    """The posterior looks narrow until tau has grown."""
+    X, s, slopes = steep_or_scarce(seed, 24_000, 75, 0.4)
+    low, high = PULogisticRegression().fit(X, s).coef_interval().T
+    assert np.mean((low < slopes) & (slopes < high)) > 0.8
+
+
+def test_the_order_of_the_rows_does_not_choose_the_method():
+    X, s, _ = steep_or_scarce(1, 60_000, 2.5, 0.02)
+    order = np.random.default_rng(2).permutation(len(s))
+    first, second = (PULogisticRegression().fit(X[i], s[i]) for i in (..., order))
+    assert_allclose(first.coef_, second.coef_, atol=0.02)

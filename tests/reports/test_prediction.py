@@ -55,3 +55,10 @@ def test_refusals(size, spoil, message):
     model.coef_[0, 2] = 0  # which must not hide that column's values
     with pytest.raises(ValueError, match=message):
         model.predict_proba(spoil(FRAME[:size]))
+
+
+def test_replaced_coefficients_must_suit_the_columns():
+    model = PULogisticRegression(1.0).fit(FRAME[:500], S[:500])
+    model.coef_ = np.ones((1, 2))
+    with pytest.raises(ValueError, match="coef_ has 2 entries"):
+        model.predict(FRAME[:5])
