@@ -12,6 +12,7 @@ import numpy as np
 from bench.data.tasks import DEFAULT_DATA
 
 Part = Callable[[Path, int], str]  # from the data's folder and a number of runs
+SPIN = 0.2  # seconds
 
 
 def markdown(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -21,12 +22,20 @@ def markdown(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def median_seconds(calls: Sequence[Callable[[], Any]], runs: int) -> list[float]:
-    """The calls take turns, so that a busy spell slows them alike."""
+    """The calls take turns, so that a busy spell slows them alike.
+
+    After a call, BLAS's and OpenMP's threads spin for a while on the cores that the
+    next would need. So a turn begins with untimed calls, until those are asleep.
+    """
     seconds = np.empty((runs, len(calls)))
     for run, k in np.ndindex(seconds.shape):
-        start = perf_counter()
-        calls[k]()
-        seconds[run, k] = perf_counter() - start
+        turn = perf_counter()
+        while True:
+            start = perf_counter()
+            calls[k]()
+            seconds[run, k] = perf_counter() - start
+            if start - turn > SPIN or seconds[run, k] > 5 * SPIN:
+                break
     return np.median(seconds, axis=0).tolist()
 
 

@@ -1,6 +1,7 @@
 """The time of the smooth model, and of fits with labelling columns, against peers."""
 
 import tracemalloc
+import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -76,7 +77,8 @@ def labelling(data: Path, runs: int) -> str:
         theirs = PUClassifier(LinearLogisticRegression(), LogisticPropensity())
         calls = [_fit(model, X, s) for model in (PULogisticRegression(), ours)]
         even, uneven = median_seconds(calls, runs)
-        (peer,) = median_seconds([partial(theirs.fit, of_class, of_label, s)], 1)
+        with warnings.catch_warnings(action="ignore"):  # its import turns them on
+            (peer,) = median_seconds([partial(theirs.fit, of_class, of_label, s)], 1)
         scores = ours.decision_function(X), theirs.predict_cproba(of_class)
         areas = (roc_auc_score(survey.y[s == 0], score[s == 0]) for score in scores)
         times = [

@@ -3,12 +3,13 @@
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport isfinite
 from libc.string cimport memcpy, memset
 
 from pufast._kernels.arrays cimport doubles
 from pufast._kernels.reduction cimport Schedule, sum_rows
-from pufast._kernels.types cimport DENSE, PREDICTORS, RISK, Query, Rows, sums_size
+from pufast._kernels.types cimport (
+    DENSE, PREDICTORS, RISK, VALUE_AT, Query, Rows, sums_size,
+)
 from pufast._theta cimport intercept_at, theta_size
 
 cnp.import_array()
@@ -23,7 +24,7 @@ def dense_predictors(cnp.ndarray X, coef, double intercept, int threads):
         cnp.PyArray_NDIM(X) == 2 and cnp.PyArray_ISBEHAVED_RO(X)
     ):
         raise ValueError("Expected an aligned float64 or float32 array.")
-    cdef Py_ssize_t i, n = X.shape[0], p = X.shape[1], m = theta_size(p)
+    cdef Py_ssize_t n = X.shape[0], p = X.shape[1], m = theta_size(p)
     cdef Py_ssize_t itemsize = cnp.PyArray_ITEMSIZE(X)
     coef = cnp.PyArray_FROM_OTF(coef, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
     if coef.size != p:
@@ -44,9 +45,7 @@ def dense_predictors(cnp.ndarray X, coef, double intercept, int threads):
     rows.column_stride = X.strides[1] // itemsize
     rows.labeled = <const unsigned char*> cnp.PyArray_DATA(labeled)
     cdef Query query = Query(PREDICTORS, RISK, theta, NULL, doubles(z, n))
-    cdef bint finite = True
+    cdef double* sums = theta + m + p
     with nogil:
-        sum_rows(&rows, &query, threads, theta + m + p, &schedule)
-        for i in range(n):
-            finite &= isfinite(query.out[i]) != 0
-    return z, finite
+        sum_rows(&rows, &query, threads, sums, &schedule)
+    return z, sums[VALUE_AT] == 0

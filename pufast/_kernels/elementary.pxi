@@ -1,4 +1,4 @@
-# exp and log1p on vectors, good to a few units in the last place.
+# Elementary functions on vectors, good to a few units in the last place.
 
 cdef inline vec vector_exp(vec x) noexcept nogil:
     """exp(x) for -700 < x <= 0: 2^k times the Taylor series of the remainder."""
@@ -44,3 +44,21 @@ cdef inline vec vector_cos_pi(vec x) noexcept nogil:
 cdef inline vec clip(vec x, vec low, vec high) noexcept nogil:
     """NaN gives `low`."""
     return if_less(low, x, if_less(x, high, x, high), low)
+
+
+cdef void write_sigmoids(const double* z, Py_ssize_t n, double* out) noexcept nogil:
+    """Pairs of those of -z and of z, for at most a tile of rows."""
+    cdef double[TILE] odds
+    cdef double larger
+    cdef Py_ssize_t i
+    memcpy(odds, z, n * sizeof(double))
+    memset(odds + n, 0, (TILE - n) * sizeof(double))
+    for i from 0 <= i < n by WIDTH:
+        store(odds + i, vector_exp(-absolute(load(odds + i))))
+    for i in range(n):
+        if fabs(z[i]) >= 700:  # beyond `vector_exp`
+            odds[i] = exp(-fabs(z[i]))
+    for i in range(n):
+        larger = 1 / (1 + odds[i])
+        out[2 * i] = larger * (odds[i] if z[i] > 0 else 1.)
+        out[2 * i + 1] = larger * (1. if z[i] > 0 else odds[i])

@@ -4,11 +4,10 @@ import numpy as np
 
 cimport numpy as cnp
 from cython.parallel cimport prange
-from libc.math cimport exp, fabs
 
 from pufast._kernels.arrays cimport doubles
 from pufast._kernels.runtime cimport kernels
-from pufast._kernels.types cimport Rows
+from pufast._kernels.types cimport TILE, Rows
 
 cnp.import_array()
 
@@ -34,21 +33,22 @@ def loss_terms(z, s, double log_c, weight, int count):
 def both_probabilities(z, int threads=1):
     """Shape (n, 2): the sigmoids of -z and of z, each to full relative precision."""
     z = cnp.PyArray_FROM_OTF(z, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
-    cdef Py_ssize_t i, n = len(z)
+    cdef Py_ssize_t k, n = len(z), tiles = (n + TILE - 1) // TILE
     result = np.empty((n, 2))
     cdef const double* at = doubles(z, n)
     cdef double* out = doubles(result, 2 * n)
     with nogil:
         if n < THREADED_ROWS or threads == 1:
-            for i in range(n):
-                write_probabilities(at[i], out + 2 * i)
+            for k in range(tiles):
+                write_tile(at, k * TILE, n, out)
         else:
-            for i in prange(n, schedule="static", num_threads=threads):
-                write_probabilities(at[i], out + 2 * i)
+            for k in prange(tiles, schedule="guided", num_threads=threads):
+                write_tile(at, k * TILE, n, out)
     return result
 
 
-cdef inline void write_probabilities(double z, double* out) noexcept nogil:
-    cdef double odds = exp(-fabs(z)), larger = 1 / (1 + odds)
-    cdef bint positive = z > 0
-    out[positive], out[not positive] = larger, odds * larger
+cdef inline void write_tile(
+    const double* z, Py_ssize_t first, Py_ssize_t n, double* out
+) noexcept nogil:
+    cdef Py_ssize_t count = min(<Py_ssize_t> TILE, n - first)
+    kernels().write_sigmoids(z + first, count, out + 2 * first)

@@ -1,5 +1,14 @@
 # The part of a pass that is the same for every storage.
 
+cdef double nan_unless_finite(const Tile* tile) noexcept nogil:
+    """0 if every z is finite."""
+    cdef vec zeros = splat(0.)
+    cdef Py_ssize_t i
+    for i from 0 <= i < tile.padded by WIDTH:
+        zeros = zeros + 0. * load(tile.z + i)
+    return total(zeros)
+
+
 cdef void add_scalars(
     const Tile* tile, const Query* query, Py_ssize_t p, double* sums
 ) noexcept nogil:
@@ -17,11 +26,8 @@ cdef void add_scalars(
     else:
         sums[VALUE_AT] += total(value)
         sums[GRADIENT_AT + u] += total(first)
-    if query.output == VALUE:  # NaN for an infinite z, whose loss can be finite
-        value = splat(0.)
-        for i from 0 <= i < tile.padded by WIDTH:
-            value = value + 0. * load(tile.z + i)
-        sums[GRADIENT_AT + p] += total(value)
+    if query.output == VALUE:  # an infinite z can have a finite loss
+        sums[GRADIENT_AT + p] += nan_unless_finite(tile)
 
 
 cdef void query_terms(
@@ -65,7 +71,7 @@ cdef void query_terms(
 
 
 cdef void write_rows(
-    Tile* tile, const Rows* rows, const Query* query, Py_ssize_t start
+    Tile* tile, const Rows* rows, const Query* query, Py_ssize_t start, double* sums
 ) noexcept nogil:
     """Write a tile's part of the answer, if that is for each row."""
     cdef Py_ssize_t n = rows.n, size = tile.count * sizeof(double)
@@ -75,6 +81,7 @@ cdef void write_rows(
         write_cavities(tile, query.theta[log_c_at(rows.p)], query.out + start, n)
     elif query.output == PREDICTORS:
         memcpy(query.out + start, tile.z, size)
+        sums[VALUE_AT] += nan_unless_finite(tile)
     elif query.output == SLOPES:
         memcpy(query.out + start, tile.slope, size)
         memcpy(query.out + n + start, tile.c_slope, size)

@@ -69,10 +69,10 @@ cdef enum Output:
     MOMENTS  # from GRADIENT_AT, m sums each of w x, w x^2 and w |x|
     SPREAD  # likewise of w, w d, w d^2 and w |d|, for d = x - theta within `direction`
     #         and a fifth m: the weight of the entries that are stored
-    # The rest have no sums, and write vectors of n numbers to `out`.
+    # The rest write vectors of n numbers to `out`.
     CAVITIES  # the three of `write_cavities`
     SLOPES  # the loss's, in the predictor, log c, and the labelling predictor
-    PREDICTORS  # the linear predictor
+    PREDICTORS  # the linear predictor; the value is NaN unless all are finite
     COLUMNS  # DENSE and PACKED: the p columns
 
 cdef enum Loss:
@@ -101,6 +101,7 @@ cdef struct Kernels:
     void (*write_row_terms)(
         const Rows*, const double* z, double log_c, int count, double* out
     ) noexcept nogil
+    void (*write_sigmoids)(const double* z, Py_ssize_t n, double* out) noexcept nogil
     void (*pack)(const Rows*, double* tiles) noexcept nogil
     bint (*cholesky)(double* matrix, Py_ssize_t m) noexcept nogil
     double (*dot)(const double*, const double*, Py_ssize_t) noexcept nogil

@@ -48,10 +48,10 @@ cdef void add_rows(
             add_sparse_tile(
                 <const double*> rows.data, rows, query, first, &tile, sums, scratch
             )
-        write_rows(&tile, rows, query, first)
+        write_rows(&tile, rows, query, first, sums)
 
 
 cdef Kernels kernels = Kernels(
-    add_rows, write_row_terms, pack, cholesky, dot, add_scaled
+    add_rows, write_row_terms, write_sigmoids, pack, cholesky, dot, add_scaled
 )
 table = PyCapsule_New(&kernels, "pufast.kernels", NULL)

@@ -27,7 +27,8 @@ def test_predictors_match_numpy(data, threads):
 
 def test_probabilities_are_exact_in_both_tails():
     z = np.array([-np.inf, -700, -40, -1e-300, 0, 3, 40, 700, np.inf, np.nan])
-    assert_allclose(both_probabilities(z), expit(np.outer(z, [-1, 1])), rtol=1e-15)
+    z = np.append(z, np.linspace(-705, 705, 30_001))
+    assert_allclose(both_probabilities(z, 2), expit(np.outer(z, [-1, 1])), rtol=1e-15)
 
 
 def test_a_row_has_the_same_bits_alone_in_a_batch_and_on_threads():
