@@ -75,6 +75,8 @@ cdef class Design:
         labeled; None if these are too few to gain by that. It is drawn once."""
         rows, least = self.source.n_rows, 50 * self.n_features
         size = max(min(rows // 32, 32 * math.isqrt(rows)), least, 3000)
+        # With uneven weights, it takes more rows to say as much.
+        size *= round(min(self.moments.design_effect, rows))
         if 3 * size > rows or self.work <= CHEAP_WORK:
             return None
         if self.sampled is None:

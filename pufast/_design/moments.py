@@ -38,6 +38,7 @@ class Moments:
     mean: Floats
     variance: Floats
     size: Floats  # the mean distance from some row, or in sparse rows from 0
+    design_effect: float  # Kish's, among the unlabeled rows or the labeled: the larger
 
     def center(self, fit_intercept: bool) -> Floats:
         return self.mean if fit_intercept else np.zeros_like(self.mean)
@@ -62,6 +63,7 @@ class PartialMoments:
     mean: Floats
     variance: Floats
     size: Floats
+    strata: Floats  # see `_count_strata`
     epsilon: float  # of the type that the rows came in
     fault: ColumnError | None  # the first column that is not finite
 
@@ -75,7 +77,17 @@ class PartialMoments:
         mean = self.origin + self.mean
         # Values that differ by rounding alone, as 0.3 and 0.1 + 0.2 do, are constant.
         varies = self.variance > (self.epsilon * mean) ** 2
-        return Moments(self.weight, self.labeled, mean, self.variance * varies, size)
+        variance, effect = self.variance * varies, self._design_effect()
+        return Moments(self.weight, self.labeled, mean, variance, size, effect)
+
+    def _design_effect(self) -> float:
+        totals = self.weight - self.labeled, self.labeled
+        effects = (
+            rows * (squares / total / total)
+            for rows, squares, total in zip(*self.strata.tolist(), totals, strict=True)
+            if total > 0
+        )
+        return max([1.0, *effects])
 
 
 def measure(block: Block) -> PartialMoments:
@@ -87,8 +99,9 @@ def measure(block: Block) -> PartialMoments:
         variance = np.maximum(square - mean**2, 0)
     finite, epsilon = np.isfinite(size), float(np.finfo(block.X.dtype).eps)
     fault = None if finite.all() else _diagnose(block, int(np.argmin(finite)))
+    strata = _count_strata(block.labeled, block.weight)
     return PartialMoments(
-        total, labeled, block.origin, mean, variance, size, epsilon, fault
+        total, labeled, block.origin, mean, variance, size, strata, epsilon, fault
     )
 
 
@@ -116,7 +129,19 @@ def merge(parts: Sequence[PartialMoments]) -> PartialMoments:
     fault = min(faults, key=lambda error: error.column, default=None)
     total, labeled = float(weights.sum()), sum(part.labeled for part in parts)
     epsilon = max(part.epsilon for part in parts)
-    return PartialMoments(total, labeled, origin, mean, variance, size, epsilon, fault)
+    strata = np.sum([part.strata for part in parts], axis=0)
+    return PartialMoments(
+        total, labeled, origin, mean, variance, size, strata, epsilon, fault
+    )
+
+
+def _count_strata(labeled: Flags, weight: Floats | None) -> Floats:
+    """The unlabeled rows and the labeled: their numbers, and their squared weights."""
+    count = np.count_nonzero(labeled)
+    squares = counts = [len(labeled) - count, count]
+    if weight is not None:
+        squares = [np.einsum("i,i,i", weight, weight, at) for at in (~labeled, labeled)]
+    return np.array([counts, squares], np.float64)
 
 
 def _diagnose(block: Block, column: int) -> ColumnError:

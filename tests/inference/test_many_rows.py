@@ -6,10 +6,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import with_ones
 from scipy import sparse
 from scipy.special import expit
+from scipy.stats import variation
 from sklearn.preprocessing import scale
 
 from pufast import PULogisticRegression, PUSmoothClassifier
+from pufast._design.block import Block
 from pufast._design.memory import memory_design
+from pufast._design.moments import measure, merge
 from pufast._design.spread import measure_spread
 from pufast._inference.anchors import Anchors
 from pufast._inference.relevance import Relevance
@@ -34,7 +37,7 @@ def simulate(trouble="none", n=N):
     if trouble == "heavy tails":
         X[:, -4:] = rng.standard_t(2.5, (n, 4))
     if trouble == "weights":
-        weight = rng.lognormal(-0.5, 1, n)
+        weight = rng.lognormal(-0.3, 0.8, n)
     return X, s, weight
 
 
@@ -181,3 +184,33 @@ def test_the_order_of_the_rows_does_not_choose_the_method():
     order = np.random.default_rng(2).permutation(len(s))
     first, second = (PULogisticRegression().fit(X[i], s[i]) for i in (..., order))
     assert_allclose(first.coef_, second.coef_, atol=0.02)
+
+
+@pytest.mark.parametrize(("sigma", "size"), [(0, 3000), (0.8, 6000), (1.5, None)])
+def test_uneven_weights_call_for_a_larger_sample(sigma, size):
+    X, s, _ = simulate()
+    weight = np.random.default_rng(1).lognormal(5.0 * s, sigma)
+    design = memory_design(X, s == 1, weight)
+    kish = max(1 + variation(weight[s == label]) ** 2 for label in (0, 1))
+    assert_allclose(design.moments.design_effect, kish)
+    halves = (Block(X[k::2], s[k::2] == 1, weight[k::2].copy()) for k in (0, 1))
+    assert_allclose(merge([*map(measure, halves)]).finish().design_effect, kish)
+    if size is None:
+        assert design.sample is None
+    else:
+        assert_allclose(design.sample.source.n_rows, size, rtol=0.03)
+
+
+@pytest.mark.parametrize("c", [0.4, None])
+def test_a_few_heavy_rows_do_not_lead_the_fit_astray(c):
+    rng, n, p = np.random.default_rng(1), 12_000, 120
+    X, coef = rng.random((n, p)) < np.geomspace(0.003, 0.1, p), rng.normal(size=p)
+    reads = np.minimum(rng.pareto(0.5, n) + 1, 1e6).astype(int)
+    labeled = rng.binomial(reads, 0.4 * expit(X @ coef))
+    model = PULogisticRegression(np.inf, label_frequency=c).fit(
+        sparse.csr_array(np.vstack([X, X]), dtype=float),
+        np.repeat([1, 0], n),
+        np.append(labeled, reads - labeled),
+    )
+    assert model.converged_
+    assert_allclose(model.coef_[0], coef, atol=0.3)
