@@ -74,14 +74,14 @@ cdef class Design:
         """Rows that stand for these, in the same coordinates and with the same share
         labeled; None if these are too few to gain by that. It is drawn once."""
         rows, least = self.source.n_rows, 50 * self.n_features
-        size = max(min(rows // 32, 32 * math.isqrt(rows)), least, 3000)
-        # With uneven weights, it takes more rows to say as much.
-        size *= round(min(self.moments.design_effect, rows))
-        if 3 * size > rows or self.work <= CHEAP_WORK:
+        # With uneven weights, it takes so many times the rows to say as much.
+        effect = round(min(self.moments.design_effect, rows))
+        size = effect * max(min(rows // 32, 32 * math.isqrt(rows)), least, 3000)
+        most = max(_SAMPLE_ENTRIES // max(self.n_features, 1), least)
+        if 3 * size > rows or effect * least > most or self.work <= CHEAP_WORK:
             return None
         if self.sampled is None:
-            size = min(size, max(_SAMPLE_ENTRIES // self.n_features, least))
-            self.sampled = self.source.subsample(size, self.share)
+            self.sampled = self.source.subsample(min(size, most), self.share)
         return Design(self.sampled, self.moments, self.fit_intercept, weight=1.0)
 
     def with_moments(self, moments):

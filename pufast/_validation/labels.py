@@ -188,6 +188,6 @@ def check_both_weighted(labeled: float, total: float) -> None:
     if not 0 < labeled < total * (1 - 1e-12):
         kind = "unlabeled" if labeled else "labeled"
         raise ValueError(
-            f"No {kind} row has a sample_weight above zero, which leaves one class "
-            "only. Give rows of both kinds a positive weight."
+            f"No {kind} row has a sample_weight above zero, or enough to count beside "
+            "the others', which leaves one class only. Give both kinds some weight."
         )

@@ -201,6 +201,13 @@ def test_uneven_weights_call_for_a_larger_sample(sigma, size):
         assert_allclose(design.sample.source.n_rows, size, rtol=0.03)
 
 
+def test_no_sample_is_better_than_one_that_memory_cuts_short(monkeypatch):
+    monkeypatch.setattr("pufast._design.design._SAMPLE_ENTRIES", 60 * P * P)
+    X, s, weight = simulate("weights")
+    assert memory_design(X, s == 1).sample is not None
+    assert memory_design(X, s == 1, weight).sample is None
+
+
 @pytest.mark.parametrize("c", [0.4, None])
 def test_a_few_heavy_rows_do_not_lead_the_fit_astray(c):
     rng, n, p = np.random.default_rng(1), 12_000, 120
