@@ -37,7 +37,7 @@ def simulate(trouble="none", n=N):
     if trouble == "heavy tails":
         X[:, -4:] = rng.standard_t(2.5, (n, 4))
     if trouble == "weights":
-        weight = rng.lognormal(-0.3, 0.8, n)
+        weight = rng.lognormal(-0.5, 1, n)
     return X, s, weight
 
 
