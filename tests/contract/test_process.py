@@ -1,12 +1,14 @@
 """How a fit behaves as part of a process: forks, signals, output and imports."""
 
-import select
 import signal
 import sys
 import threading
 import warnings
 from _thread import interrupt_main
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from operator import call
+from traceback import extract_tb
 
 import numpy as np
 import pytest
@@ -16,6 +18,7 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from pufast import JointClassifier
+from pufast.datasets import make_pu_classification
 
 FIT_THEN_FORK = """
 X, s, _ = make_pu_classification(100_000, random_state=0)
@@ -26,18 +29,12 @@ if os.fork() == 0:
 print("child's status:", os.wait()[1])
 """
 
-INTERRUPTED_FIT = """
-signal.signal(signal.SIGINT, signal.default_int_handler)
-X, s, _ = make_pu_classification(200_000, 10, random_state=0)
-X[:, 0] += 20 * s
-print("ready", flush=True)
-try:
-    model.fit(X, s)
-except KeyboardInterrupt:
-    print("interrupted")
-model.set_params(tol=1e-4, C=1).fit(*make_pu_classification(random_state=0)[:2])
-print("converged:", model.converged_)
-"""
+
+@pytest.fixture
+def ctrl_c():
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @posix_only
@@ -46,21 +43,30 @@ def test_a_forked_child_can_fit_after_a_threaded_fit(classifier):
         assert output(process) == ["child's status: 0"]
 
 
-@posix_only
+@pytest.mark.usefixtures("ctrl_c")
 @pytest.mark.parametrize("solver", ["cccp", "mm"])
-def test_ctrl_c_stops_a_compiled_loop_and_leaves_the_model_usable(solver):
-    # With c known, the whole fit is one compiled loop; on these separable rows and
-    # with no tolerance, it would outlast PATIENCE many times.
-    endless = JointClassifier(
-        solver, label_frequency=0.5, accelerate=False, tol=0, max_inner_iter=10**9
-    )
-    with python(INTERRUPTED_FIT, endless) as process:
-        assert process.stdout.readline() == b"ready\n"
-        assert select.select([process.stdout], [], [], 0.5)[0] == [], "it ended unasked"
-        process.send_signal(signal.SIGINT)
-        assert output(process) == ["interrupted", "converged: True"]
+def test_ctrl_c_stops_a_compiled_loop_and_leaves_the_model_usable(
+    solver, sample, monkeypatch
+):
+    """The loop looks for signals after so much work, and not after so much time."""
+    module = sys.modules[JointClassifier.fit.__module__]
+
+    class Interrupted(getattr(module, solver.upper())):
+        def solve(self, start):
+            # No Python code runs between these calls, so only the loop can notice.
+            return [*map(call, [interrupt_main, partial(super().solve, start)])][1]
+
+    X, s, _ = make_pu_classification(200_000, 10, random_state=0)
+    model = JointClassifier(solver, label_frequency=0.5, accelerate=False, tol=0)
+    with monkeypatch.context() as patch:
+        patch.setattr(module, solver.upper(), Interrupted)
+        with pytest.raises(KeyboardInterrupt) as caught:
+            model.fit(X, s)
+    assert extract_tb(caught.tb)[-1].name.endswith("poll_signals")
+    assert model.set_params(tol=1e-4, C=1).fit(*sample[:2]).converged_
 
 
+@pytest.mark.usefixtures("ctrl_c")
 def test_clarabel_runs_where_ctrl_c_can_abandon_it(sample, monkeypatch):
     pytest.importorskip("dccp")
     from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL
@@ -72,12 +78,10 @@ def test_clarabel_runs_where_ctrl_c_can_abandon_it(sample, monkeypatch):
         abandoned.wait(PATIENCE)
 
     monkeypatch.setattr(CLARABEL, "solve_via_data", deaf_solve)
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
             JointClassifier("dccp").fit(*sample[:2])
     finally:
-        signal.signal(signal.SIGINT, before)
         abandoned.set()
 
 
