@@ -1,0 +1,21 @@
+"""Each estimator, option and storage gives what it gave in 0.2.0, or refuses alike."""
+
+import json
+from pathlib import Path
+
+import pytest
+from matrix import CASES, outcome
+from numpy.testing import assert_allclose
+
+RECORDED = json.loads(Path(__file__).with_name("matrix.json").read_text())
+
+
+@pytest.mark.parametrize("case", CASES, ids=" | ".join)
+def test_the_outcome_is_the_recorded_one(case):
+    found, expected = outcome(*case), RECORDED[" | ".join(case)]
+    assert found.keys() == expected.keys(), found
+    for question, answer in expected.items():
+        if isinstance(answer, str) or question == "warnings":
+            assert found[question] == answer
+        else:
+            assert_allclose(found[question], answer, 1e-3, 1e-5, err_msg=question)
