@@ -1,6 +1,6 @@
 """Fast, accurate logistic regression for positive and unlabeled data."""
 
-from pufast import _forks, kernels, metrics  # noqa: F401  (_forks must come first)
+from pufast import _threads, kernels, metrics  # noqa: F401  (_threads must come first)
 from pufast._config import show_config
 from pufast._counts.count import count_hidden
 from pufast._counts.draw import draw_audit

@@ -35,8 +35,8 @@ from pufast._objective import Objective
 from pufast._penalties import elastic_net
 from pufast._solvers.joint.step_in_c import StepInC
 from pufast._solvers.result import Status
-from pufast._solvers.runoff import conclude
 from pufast._solvers.second_order import newton_solver
+from pufast._solvers.stopping import conclude
 from pufast._theta import COEF, INTERCEPT, LINEAR, LOG_C, frequency, make_theta
 from pufast._types import Data, Floats
 from pufast._validation.arguments import check_rows, check_theta, check_vector

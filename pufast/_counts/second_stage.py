@@ -34,7 +34,7 @@ class SecondStage(NamedTuple):
         return z + linear_predictor(stage_features(model, features), self.coef, 0.0)
 
 
-class Estimate(NamedTuple):
+class AuditTotal(NamedTuple):
     """The audit's count, in the form that gives its interval at any level."""
 
     labeled: float
@@ -51,7 +51,7 @@ class Estimate(NamedTuple):
 
 def fit_second_stage(
     steps: Steps, batches: Batches, audit: Data, audit_weight: Data
-) -> tuple[SecondStage, Audit, Estimate, bool]:
+) -> tuple[SecondStage, Audit, AuditTotal, bool]:
     """The last item says whether the fit converged."""
     labeled, weight = batches.reduce(_labels_and_weights, concatenate)
     if not weight @ labeled:  # a frozen first stage has not checked these labels
@@ -73,7 +73,7 @@ def fit_second_stage(
     sample = Sample(positive, residual, expansion, weight[rows], np.zeros_like(rows))
     (share,), (variance,) = estimate_total(sample, rest)
     totals = weight @ labeled, weight @ ~labeled, weight[rows] @ positive, others.sum()
-    estimate = Estimate(*map(float, (*totals, share, min(variance, _NO_INFORMATION))))
+    estimate = AuditTotal(*map(float, (*totals, share, min(variance, _NO_INFORMATION))))
 
     # Move the intercept until the probabilities add up to the count. The residuals
     # move the other way, so that the count stays as it is.

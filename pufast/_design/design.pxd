@@ -4,7 +4,7 @@ from pufast._kernels.types cimport Query
 
 cdef class Design:
     cdef readonly object source, moments, center, inverse_scale, labelling_columns
-    cdef readonly Py_ssize_t n_features
+    cdef readonly Py_ssize_t n_features, n_varying
     cdef readonly bint fit_intercept
     cdef readonly double weight, share
     cdef readonly Block block

@@ -13,6 +13,7 @@ class Design:
     inverse_scale: Floats
     labelling_columns: Indices
     n_features: int
+    n_varying: int
     fit_intercept: bool
     weight: float
     share: float

@@ -44,6 +44,7 @@ cdef class Design:
         self.share = moments.labeled / moments.weight
         self.center = moments.center(fit_intercept)
         self.inverse_scale = moments.inverse_scale(fit_intercept)
+        self.n_varying = np.count_nonzero(self.inverse_scale)
         shift, raw = self.center - source.origin, np.empty(2 * theta_size(p))
         self.labelling_columns = _NO_COLUMNS
         if (labelling := source.view.labelling) is not None:
@@ -65,15 +66,15 @@ cdef class Design:
         """The multiply-adds of a dense Hessian, roughly.
 
         Choices that affect a result go by this and not by the source's cost, so that
-        every storage gives the same result.
+        every storage gives the same result, with or without empty columns.
         """
-        return self.source.n_rows * (self.n_features + 10.)**2 / 2
+        return self.source.n_rows * (self.n_varying + 10.)**2 / 2
 
     @property
     def sample(self):
         """Rows that stand for these, in the same coordinates and with the same share
         labeled; None if these are too few to gain by that. It is drawn once."""
-        rows, least = self.source.n_rows, 50 * self.n_features
+        rows, least = self.source.n_rows, 50 * self.n_varying
         # With uneven weights, it takes so many times the rows to say as much.
         effect = round(min(self.moments.design_effect, rows))
         size = effect * max(min(rows // 32, 32 * math.isqrt(rows)), least, 3000)

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from pufast._counts.modelled import count_on_new_rows, own_count
 from pufast._counts.rows import as_batches
-from pufast._counts.second_stage import Estimate, SecondStage, fit_second_stage
+from pufast._counts.second_stage import AuditTotal, SecondStage, fit_second_stage
 from pufast._estimators.base import (
     BinaryClassifier,
     batch_by_batch,
@@ -304,7 +304,7 @@ class AuditedClassifier(RouterMixin, MetaEstimatorMixin, BinaryClassifier):
     def _hidden(self, level: float) -> tuple[float, float, float]:
         """The count, and the ends of its interval."""
         level = check_number("level", level, 0, 1, "()")
-        estimate = Estimate(**self._estimate)
+        estimate = AuditTotal(**self._estimate)
         ends = wilson_ends(np.array(estimate.share), np.array(estimate.variance), level)
         low, high = (estimate.found + estimate.rest * ends).tolist()
         return estimate.hidden, low, high

@@ -8,10 +8,9 @@ from sklearn.exceptions import ConvergenceWarning
 from pufast._design.design import Design
 from pufast._design.spread import find_outliers
 from pufast._estimators.knowledge import Knowledge
-from pufast._inference.checks import Pull
 from pufast._inference.sampling.base import Sampling
 from pufast._inference.sampling.case_control import CaseControl
-from pufast._inference.uncertainty import Uncertainty
+from pufast._inference.uncertainty import ScoreTest, Uncertainty
 from pufast._smooth.sample import Sample
 from pufast._solvers.result import Solution, Status
 from pufast._theta import LOG_C, MAX_LOG_C, is_on_bound
@@ -118,18 +117,20 @@ def _warn_of_bound(
         )
 
 
-def warn_if_contradicted(knowledge: Knowledge, pull: Pull, solution: Solution) -> None:
+def warn_if_contradicted(
+    knowledge: Knowledge, test: ScoreTest, solution: Solution
+) -> None:
     """c = 1 asks for plain logistic regression, so it is not questioned."""
-    least = max(_CONTRADICTING_ERRORS * pull.error, _CONTRADICTING_STEP)
+    least = max(_CONTRADICTING_ERRORS * test.error, _CONTRADICTING_STEP)
     given = not knowledge.is_estimator and not is_on_bound(solution.theta)
-    step = min(pull.step, MAX_LOG_C - solution.theta[LOG_C])
+    step = min(test.step, MAX_LOG_C - solution.theta[LOG_C])
     if given and solution.status == Status.CONVERGED and abs(step) > least:
         name = "label_frequency" if knowledge.class_prior is None else "class_prior"
         higher = (step > 0) == (name == "label_frequency")
         warn(
             f"The data contradict {name}={getattr(knowledge, name)}: they favour a "
             f"{'higher' if higher else 'lower'} value, by "
-            f"{abs(step) / pull.error:.0f} standard errors. Check it, and compare "
+            f"{abs(step) / test.error:.0f} standard errors. Check it, and compare "
             "a fit without it. If it is right, P(y=1|x) is not logistic in these "
             "features, or labels are not given at random."
         )

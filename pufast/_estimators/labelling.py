@@ -13,9 +13,8 @@ from pufast._design.design import Design
 from pufast._estimators.base import row_by_row
 from pufast._estimators.intervals import IntervalsMixin
 from pufast._estimators.knowledge import Knowledge
-from pufast._inference.evidence import Estimate
 from pufast._inference.labelling import constancy_statistic, label_model
-from pufast._inference.uncertainty import Uncertainty
+from pufast._inference.uncertainty import Estimate, Uncertainty
 from pufast._reports.summary import Section, coefficient_section
 from pufast._types import Data, Floats, Indices
 from pufast._validation.models import feature_names

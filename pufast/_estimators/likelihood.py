@@ -11,9 +11,8 @@ from pufast._estimators.knowledge import Knowledge
 from pufast._estimators.labelling import LabellingMixin, LabelTerms
 from pufast._estimators.metadata import RouterMixin
 from pufast._estimators.survey import Survey
-from pufast._inference.evidence import Estimate
 from pufast._inference.sandwich import make_robust
-from pufast._inference.uncertainty import Uncertainty
+from pufast._inference.uncertainty import Estimate, Uncertainty
 from pufast._solvers.result import Solution, Status
 from pufast._theta import frequency
 from pufast._validation.problem import Problem
@@ -74,7 +73,7 @@ class LikelihoodMixin(RouterMixin, LabellingMixin):
             survey, design.weight / (uncertainty.weight or design.weight)
         )
         store(found)
-        warn_if_contradicted(knowledge, found.pull, solution)
+        warn_if_contradicted(knowledge, found.score_test, solution)
         warn_if_vague(knowledge, sampling, about_c, solution)
 
     def _store_survey(self, survey: Survey | None, design_effect: float) -> None:

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from pufast._blas import one_blas_thread
 from pufast._design.design import Design
 from pufast._design.view import CURVE, Basis
 from pufast._estimators.base import BinaryClassifier, batch_by_batch
@@ -17,8 +16,7 @@ from pufast._estimators.labelling import LabelTerms
 from pufast._estimators.likelihood import Given, LikelihoodMixin
 from pufast._estimators.progress import progress
 from pufast._estimators.survey import check_survey
-from pufast._inference.evidence import Estimate
-from pufast._inference.uncertainty import Uncertainty
+from pufast._inference.uncertainty import Estimate, Uncertainty
 from pufast._reports.effects import column_names, effect_section, explanation
 from pufast._smooth.covariance import Covariance
 from pufast._smooth.effects import Effects, find_effects
@@ -27,6 +25,7 @@ from pufast._smooth.predict import contributions, expand, predict
 from pufast._smooth.sample import Sample, draw_sample
 from pufast._smooth.terms import additive_basis
 from pufast._solvers.result import Status
+from pufast._threads import one_blas_thread
 from pufast._types import Data, Floats, Indices, Interval, Scheme
 from pufast._validation.cells import Column
 from pufast._validation.lazy import is_dask, refuse_dask
@@ -237,7 +236,7 @@ class PUSmoothClassifier(LikelihoodMixin, BinaryClassifier):
         assert basis is not None
         coef, intercept = design.to_model(solution.theta)
         coef[design.labelling_columns] = 0
-        covariance = local.slack * local.covariance[:-1, :-1]
+        covariance = local.inflation * local.covariance[:-1, :-1]
         effects = find_effects(design, sample, solution.theta, covariance)
         shift = self._sampling.shift
         self._basis = basis.as_plain()

@@ -1,62 +1,85 @@
-"""C="auto": weigh each c by its evidence, and take the posterior mean at the best."""
+"""C="auto": weigh each value of c by its evidence, the marginal likelihood.
+
+1. `Search` finds the joint mode of the coefficients and c, and makes a first `Node`
+   there: a normal posterior of the coefficients given c, and the evidence for that c.
+   Nodes come from Laplace's method or, if labels are few, expectation propagation.
+2. `Grid` adds nodes on both sides, which trace out the posterior of c.
+3. c is estimated by the posterior median, and the coefficients by their mean there.
+4. `Totals` moves the intercept so that the probabilities add up to what c implies.
+"""
 
 import math
+from bisect import insort
+from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, xlog1py, xlogy
+from scipy.special import betaln, expit, xlog1py, xlogy
 
 from pufast._design.design import Design
-from pufast._design.spread import Spread, without_outliers
-from pufast._inference.checks import NO_PULL, Pull
-from pufast._inference.grid import SMOOTH, STRAIGHT, Grid
-from pufast._inference.local import Local
-from pufast._inference.node import Node
-from pufast._inference.posterior import Bounds
-from pufast._inference.propagation import mean_variance
-from pufast._inference.relevance import Relevance
-from pufast._inference.search import Search
+from pufast._design.spread import Spread, measure_spread, without_outliers
+from pufast._inference.labelling import labelling_credit
+from pufast._inference.laplace import TYPICAL_LOG_TAU, Laplace
+from pufast._inference.node import FindNode, Local, Node
+from pufast._inference.propagation import Propagation, mean_variance
+from pufast._inference.relevance import FIRST_ROUNDS, LATER_ROUNDS, Relevance
 from pufast._inference.totals import Totals, calibrate_cavities
-from pufast._inference.uncertainty import Uncertainty
-from pufast._solvers.minimize import null_model
-from pufast._solvers.result import Monitor, Solution, Status
-from pufast._theta import INTERCEPT, LOG_C, frequency
+from pufast._inference.uncertainty import (
+    NO_TEST,
+    Bounds,
+    Estimate,
+    Posterior,
+    ScoreTest,
+    Uncertainty,
+    flat_prior,
+)
+from pufast._objective import Objective
+from pufast._solvers.minimize import find_minimum, null_model
+from pufast._solvers.result import Minimum, Monitor, Solution, Status
+from pufast._theta import COEF, INTERCEPT, LOG_C, frequency, with_log_c
 from pufast._types import Floats, Interval
 
 _LOST_SHARE, _LOST_TOTAL = 0.05, 10.0  # of the risk, and in log-likelihood
 _ESTIMATE_TOL = 0.05  # in standard errors; an estimate of c is no more exact
 _SITE_TOL = 1e-4  # the sites themselves are no more exact
-
-
-class Estimate(NamedTuple):
-    """A fit with its uncertainty, on the pooled rows."""
-
-    solution: Solution
-    uncertainty: Uncertainty
-    unlabeled_shift: float = 0.0  # see `Totals.match_count`
-    pull: Pull = NO_PULL
-    about_c: Uncertainty | None = None  # if `uncertainty` is wrong about that
-    excess: Floats | None = None  # that of the columns' `Spread`, if it was measured
-    local: Local | None = None
+_LOOSE_LOG_TAU = 16.0  # as good as no prior
+_LABELS_PER_FEATURE = 10  # with fewer, the joint mode says little about c
+_MAX_OUTLIER_STARTS = 5  # columns; each costs two fits
+# Of a row's linear predictor, on average. Below it the two approximations agree.
+_LAPLACE_VARIANCE = 0.1
+_NEGLIGIBLE = 3.5  # a fall in log density beyond which the tails are extrapolated
+# A change in the log of the width, over three nodes, at which their parabola would miss
+# the peak by a twentieth of a standard error.
+_SKEWED = 0.08
+_MAX_NODES = 60  # about eight are usual
+_V_RANGE = (-15.0, 25.0)  # beyond which c cannot be told from its bounds
+_RULED_OUT = 6.0  # a fall in log evidence that no usual interval reaches
+_REACH = 0.25  # the squared length of a predicted step, over that of theta
+_PLAUSIBLE = 1.0  # one that is well within the 95% interval
+# The estimate's prior on P(y=1) goes as P(y=0) to this power. Without it, weak features
+# are too often explained by nearly every row being positive.
+_POWER = 3.0
 
 
 def fit_by_evidence(
     design: Design,
-    spread: Spread,
     c: float | Interval | None,
     *,
     tol: float,
     max_iter: int,
     start: Floats | None = None,
     monitor: Monitor | None = None,
-    trust: float = 1.0,
+    tempering: float = 1.0,
+    spread: Spread | None = None,
     relevance: Relevance | None = None,
 ) -> Estimate:
-    """c is known, or lies in a range, or is None.
+    """Fit the coefficients and c, which is a known value, a range or None.
 
-    For the intervals, the log evidence counts `trust` times. Without a `relevance`,
-    the columns' shares of the prior go by their `spread`.
+    For the intervals, the log evidence is multiplied by `tempering`. Each column's
+    share of the prior's variance comes from `relevance`, or else from its `spread`.
     """
+    spread = spread or measure_spread(design)
     low, high = c if isinstance(c, tuple) else (0.0, 1.0)
     bounds, given = Bounds(max(low, design.share), high), design
     design.pack()
@@ -70,7 +93,7 @@ def fit_by_evidence(
     theta, log_tau, grid = node.theta, node.log_tau, None
     if known is None:
         form = STRAIGHT if relevance is None else SMOOTH
-        grid = Grid(design, find_node, node, bounds, trust, form)
+        grid = Grid(design, find_node, node, bounds, tempering, form)
         grid.fill(monitor)
         theta, log_tau, node = grid.predict(grid.estimate())
         tol = max(tol, _ESTIMATE_TOL / math.sqrt(design.weight))
@@ -92,9 +115,11 @@ def fit_by_evidence(
         nodes, v, heights = grid.evidence()
         nodes = [*map(_widened, nodes)]
         uncertainty = uncertainty.with_posterior(design, nodes, v, heights, bounds)
-    pull = NO_PULL
+    test = NO_TEST
     if c is not None and node.information > 0:
-        pull = Pull(node.slope / node.information, (trust * node.information) ** -0.5)
+        test = ScoreTest(
+            node.slope / node.information, (tempering * node.information) ** -0.5
+        )
 
     status = guess.status if guess.status == Status.MAX_ITER else mean.status
     risk, n_iter = totals.risk(theta), max(guess.n_iter, mean.n_iter)
@@ -109,19 +134,19 @@ def fit_by_evidence(
         node.covariance,
         node.tangent,
         max(node.information, 0.0) * (known is None),
-        _slack(node),
+        _inflation(node),
     )
-    return Estimate(solution, uncertainty, shift, pull, local=local)
+    return Estimate(solution, uncertainty, shift, test, None, spread.excess, local)
 
 
-def _slack(node: Node) -> float:
-    """For intervals. The posterior falls more slowly outwards than a normal one, by
-    about the probit approximation's factor."""
+def _inflation(node: Node) -> float:
+    """The factor on a node's covariance for intervals. The posterior's tails fall more
+    slowly than a normal's, by about the factor of the probit approximation."""
     return 1 + math.pi / 8 * min(mean_variance(node), 1.0)
 
 
 def _widened(node: Node) -> Node:
-    return node._replace(covariance=_slack(node) * node.covariance)
+    return node._replace(covariance=_inflation(node) * node.covariance)
 
 
 def _is_lost(design: Design, theta: Floats, risk: float) -> bool:
@@ -134,3 +159,244 @@ def _is_lost(design: Design, theta: Floats, risk: float) -> bool:
 
 def _convert(theta: Floats, source: Design, target: Design) -> Floats:
     return target.from_model(*source.to_model(theta), theta[LOG_C])
+
+
+def prior_shares(spread: Spread, design: Design) -> Floats:
+    """Each standardised slope's share of the prior variance of the linear predictor.
+
+    It goes as the root of the column's evenness: halfway between trusting a rare word
+    or level as much as a full column, and as little as its count suggests.
+    """
+    shares = np.sqrt(np.where(spread.evenness > 0, spread.evenness, 1.0))
+    shares[design.labelling_columns] = 0
+    return shares / (shares.sum(where=design.inverse_scale > 0) or 1.0)
+
+
+class Search(NamedTuple):
+    """Finds a first node near the peak of the posterior. c is None unless known."""
+
+    design: Design
+    spread: Spread
+    c: float | None
+    bounds: Bounds
+    max_iter: int
+    monitor: Monitor | None
+    relevance: Relevance | None
+
+    def first_node(
+        self, start: Floats | None
+    ) -> tuple[Laplace, FindNode, Node, Minimum]:
+        """Also returns how to find later nodes, and the joint mode it began from."""
+        design = self.design
+        if self.relevance is None:
+            shares = prior_shares(self.spread, design)
+        else:
+            shares = self.relevance.shares
+        make = partial(Laplace, design, shares, self.max_iter)
+        laplace, c = make(), self.c
+        labels = design.weight * min(design.share, 1 - design.share)
+        if c is None and labels < _LABELS_PER_FEATURE * design.n_varying:
+            c = float(self.bounds.to_c(0.0))
+            start = None if start is None else with_log_c(start, math.log(c))
+        guess = self._mode(laplace, c, start, min(3 / math.sqrt(design.weight), 0.03))
+        find_node, node = self._begin(laplace, guess.theta, TYPICAL_LOG_TAU)
+        if not node.cavities and mean_variance(node) > _LAPLACE_VARIANCE:
+            # The choice was made before tau was fitted.
+            find_node, node = self._begin(laplace, node.theta, node.log_tau)
+        # The evidence has a second peak in tau if the signal needs huge standardised
+        # slopes, as between two nearly equal columns.
+        if (
+            self.relevance is None
+            and laplace.unpenalised_gain() > design.n_varying + 10
+        ):
+            other = make(_LOOSE_LOG_TAU)
+            loose = self._mode(other, self.c, node.theta, 1e-7).theta
+            log_tau = math.log(max(math.sqrt((loose[COEF] ** 2).sum()), 1))
+            find_second, second = self._begin(other, loose, log_tau)
+            gain = second.log_evidence - node.log_evidence
+            if gain + second.tau_prior - node.tau_prior > 1:
+                return other, find_second, second, guess
+        return laplace, find_node, node, guess
+
+    def _mode(
+        self, laplace: Laplace, c: float | None, start: Floats | None, tol: float
+    ) -> Minimum:
+        """An outlier can hold its column's slope at 0, so try both sides of that."""
+        objective = Objective(self.design, laplace.objective.penalty, free_c=c is None)
+        solve = partial(
+            find_minimum,
+            objective,
+            c,
+            tol=tol,
+            max_iter=self.max_iter,
+            monitor=self.monitor,
+            rough=self.design.sample is not None,
+        )
+        best, excess = solve(start=start), self.spread.excess
+        worst = np.argsort(-excess, kind="stable")[:_MAX_OUTLIER_STARTS]
+        for j in worst[excess[worst] > 1]:
+            for slope in (-1.0, 1.0):
+                start = best.theta.copy()
+                start[j] = slope
+                best = min(best, solve(start=start), key=lambda found: found.value)
+        return best
+
+    def _begin(
+        self, laplace: Laplace, theta: Floats, log_tau: float
+    ) -> tuple[FindNode, Node]:
+        """Choose one approximation for all nodes, so that they can be compared."""
+        node = laplace.node_at(self._inside(theta), log_tau)
+        narrow = mean_variance(node) < _LAPLACE_VARIANCE
+        find_node: FindNode = laplace.node if narrow else Propagation(laplace).node
+        if self.relevance is not None:
+            first = self.relevance.adapt(find_node, FIRST_ROUNDS)
+            later = self.relevance.adapt(find_node, LATER_ROUNDS)
+            return later, first(node.theta, log_tau, node)
+        return find_node, find_node(node.theta, log_tau, node)
+
+    def _inside(self, theta: Floats) -> Floats:
+        """A mode on a bound is infinitely far away in v; the mass lies just inside."""
+        (low, high), labeled = self.bounds, self.design.weight * self.design.share
+        margin = (high - low) * min(0.5 / math.sqrt(labeled), 0.25)
+        near = min(max(frequency(theta), low + margin * low), high - margin)
+        if self.c is None and near == frequency(theta):
+            return theta  # to the bit, so that `Laplace` knows its c again
+        return with_log_c(theta, math.log(self.c or near))
+
+
+class Form(NamedTuple):
+    """How far the evidence for c can be taken, for a linear or a smooth model."""
+
+    tempering: float  # the factor on the log evidence, for the estimate of c
+    too_steep: float  # a fall between neighbours that is too much for a spline
+
+
+# A line's evidence for c leans on its being straight. A smooth curve's can have a sharp
+# peak where the curve is simplest, beside a long shoulder where it bends to suit c.
+STRAIGHT, SMOOTH = Form(0.5, 12.0), Form(1.0, 2.5)
+
+
+class _Point(NamedTuple):
+    v: float
+    node: Node
+    height: float  # the log evidence that intervals go by
+    flat: float  # the log of a flat prior on c, in v
+    cautious: float  # the log density whose median is the estimate
+    stride: float  # to a neighbour
+    climb: float  # how far past one stride, and on which side, the peak seems to lie
+
+
+class Grid:
+    """The values of c at which the evidence is computed.
+
+    Nodes are added outward from the first until the density is negligible. For the
+    intervals, the log evidence is multiplied by `tempering`.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        find_node: FindNode,
+        first: Node,
+        bounds: Bounds,
+        tempering: float,
+        form: Form,
+    ) -> None:
+        self._design, self._find_node, self._bounds = design, find_node, bounds
+        self._tempering, self._form, self._no_signal = tempering, form, -math.inf
+        if design.fit_intercept:  # the evidence at tau = 0, which is the same for any c
+            labeled = design.weight * design.share
+            self._no_signal = tempering * betaln(
+                labeled + 1, design.weight - labeled + 1
+            )
+        self._points = [self._point(bounds.to_v(frequency(first.theta)), first)]
+
+    def fill(self, monitor: Monitor | None) -> None:
+        while len(self._points) < _MAX_NODES and (v := self._next()) is not None:
+            node = self._find_node(*self.predict(v))
+            insort(self._points, self._point(v, node), key=lambda point: point.v)
+            if monitor is not None:
+                monitor(-node.log_evidence / self._design.weight, frequency(node.theta))
+
+    def evidence(self) -> tuple[list[Node], Floats, Floats]:
+        """The nodes, their v, and the heights that intervals go by."""
+        v, nodes = zip(*(point[:2] for point in self._points), strict=True)
+        return [*nodes], np.array(v), np.array(self._heights())
+
+    def estimate(self) -> float:
+        """The v of the posterior median, kept within the 95% interval."""
+        _, v, heights = self.evidence()
+        cautious = np.array([point.cautious for point in self._points])
+        median = float(Posterior(v, cautious).quantile(0.5))
+        if np.interp(median, v, heights, -np.inf, -np.inf) > heights.max() - _PLAUSIBLE:
+            return median
+        low, high = Posterior(v, heights + flat_prior(v)).interval(0.95)
+        return min(max(median, low), high)
+
+    def predict(self, v: float) -> tuple[Floats, float, Node]:
+        """A guess at theta and log tau, and the nearest node."""
+        near, *others = sorted(self._points, key=lambda point: abs(point.v - v))
+        log_c, node = math.log(self._bounds.to_c(v)), near.node
+        step = (log_c - node.theta[LOG_C]) * node.tangent
+        reach = _REACH * (1 + node.theta @ node.theta)
+        theta = node.theta + step * math.sqrt(reach / max(step @ step, reach))
+        theta[LOG_C], log_tau = log_c, node.log_tau
+        if others:
+            part = max((v - near.v) / (others[0].v - near.v), -1.0)
+            log_tau += min(max(part * (others[0].node.log_tau - log_tau), -1), 1)
+        return theta, log_tau, node
+
+    def _point(self, v: float, node: Node) -> _Point:
+        c, flat = frequency(node.theta), float(flat_prior(v))
+        evidence = node.log_evidence + labelling_credit(self._design, node.covariance)
+        # The intercept's prior would favour a small c even if the rows said nothing.
+        height = evidence + math.log(c) * self._design.fit_intercept
+        prior = self._design.share / c
+        cautious = self._form.tempering * evidence + node.tau_prior + flat
+        cautious += 2 * math.log(prior) + _POWER * math.log(max(1 - prior, 1e-300))
+
+        # A narrow posterior is close to normal, and three nodes describe it.
+        log_c_per_v = float(self._bounds.c_per_v(c)) / c
+        width = 1 / math.sqrt(max(node.information, 0) * log_c_per_v**2 + 0.5)
+        longest = 2.0 if c > 0.9 * self._bounds.high else 1.2
+        stride = min(3.6 * width, max(1.5 * width, 0.3), longest)
+        beyond = min(abs(node.slope) * log_c_per_v * width**2, 1.0) - stride
+        climb = math.copysign(max(beyond, 0), node.slope)
+        return _Point(v, node, self._tempering * height, flat, cautious, stride, climb)
+
+    def _heights(self) -> list[float]:
+        """Unless the data rule out that there is no signal, they rule out no c."""
+        heights = [point.height for point in self._points]
+        if self._no_signal < max(heights) - _RULED_OUT:
+            return heights
+        return [max(height, self._no_signal) for height in heights]
+
+    def _next(self) -> float | None:
+        """Where a node is still needed, for the estimate or for the intervals."""
+        points, first, last = self._points, self._points[0], self._points[-1]
+        flat = [
+            p.flat + height for p, height in zip(points, self._heights(), strict=True)
+        ]
+        peaks = max(flat), max(point.cautious for point in points)
+        falls = [
+            min(peaks[0] - height, 1.5 * (peaks[1] - point.cautious))
+            for point, height in zip(points, flat, strict=True)
+        ]
+        open_below = falls[0] < _NEGLIGIBLE and first.v > _V_RANGE[0]
+        if open_below and first.climb <= 0:
+            return first.v - first.stride + first.climb
+        if falls[-1] < _NEGLIGIBLE and last.v < _V_RANGE[1]:
+            return last.v + last.stride + max(last.climb, 0)
+        if open_below or len(points) < 2:
+            return first.v - first.stride
+        for (left, right), pair in zip(pairwise(points), pairwise(falls), strict=True):
+            least, most = sorted(pair)
+            gap = right.v - left.v
+            steep = most - least > self._form.too_steep + 4 * least and gap > 0.2
+            skipped = gap > 1.5 * max(left.stride, right.stride)
+            if len(points) < 3 or (least < _NEGLIGIBLE and (skipped or steep)):
+                return (left.v + right.v) / 2
+        if len(points) == 3 and abs(math.log(last.stride / first.stride)) > _SKEWED:
+            flatter = last if last.stride > first.stride else first
+            return (points[1].v + flatter.v) / 2
+        return None

@@ -13,8 +13,8 @@ from pufast._design.design import Design
 from pufast._design.labelling import label_predictor
 from pufast._design.view import Labelling
 from pufast._inference.laplace import LABEL_VARIANCE, TYPICAL_LOG_TAU
-from pufast._inference.local import Local
-from pufast._inference.posterior import central_frequency
+from pufast._inference.node import Local
+from pufast._inference.uncertainty import central_frequency
 from pufast._loss import unlabeled_log_odds
 from pufast._objective import Objective
 from pufast._penalties import ridge

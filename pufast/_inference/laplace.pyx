@@ -15,7 +15,7 @@ from pufast._inference.node import Node
 
 cimport numpy as cnp
 from libc.math cimport exp, log, sqrt
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from pufast._design.design cimport Design
 from pufast._kernels.arrays cimport doubles
@@ -145,30 +145,6 @@ cdef class Laplace:
         with nogil:
             self.solve_model(at)
             self.take_step(at)
-        return self.describe(theta, log_tau)
-
-    def sketch(self, mode, double log_tau):
-        """As `node_at`, with the model that a solver's `Result` implies.
-
-        That costs no pass, but is too rough for the evidence.
-        """
-        self.set_prior(log_tau)
-        self.centre[:] = mode.theta
-        self.fisher[:] = mode.hessian - np.diag(self.objective.penalty.ridge)
-        memset(self.sums, 0, (GRADIENT_AT + self.m) * sizeof(double))
-        self.add_prior(self.sums, self.sums, -1)
-        self.sums[CURVATURE_AT] = self.fisher[self.p, self.p]
-        self.solve_model(self.centre_at)
-        return self.describe(self.centre.copy(), log_tau)
-
-    def guess(self, start, double log_tau, near=None):
-        """As `node`, on the model as it stands: at its c, and without the evidence."""
-        theta = self.centre.copy()
-        cdef double* at = doubles(theta, self.m)
-        self.set_prior(log_tau)
-        with nogil:
-            self.fit_tau(at, &log_tau)
-            kernels().add_scaled(at, 1., self.step, self.m)
         return self.describe(theta, log_tau)
 
     def mode(self, start, double log_tau, double tol):

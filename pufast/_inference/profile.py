@@ -1,27 +1,35 @@
-"""The uncertainty of a minimum: the profile likelihood of c, and the joint Hessian."""
+"""Inference for a numeric C: the profile likelihood of c, and the joint Hessian.
+
+It also tests whether a given c, or the penalty, has overruled the data.
+"""
 
 import math
 from dataclasses import replace
 
 import numpy as np
 
-from pufast._design.block import SQUARES
-from pufast._inference.evidence import Estimate
-from pufast._inference.local import Local
-from pufast._inference.uncertainty import Uncertainty, model_variances
+from pufast._design.block import FISHER, SQUARES
+from pufast._design.design import CHEAP_WORK
+from pufast._inference.node import Local
+from pufast._inference.uncertainty import (
+    NO_TEST,
+    Estimate,
+    ScoreTest,
+    Uncertainty,
+    model_variances,
+)
 from pufast._objective import Objective
-from pufast._solvers.newton import CHEAP_WORK, Newton
+from pufast._solvers.newton import Newton
 from pufast._solvers.quadratic import inverse_root, is_positive_definite
 from pufast._solvers.result import Solution, Status
-from pufast._theta import COEF, LINEAR, LOG_C, make_theta
+from pufast._theta import COEF, LINEAR, LOG_C, is_on_bound, make_theta
 from pufast._types import Flags, Floats
 
-_PARABOLIC_ERROR = (
-    0.02  # a standard error of log c below which the profile is a parabola
-)
+_PARABOLIC_ERROR = 0.02  # below this error of log c, the profile is a parabola
 _TRACED_ERRORS = 3.3  # in standard errors; the profile is extrapolated beyond
 _SINGULAR = 1e-13  # an eigenvalue of the correlation matrix that is only rounding
 _MAX_NODES = 16  # on each side
+_STRONG = 0.05  # the ridge's share of the curvature, where it starts to matter
 
 
 def describe_minimum(objective: Objective, solution: Solution) -> Estimate:
@@ -119,3 +127,44 @@ def _trace(
             stride = min(stride / max(distance - earlier, 0.5), 0.7)
     log_c = sorted(heights)
     return np.array(log_c), np.array([heights[at] for at in log_c])
+
+
+def score_test(objective: Objective, solution: Solution) -> ScoreTest:
+    """The score test of a given c, where the penalty and overfitting are too weak to
+    be mistaken for the data."""
+    design, theta = objective.design, solution.theta
+    labels = design.weight * min(design.share, 1 - design.share)
+    few_features = design.n_varying < 3 * math.sqrt(labels)
+    if (
+        is_on_bound(theta)
+        or not few_features
+        or _shrinkage(objective, solution) > _STRONG
+    ):
+        return NO_TEST
+    free = Objective(design, objective.penalty, free_c=True)
+    _, gradient, fisher = free.hessian(theta, FISHER)
+    if (root := inverse_root(fisher, free.free)) is None:
+        return NO_TEST
+    error = root[LOG_C, LOG_C] / math.sqrt(design.weight)
+    return ScoreTest(-float(gradient @ root @ root[LOG_C]), float(error))
+
+
+def penalty_decides(objective: Objective, solution: Solution) -> bool:
+    """Whether a strong ridge has moved an estimate of c by over a standard error."""
+    hessian, theta = solution.hessian, solution.theta
+    if hessian is None or not _shrinkage(objective, solution) > _STRONG:
+        return False
+    root = inverse_root(hessian, objective.free)
+    if root is None or is_on_bound(theta):
+        return True
+    push = (objective.penalty.ridge * theta) @ root[:, LOG_C]
+    return bool(abs(push) * math.sqrt(objective.design.weight) > 1)
+
+
+def _shrinkage(objective: Objective, solution: Solution) -> float:
+    """The ridge's share of the curvature along the coefficients."""
+    if solution.hessian is None:
+        return math.inf
+    squares = solution.theta[COEF] ** 2
+    curvature = float(squares @ solution.hessian.diagonal()[COEF])
+    return float(squares @ objective.penalty.ridge[COEF] / max(curvature, 1e-300))

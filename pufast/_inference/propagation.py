@@ -10,9 +10,11 @@ between, only their common scale moves, together with tau.
 """
 
 import math
+from functools import cached_property
 
+from pufast._design.design import Design
 from pufast._inference.laplace import Laplace, predictor_variance, tau_prior
-from pufast._inference.node import Cavities, Node
+from pufast._inference.node import Node
 from pufast._solvers.newton_cg import NewtonCG
 from pufast._theta import LOG_C
 from pufast._types import Floats
@@ -28,11 +30,23 @@ _STEP_VARIANCE, _MAX_LOG_TAU = 4.0, math.log(10)
 _TINY = 1e-6  # a total curvature that says nothing
 
 
+class Cavities:
+    """Each row's cavity under a posterior. The pass for them waits until needed."""
+
+    def __init__(self, design: Design, theta: Floats, covariance: Floats) -> None:
+        self._design, self._posterior = design, (theta, covariance)
+
+    @cached_property
+    def blocks(self) -> list[Floats]:
+        """As `Design.cavities` gives them."""
+        return self._design.cavities(*self._posterior)
+
+
 class Propagation:
     def __init__(self, laplace: Laplace) -> None:
         self._laplace, self._rows = laplace, laplace.design.source
         self._tol = math.sqrt(laplace.tolerance / laplace.design.weight)
-        if laplace.design.n_features > _MAX_FACTORED_FEATURES:
+        if laplace.design.n_varying > _MAX_FACTORED_FEATURES:
             laplace.solver = NewtonCG(laplace.objective, 0, laplace.solver.max_iter)
         else:  # Newton's last step squares the error
             self._tol = laplace.solver.tol

@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pufast._inference.grid import FindNode
 from pufast._inference.laplace import tau_prior
-from pufast._inference.node import Node
+from pufast._inference.node import FindNode, Node
 from pufast._types import Floats
 
 FIRST_ROUNDS, LATER_ROUNDS = 8, 3  # at most; one is usual after the first node
@@ -44,7 +43,7 @@ class Relevance:
         self._set(factors)
 
     def adapt(self, find_node: FindNode, rounds: int) -> FindNode:
-        """The same, with up to so many rounds in which the factors move."""
+        """Wrap `find_node`, so that the factors move for up to so many rounds."""
 
         def adapted(theta: Floats, log_tau: float, near: Node) -> Node:
             self._set(near.factors if len(near.factors) else self.factors)

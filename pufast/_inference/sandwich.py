@@ -15,15 +15,19 @@ from scipy import sparse
 
 from pufast._design.block import Block
 from pufast._design.labelling import label_predictor
-from pufast._inference.evidence import Estimate
 from pufast._inference.labelling import labelling_values
-from pufast._inference.local import Local
-from pufast._inference.uncertainty import Uncertainty, model_variances
+from pufast._inference.node import Local
+from pufast._inference.uncertainty import (
+    Estimate,
+    ScoreTest,
+    Uncertainty,
+    model_variances,
+)
 from pufast._theta import LINEAR, LOG_C
 from pufast._types import Floats, Indices, Matrix
 
 
-class _Spread(NamedTuple):
+class _Variation(NamedTuple):
     of_scores: Floats  # the covariance of their total, in theta's layout
     of_share: float  # the variance of the labeled share
 
@@ -34,14 +38,15 @@ def make_robust(found: Estimate, clusters: Indices | None) -> Estimate:
         return found
     design = plain.design
     spread = _measure(plain, clusters)
-    robust, trust = _sandwich(plain, spread.of_scores)
+    robust, tempering = _sandwich(plain, spread.of_scores)
     rows = design.share * (1 - design.share) / max(spread.of_share, 1e-300)
-    uncertainty = _adjust(found.uncertainty, plain, robust, trust)
-    about_c = found.about_c and _tempered(found.about_c, trust)
+    uncertainty = _adjust(found.uncertainty, plain, robust, tempering)
+    about_c = found.about_c and _tempered(found.about_c, tempering)
+    step, error = found.score_test
     return found._replace(
         uncertainty=replace(uncertainty, weight=rows),
         about_c=about_c and replace(about_c, weight=rows),
-        pull=found.pull._replace(error=found.pull.error / math.sqrt(trust)),
+        score_test=ScoreTest(step, error / math.sqrt(tempering)),
         local=robust,
     )
 
@@ -55,17 +60,17 @@ def _sandwich(plain: Local, of_scores: Floats) -> tuple[Local, float]:
     if not (plain.information > 0 and of_c > 0):
         return plain._replace(covariance=covariance), 1.0
     # The errors in c, and in the coefficients given c, are now correlated.
-    trust, shared = plain.information / of_c, plain.covariance @ with_c[LINEAR]
+    tempering, shared = plain.information / of_c, plain.covariance @ with_c[LINEAR]
     robust = plain._replace(
         covariance=covariance - np.outer(shared, shared) / of_c,
-        tangent=plain.tangent + np.append(trust * shared, 0),
-        information=trust * plain.information,
+        tangent=plain.tangent + np.append(tempering * shared, 0),
+        information=tempering * plain.information,
     )
-    return robust, trust
+    return robust, tempering
 
 
 def _adjust(
-    uncertainty: Uncertainty, plain: Local, robust: Local, trust: float
+    uncertainty: Uncertainty, plain: Local, robust: Local, tempering: float
 ) -> Uncertainty:
     if uncertainty.reason:
         return uncertainty
@@ -81,18 +86,18 @@ def _adjust(
         mean = mean + np.outer(away, turn)
     kept = uncertainty.covariance
     if kept.size:
-        kept = design.to_model_covariance(robust.slack * robust.covariance)
+        kept = design.to_model_covariance(robust.inflation * robust.covariance)
     variance = uncertainty.variance * after / np.maximum(before, 1e-300)
     return _tempered(
-        replace(uncertainty, mean=mean, variance=variance, covariance=kept), trust
+        replace(uncertainty, mean=mean, variance=variance, covariance=kept), tempering
     )
 
 
-def _tempered(uncertainty: Uncertainty, trust: float) -> Uncertainty:
-    return replace(uncertainty, heights=trust * uncertainty.heights)
+def _tempered(uncertainty: Uncertainty, tempering: float) -> Uncertainty:
+    return replace(uncertainty, heights=tempering * uncertainty.heights)
 
 
-def _measure(local: Local, clusters: Indices | None) -> _Spread:
+def _measure(local: Local, clusters: Indices | None) -> _Variation:
     design, source = local.design, local.design.source
     scores = partial(_scores, design.source_theta(local.theta), design.share)
     if clusters is None:
@@ -107,7 +112,7 @@ def _measure(local: Local, clusters: Indices | None) -> _Spread:
         totals -= totals.mean(axis=0)
         squares = totals.T @ totals * len(totals) / max(len(totals) - 1, 1)
     of_scores = design.source_gradients(design.source_gradients(squares[:-1, :-1]).T)
-    return _Spread(of_scores, squares[-1, -1] / design.weight**2)
+    return _Variation(of_scores, squares[-1, -1] / design.weight**2)
 
 
 # The rest runs on one block at a time.

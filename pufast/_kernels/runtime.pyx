@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 from joblib import cpu_count
 
-from pufast._forks import is_forked
+from pufast._threads import HOME
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
 
@@ -63,7 +63,7 @@ cdef int _cores() except -1:
 
 def thread_count(requested=None):
     """Threads to use: OpenMP's current limit, unless a number is requested."""
-    if not PF_OPENMP or is_forked():
+    if not PF_OPENMP or os.getpid() != HOME:
         return 1
     if requested is not None and requested > 0:
         return min(requested, 4 * _cores())

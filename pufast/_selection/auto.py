@@ -6,8 +6,8 @@ import numpy as np
 
 from pufast._design.design import Design
 from pufast._design.memory import select_columns
-from pufast._design.spread import measure_spread
-from pufast._inference.evidence import Estimate, fit_by_evidence
+from pufast._inference.evidence import fit_by_evidence
+from pufast._inference.uncertainty import Estimate
 from pufast._selection.wide import fit_wide
 from pufast._solvers.second_order import MAX_MATRIX_FEATURES, is_matrix_free
 from pufast._theta import COEF, SCALARS, make_theta
@@ -39,8 +39,7 @@ def fit_auto(
 
 
 def _fit_narrow(design: Design, c: float | Interval | None, **options: Any) -> Estimate:
-    spread = measure_spread(design)
-    return fit_by_evidence(design, spread, c, **options)._replace(excess=spread.excess)
+    return fit_by_evidence(design, c, **options)
 
 
 def _fit_columns(

@@ -18,7 +18,7 @@ _SLOPE_SD = 1.5  # of the mean log-slope
 _BEND_SD = 0.5  # of the change in log-slope over a unit of rank
 
 
-class Curve(NamedTuple):
+class Calibration(NamedTuple):
     """Log-odds at rising scores: linear between them, and constant beyond."""
 
     scores: Floats
@@ -26,7 +26,7 @@ class Curve(NamedTuple):
     converged: bool
 
 
-def calibrate(table: ScoreTable, c: float) -> Curve:
+def calibrate(table: ScoreTable, c: float) -> Calibration:
     """The most probable curve z under P(s=1 | score) = c sigmoid(z(score)).
 
     The prior expects z to be linear in the normal quantile of the score's rank, so
@@ -50,7 +50,7 @@ def calibrate(table: ScoreTable, c: float) -> Curve:
     )
     # SciPy also stops, and calls it a failure, once rounding hides any progress.
     converged = bool(np.abs(found.jac).max() < 1e-5)
-    return Curve(table.scores[knots], posterior.log_odds(found.x)[0], converged)
+    return Calibration(table.scores[knots], posterior.log_odds(found.x)[0], converged)
 
 
 def _normal_ranks(weight: Floats) -> Floats:

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import InputTags, get_tags
 
-from pufast._forks import fork_safe
 from pufast._selection.cross_fitting import Fold, cross_fit, make_folds, pool_scores
 from pufast._selection.folds import check_cv
 from pufast._selection.routing import route
 from pufast._selection.scales import choose_anchors, match_scale
 from pufast._selection.score_table import ScoreTable, tabulate
+from pufast._threads import fork_safe
 from pufast._types import Data, Floats, Indices
 from pufast._validation.parameters import check_jobs
 from pufast._validation.problem import Problem

@@ -11,14 +11,13 @@ from scipy import sparse
 
 from pufast._design.columns import Columns
 from pufast._design.design import Design
-from pufast._design.spread import measure_spread
 from pufast._inference.evidence import fit_by_evidence
 from pufast._inference.uncertainty import Uncertainty
 from pufast._loss import loss_values
 from pufast._reports.prediction import linear_predictor
 from pufast._selection.cross_fitting import Fold, cross_fit, pool_scores
 from pufast._solvers.paths import penalty_grid, penalty_path
-from pufast._solvers.result import Monitor, Result, Status
+from pufast._solvers.result import Minimum, Monitor, Status
 from pufast._theta import frequency
 from pufast._types import Flags, Floats, Matrix
 
@@ -28,10 +27,10 @@ _PILOT_SIZE, _PILOT_TOL = 15, 1e-3  # a path for c needs only the order of its s
 _TIE = 1e-12  # scores this near differ by rounding
 
 Model = tuple[Floats, float]  # coefficients and intercept, on the caller's columns
-Scorer = Callable[[float, Model, Result, Fold], float]  # of a fit at some C
+Scorer = Callable[[float, Model, Minimum, Fold], float]  # of a fit at some C
 
 
-class Search(NamedTuple):
+class ScoredPath(NamedTuple):
     """A path on all rows, with its held-out scores and mean losses."""
 
     coefs: Matrix
@@ -39,7 +38,7 @@ class Search(NamedTuple):
     scores: Floats
     losses: list[float]
     best: int
-    result: Result  # at the best C
+    result: Minimum  # at the best C
     status: Status  # the worst of any fit
 
 
@@ -82,9 +81,7 @@ class FoldPaths:
                 break
         pooled = pool_scores(self._folds, best)
         line = pooled.design(design.fit_intercept, design.source.threads)
-        found = fit_by_evidence(
-            line, measure_spread(line), None, tol=1e-6, max_iter=200
-        )
+        found = fit_by_evidence(line, None, tol=1e-6, max_iter=200)
         return frequency(found.solution.theta), found.uncertainty
 
     def search(
@@ -96,7 +93,7 @@ class FoldPaths:
         tol: float,
         stop_early: bool,
         monitor: Monitor | None,
-    ) -> Search:
+    ) -> ScoredPath:
         """Find the best mean score, each fold counting by its held-out weight.
 
         Without a scorer, the score is the log-likelihood.
@@ -128,7 +125,7 @@ class FoldPaths:
             if stop_early and overfitted and score < best_score:
                 break
         path = sparse.csr_array(sparse.vstack(coefs)), np.array(intercepts)
-        return Search(*path, np.array(scores), losses, best, chosen, status)
+        return ScoredPath(*path, np.array(scores), losses, best, chosen, status)
 
     def clearly_above(self, loss: float, other: float) -> bool:
         held_out = min(self._weights.sum(), self._design.weight)
@@ -141,14 +138,16 @@ class FoldPaths:
 
     def _walk(
         self, parts: list[Columns], Cs: Floats, c: float, tol: float
-    ) -> Iterator[tuple[list[Result], list[Model]]]:
+    ) -> Iterator[tuple[list[Minimum], list[Model]]]:
         """At each C, the fit to each part."""
         paths = [
             penalty_path(part, Cs, self._l1_ratio, c, tol=tol, max_iter=self._max_iter)
             for part in parts
         ]
         with ThreadPoolExecutor(self._jobs) as pool:  # starts no thread until used
-            apply: Callable[..., Iterator[Result]] = pool.map if self._jobs > 1 else map
+            apply: Callable[..., Iterator[Minimum]] = (
+                pool.map if self._jobs > 1 else map
+            )
             for _ in Cs:
                 results = [*apply(next, paths)]
                 pairs = zip(parts, results, strict=True)

@@ -13,15 +13,15 @@ import numpy as np
 
 from pufast._design.density import column_density
 from pufast._design.design import Design
-from pufast._design.spread import measure_spread
-from pufast._inference.evidence import Estimate, fit_by_evidence
+from pufast._inference.evidence import fit_by_evidence
 from pufast._inference.totals import Totals
+from pufast._inference.uncertainty import Estimate
 from pufast._objective import Objective
 from pufast._penalties import ridge
 from pufast._selection.cross_fitting import Fold, cross_fit, pool_scores
 from pufast._selection.repeats import merged_folds
 from pufast._solvers.minimize import find_minimum
-from pufast._solvers.result import Monitor, Result, Solution, Status
+from pufast._solvers.result import Minimum, Monitor, Solution, Status
 from pufast._solvers.second_order import MAX_MATRIX_FEATURES
 from pufast._theta import COEF, LOG_C, make_theta
 from pufast._types import Floats, Interval
@@ -33,11 +33,11 @@ _UNLABELED_PER_LABELED = 10  # more add little to a class-balanced fit
 _TAUS = (1.0, 4.0)  # the spread of the log-odds, for weak and for strong features
 # Held-out rows are not independent, as each helps to score the others, and a noisy
 # score bends the curve. Intervals cover if the evidence counts for half.
-_TRUST = 0.5
+_TEMPERING = 0.5
 _TOL = 0.05  # the scale and the intercept are fitted again, so a rough fit will do
 
 # A fit in the caller's units, as (coefficients..., intercept), and its held-out scores.
-_Candidate = tuple[Result, Floats, Floats]
+_Candidate = tuple[Minimum, Floats, Floats]
 
 
 def fit_wide(
@@ -67,9 +67,7 @@ def fit_wide(
     lines = [pool_scores(folds, (z for *_, z in f)).design(True, 1) for f in by_ridge]
     best = int(np.argmin([_misfit(line, c) for line in lines]))
     line = lines[best]
-    found = fit_by_evidence(
-        line, measure_spread(line), c, tol=tol, max_iter=max_iter, trust=_TRUST
-    )
+    found = fit_by_evidence(line, c, tol=tol, max_iter=max_iter, tempering=_TEMPERING)
 
     # A falling line is chance, as with very few labels. It must not reverse the order.
     fitted = found.solution
@@ -82,7 +80,7 @@ def fit_wide(
     n_iter = max(fitted.n_iter, *(result.n_iter for result in results))
     status = min(max(fitted.status, *(r.status for r in results)), Status.STALLED)
     solution = Solution(theta, Objective(design).value(theta), n_iter, status)
-    return found._replace(solution=solution, unlabeled_shift=shift)
+    return found._replace(solution=solution, unlabeled_shift=shift, excess=None)
 
 
 def _thinned(folds: list[Fold], independent: Floats) -> Iterator[Fold]:

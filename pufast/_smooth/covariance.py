@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pufast._inference.local import Local
+from pufast._inference.node import Local
 from pufast._theta import LINEAR
 from pufast._types import Floats
 
@@ -31,7 +31,7 @@ class Covariance(NamedTuple):
         variances, directions = np.linalg.eigh(relative)
         kept = np.abs(variances - 1) > _UNCHANGED
         kept[0] = True
-        prior *= np.append(design.inverse_scale, 1) * local.slack**0.5
+        prior *= np.append(design.inverse_scale, 1) * local.inflation**0.5
         return cls(design.center, prior, directions.T[kept], variances[kept] - 1)
 
     def matrix(self) -> Floats:

@@ -10,12 +10,12 @@ from pufast._design.memory import viewed_design
 from pufast._design.source import RowSource
 from pufast._design.spread import Spread, measure_spread
 from pufast._design.view import SCORE, Basis, View
-from pufast._inference.evidence import Estimate, fit_by_evidence
+from pufast._inference.evidence import fit_by_evidence
 from pufast._inference.labelling import with_labelling
 from pufast._inference.laplace import TYPICAL_LOG_TAU, Laplace
 from pufast._inference.node import Node
-from pufast._inference.posterior import central_frequency
 from pufast._inference.totals import Totals
+from pufast._inference.uncertainty import Estimate, central_frequency
 from pufast._smooth.interactions import add_bumps
 from pufast._smooth.prior import basis_relevance
 from pufast._smooth.sample import Sample
@@ -48,10 +48,10 @@ def fit_smooth(
     design = _with_labelling(viewed_design(source, View(basis)), setting)
     relevance = basis_relevance(design, n_columns, evenness, node.factors)
     spread, c = Spread.even(design), setting.c
-    found = fit_by_evidence(design, spread, c, relevance=relevance, **options)
+    found = fit_by_evidence(design, c, spread=spread, relevance=relevance, **options)
     if any(term.kind == SCORE for term in basis.terms):
         found = _recount(design, found)
-    return design, found._replace(excess=spread.excess)
+    return design, found
 
 
 def _with_labelling(design: Design, setting: Setting) -> Design:

@@ -1,4 +1,4 @@
-"""The minimum of a penalised risk, from good starts."""
+"""The minimum of a penalised risk: which solver looks for it, and from where."""
 
 import math
 from collections.abc import Iterator
@@ -11,10 +11,10 @@ from pufast._objective import Objective
 from pufast._penalties import ridge
 from pufast._solvers.newton import Newton
 from pufast._solvers.proximal import ProximalNewton
-from pufast._solvers.result import Monitor, Result, Status
-from pufast._solvers.runoff import conclude
+from pufast._solvers.result import Minimum, Monitor, Status
 from pufast._solvers.second_order import is_matrix_free, newton_solver
 from pufast._solvers.solver import Solver
+from pufast._solvers.stopping import conclude
 from pufast._theta import COEF, INTERCEPT, LINEAR, LOG_C, make_theta
 from pufast._types import Floats
 
@@ -39,7 +39,7 @@ def find_minimum(
     monitor: Monitor | None = None,
     thorough: bool = False,
     rough: bool = False,
-) -> Result:
+) -> Minimum:
     """Minimise by Newton's method; c is its fixed value, or None if it is free.
 
     `thorough` tries other starts on small data, and makes the result's Hessian fit
@@ -79,7 +79,7 @@ def find_minimum(
     return best
 
 
-def _solve(solver: Solver, start: Floats) -> Result:
+def _solve(solver: Solver, start: Floats) -> Minimum:
     result = solver.solve(start)
     if isinstance(solver, Newton):
         return result._replace(hessian=solver.curvature())
@@ -107,7 +107,7 @@ def _first_guess(objective: Objective, c: float | None) -> tuple[Floats, Floats 
         given = objective.penalty.ridge
         penalty = ridge(design, np.maximum(given[COEF], 1 / size), given[INTERCEPT])
         small = Objective(sample, penalty, objective.linear, objective.free_c)
-        tol = 0.3 * math.sqrt(design.n_features / size)  # of the sample's own error
+        tol = 0.3 * math.sqrt(design.n_varying / size)  # of the sample's own error
         found = find_minimum(small, c, tol=tol, max_iter=50, rough=True)
         if found.status == Status.CONVERGED:
             return found.theta, small.hessian(found.theta)[2]

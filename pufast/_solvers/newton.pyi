@@ -1,8 +1,6 @@
 from pufast._solvers.solver import Solver
 from pufast._types import Floats
 
-CHEAP_WORK: float
-
 class Newton(Solver):
     final_hessian: bool
     rough: bool

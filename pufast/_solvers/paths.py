@@ -12,7 +12,7 @@ from pufast._penalties import elastic_net
 from pufast._solvers.minimize import find_minimum, null_model
 from pufast._solvers.newton_cg import NewtonCG
 from pufast._solvers.proximal import ProximalNewton
-from pufast._solvers.result import Result, Status
+from pufast._solvers.result import Minimum, Status
 from pufast._solvers.second_order import is_matrix_free
 from pufast._theta import COEF
 from pufast._types import Floats
@@ -54,7 +54,7 @@ def penalty_path(
     *,
     tol: float,
     max_iter: int,
-) -> Iterator[Result]:
+) -> Iterator[Minimum]:
     """The minimum at each of increasing Cs, with c fixed, begun from those before."""
     design = columns.design
     trail: _Trail = []
@@ -71,7 +71,7 @@ def penalty_path(
 
 def ridge_path(
     design: Design, Cs: Iterable[float], *, tol: float, max_iter: int
-) -> Iterator[Result]:
+) -> Iterator[Minimum]:
     """The fit to the labels at each of increasing Cs, begun from those before.
 
     Without a matrix, one solver goes all the way, and keeps the curvature it has seen.
@@ -91,7 +91,7 @@ def ridge_path(
         yield result
 
 
-def _extend(trail: _Trail, C: float, result: Result) -> _Trail:
+def _extend(trail: _Trail, C: float, result: Minimum) -> _Trail:
     return [] if result.status == Status.RAN_OFF else [*trail[-1:], (C, result.theta)]
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from pufast._design.columns import Columns
 from pufast._objective import Objective
 from pufast._solvers.coordinate import CoordinateDescent, distances
-from pufast._solvers.result import Monitor, Result, Status
+from pufast._solvers.result import Minimum, Monitor, Status
 from pufast._theta import SCALARS, frequency
 from pufast._types import Floats
 
@@ -53,7 +53,7 @@ class ProximalNewton:
         self._max_iter, self._monitor = max_iter, monitor
         self._damping = 0.0
 
-    def solve(self, start: Floats) -> Result:
+    def solve(self, start: Floats) -> Minimum:
         objective = self._objective
         here, earlier, imperceptible = self._evaluate(start), math.inf, False
         n_iter, status = 0, Status.CONVERGED
@@ -74,7 +74,7 @@ class ProximalNewton:
             here, earlier = there, worst
             if self._monitor is not None:
                 self._monitor(here.value, frequency(here.theta))
-        return Result(here.theta, here.value, max(n_iter, 1), status)
+        return Minimum(here.theta, here.value, max(n_iter, 1), status)
 
     def _evaluate(self, theta: Floats) -> _Point:
         value, gradient = self._objective.gradient(theta)

@@ -19,7 +19,9 @@ class Status(IntEnum):
     RAN_OFF = 3  # the infimum is at infinity
 
 
-class Result(NamedTuple):
+class Minimum(NamedTuple):
+    """Where a solver stopped, and the objective's value there."""
+
     theta: Floats
     value: float
     n_iter: int

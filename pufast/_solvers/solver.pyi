@@ -1,5 +1,5 @@
 from pufast._objective import Objective
-from pufast._solvers.result import Monitor, Result
+from pufast._solvers.result import Minimum, Monitor
 from pufast._types import Floats
 
 class Solver:
@@ -14,4 +14,4 @@ class Solver:
         max_iter: int,
         monitor: Monitor | None = None,
     ) -> None: ...
-    def solve(self, start: Floats) -> Result: ...
+    def solve(self, start: Floats) -> Minimum: ...

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pufast._solvers.result import Result, Status
+from pufast._solvers.result import Minimum, Status
 
 cimport numpy as cnp
 from libc.math cimport exp
@@ -29,7 +29,7 @@ cdef class Solver:
         cdef int stop
         with nogil:
             stop = self.minimize(at)
-        return Result(theta, self.value, self.n_iter, Status(stop))
+        return Minimum(theta, self.value, self.n_iter, Status(stop))
 
     cdef double* allocate(self, Py_ssize_t size) except NULL:
         """Zeros that live as long as the solver."""

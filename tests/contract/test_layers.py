@@ -25,7 +25,7 @@ LAYERS = [
     ["_loss"],
     ["_kernels"],
     ["_theta"],
-    ["_blas", "_forks", "_types", "_version", "_warnings"],
+    ["_threads", "_types", "_version", "_warnings"],
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 DOCUMENTED = {"sklearn.utils._safe_indexing"}  # public, despite the underscore

@@ -14,9 +14,9 @@ from pufast import PULogisticRegression, UncertainFrequencyWarning
 from pufast._design.memory import memory_design
 from pufast._design.spread import measure_spread
 from pufast._inference.density import TAIL_POINTS, interpolate
+from pufast._inference.evidence import prior_shares
 from pufast._inference.laplace import Laplace
 from pufast._inference.propagation import Propagation
-from pufast._inference.search import prior_shares
 from pufast._solvers.minimize import null_model
 from pufast.datasets import make_pu_classification
 

@@ -15,9 +15,9 @@ from pufast._design.memory import memory_design
 from pufast._design.moments import measure, merge
 from pufast._design.spread import measure_spread
 from pufast._inference.anchors import Anchors
+from pufast._inference.evidence import fit_by_evidence
 from pufast._inference.relevance import Relevance
 from pufast._objective import Objective
-from pufast._selection.auto import _fit_narrow
 from pufast._solvers.quadratic import relative_size
 from pufast.datasets import make_pu_classification
 
@@ -73,7 +73,7 @@ def test_each_node_has_the_evidence_of_all_rows(trouble, monkeypatch):
     monkeypatch.setattr(
         "pufast._inference.evidence._widened", lambda node: nodes.append(node) or node
     )
-    _fit_narrow(design, None, tol=1e-6, max_iter=100)
+    fit_by_evidence(design, None, tol=1e-6, max_iter=100)
     Z = (X - design.center) * design.inverse_scale
     shares = np.average(np.abs(Z), axis=0, weights=weight)
     for node in nodes[1:]:

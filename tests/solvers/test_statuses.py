@@ -20,7 +20,7 @@ from pufast._solvers.joint.lbfgs import lbfgs
 from pufast._solvers.joint.mm import MM
 from pufast._solvers.joint.step_in_c import StepInC
 from pufast._solvers.newton_cg import NewtonCG
-from pufast._solvers.result import Result, Status
+from pufast._solvers.result import Minimum, Status
 from pufast._theta import make_theta
 from pufast.datasets import make_pu_classification
 
@@ -104,7 +104,7 @@ def test_descent_keeps_the_status_of_a_step_that_it_rejects(restart, status):
         tol = 1e-6
 
         def solve(self, start):
-            return Result(start, 10.0, 1, status)
+            return Minimum(start, 10.0, 1, status)
 
     result = coordinate_descent(
         Objective(design_of(*simulate()), free_c=True),

@@ -18,9 +18,9 @@ from pufast._solvers.joint.dccp import DCCP, check_dccp_data
 from pufast._solvers.joint.descent import StepInB, coordinate_descent
 from pufast._solvers.joint.lbfgs import lbfgs
 from pufast._solvers.joint.mm import MM
-from pufast._solvers.result import Monitor, Result
-from pufast._solvers.runoff import conclude
+from pufast._solvers.result import Minimum, Monitor
 from pufast._solvers.second_order import MAX_MATRIX_FEATURES, is_matrix_free
+from pufast._solvers.stopping import conclude
 from pufast._theta import frequency, make_theta
 from pufast._types import Data, Floats
 from pufast._validation.parameters import (
@@ -172,7 +172,7 @@ class JointClassifier(RouterMixin, PUMixin, LinearClassifier):
 
     def _solve(
         self, objective: Objective, c: float | None, start: Floats | None
-    ) -> tuple[Result, Floats]:
+    ) -> tuple[Minimum, Floats]:
         """The minimum, and the objective and c after each step."""
         design = objective.design
         if start is None:
@@ -195,7 +195,7 @@ class JointClassifier(RouterMixin, PUMixin, LinearClassifier):
 
     def _minimize(
         self, objective: Objective, start: Floats, monitor: Monitor
-    ) -> Result:
+    ) -> Minimum:
         if self.solver == "lbfgs":
             return lbfgs(
                 objective, start, tol=self.tol, max_iter=self.max_iter, monitor=monitor

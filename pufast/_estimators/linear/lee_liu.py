@@ -17,8 +17,8 @@ from pufast._selection.folds import check_cv
 from pufast._solvers.minimize import find_minimum
 from pufast._solvers.paths import ridge_path
 from pufast._solvers.result import Status
-from pufast._solvers.runoff import conclude
 from pufast._solvers.second_order import is_matrix_free
+from pufast._solvers.stopping import conclude
 from pufast._types import Data, Floats
 from pufast._validation.labels import check_weights, match_labels
 from pufast._validation.parameters import check_Cs, check_random_state

@@ -12,18 +12,17 @@ from pufast._estimators.linear.base import LinearClassifier
 from pufast._estimators.linear.coefficients import CoefficientsMixin
 from pufast._estimators.progress import progress
 from pufast._estimators.survey import check_survey
-from pufast._inference.checks import measure_pull, penalty_decides
-from pufast._inference.evidence import Estimate
 from pufast._inference.labelling import with_labelling
-from pufast._inference.profile import describe_minimum
+from pufast._inference.profile import describe_minimum, penalty_decides, score_test
+from pufast._inference.uncertainty import Estimate
 from pufast._objective import Objective
 from pufast._penalties import elastic_net
 from pufast._reports.summary import Section
 from pufast._selection.auto import fit_auto
 from pufast._solvers.minimize import find_minimum
 from pufast._solvers.result import Monitor, Solution
-from pufast._solvers.runoff import conclude
 from pufast._solvers.second_order import MAX_MATRIX_FEATURES, is_matrix_free
+from pufast._solvers.stopping import conclude
 from pufast._types import Data, Floats, Interval, Scheme
 from pufast._validation.parameters import check_flag, check_number
 from pufast._validation.problem import Problem
@@ -254,7 +253,7 @@ class PULogisticRegression(LikelihoodMixin, CoefficientsMixin, LinearClassifier)
         solution = conclude(objective, result)
         found = describe_minimum(objective, solution)
         if c is not None:
-            return found._replace(pull=measure_pull(objective, solution))
+            return found._replace(score_test=score_test(objective, solution))
         if found.uncertainty.kind == "profile" and penalty_decides(objective, solution):
             # The profile's interval would be as narrow, and as wrong, as the penalty.
             posterior = fit_auto(problem, design, None, None, **options).uncertainty

@@ -21,12 +21,12 @@ from pufast._inference.uncertainty import Uncertainty
 from pufast._objective import Objective
 from pufast._penalties import elastic_net
 from pufast._selection.cross_fitting import Fold, make_folds
-from pufast._selection.fold_paths import FoldPaths, Model, Search
+from pufast._selection.fold_paths import FoldPaths, Model, ScoredPath
 from pufast._selection.folds import check_cv
 from pufast._selection.routing import route
 from pufast._solvers.paths import penalty_grid
-from pufast._solvers.result import Result, Status
-from pufast._solvers.runoff import conclude
+from pufast._solvers.result import Minimum, Status
+from pufast._solvers.stopping import conclude
 from pufast._types import Data, Floats, Scheme
 from pufast._validation.capacity import check_path, check_row_copy
 from pufast._validation.parameters import (
@@ -222,7 +222,7 @@ class PULogisticRegressionCV(RouterMixin, CoefficientsMixin, LinearClassifier):
 
     def _search(
         self, paths: FoldPaths, Cs: Floats, sampling: Sampling, share: float
-    ) -> Search:
+    ) -> ScoredPath:
         """Follow the paths, and warn if the choice is not to be trusted."""
         automatic = isinstance(self.Cs, Integral)
         scorer = partial(
@@ -259,7 +259,7 @@ class PULogisticRegressionCV(RouterMixin, CoefficientsMixin, LinearClassifier):
         sampling: Sampling,
         C: float,
         fit: Model,
-        result: Result,
+        result: Minimum,
         fold: Fold,
     ) -> float:
         """A scorer asks for predictions, so it is shown the fit as an estimator."""

@@ -17,8 +17,8 @@ from pufast._estimators.progress import progress
 from pufast._objective import Objective
 from pufast._penalties import elastic_net
 from pufast._solvers.minimize import find_minimum
-from pufast._solvers.result import Result, Solution, Status
-from pufast._solvers.runoff import has_run_off
+from pufast._solvers.result import Minimum, Solution, Status
+from pufast._solvers.stopping import has_run_off
 from pufast._theta import LOG_C, make_theta, with_log_c
 from pufast._types import Data
 from pufast._validation.parameters import check_number
@@ -143,7 +143,7 @@ class WeightedLogisticRegression(RouterMixin, PUMixin, LinearClassifier):
         self._store_model(problem, design, solution)
         return self
 
-    def _diagnose(self, objective: Objective, result: Result, c: float) -> Status:
+    def _diagnose(self, objective: Objective, result: Minimum, c: float) -> Status:
         design = objective.design
         unpenalised = objective.penalty.is_zero
         if design.fit_intercept and c <= design.share * (1 + 1e-9):

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 
 from scipy.special import logit, ndtri
 
-from pufast._inference.local import Local
+from pufast._inference.node import Local
 from pufast._inference.uncertainty import Uncertainty
 from pufast._types import Floats, Interval
 

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, log_expit, logit
 
-from pufast._inference.local import Local
+from pufast._inference.node import Local
 from pufast._inference.sampling.base import (
     VAGUE_RATIO,
     Sampling,

@@ -14,8 +14,8 @@ import numpy as np
 from scipy import sparse
 
 from pufast._objective import Objective
-from pufast._solvers.joint.shortfall import stops_short
-from pufast._solvers.result import Result, Status
+from pufast._solvers.result import Minimum, Status
+from pufast._solvers.stopping import stops_short
 from pufast._theta import LINEAR, LOG_C
 from pufast._types import Floats
 
@@ -100,7 +100,7 @@ class DCCP:
         self._w = np.ones(len(standard)) if rows.weight is None else rows.weight
         self._w = self._w / design.weight
 
-    def solve(self, start: Floats) -> Result:
+    def solve(self, start: Floats) -> Minimum:
         cp, X, s, w = self._cp, self._X, self._s, self._w
         theta, status = start.copy(), Status.CONVERGED
         if len(self._free):
@@ -115,7 +115,7 @@ class DCCP:
         value, gradient = self._objective.gradient(theta)
         if status == Status.CONVERGED and not self._has_arrived(theta, gradient):
             status = Status.STALLED
-        return Result(theta, value, 1, status)
+        return Minimum(theta, value, 1, status)
 
     def _has_arrived(self, theta: Floats, gradient: Floats) -> bool:
         slope = np.abs(gradient * self._objective.free).max()

@@ -4,10 +4,10 @@ import math
 from typing import Protocol
 
 from pufast._objective import Objective
-from pufast._solvers.joint.shortfall import stops_short
 from pufast._solvers.joint.step_in_c import StepInC
-from pufast._solvers.result import Monitor, Result, Status
+from pufast._solvers.result import Minimum, Monitor, Status
 from pufast._solvers.second_order import is_matrix_free
+from pufast._solvers.stopping import stops_short
 from pufast._theta import LINEAR, LOG_C, MAX_LOG_C, frequency
 from pufast._types import Floats
 
@@ -20,7 +20,7 @@ class StepInB(Protocol):
 
     tol: float
 
-    def solve(self, start: Floats) -> Result: ...
+    def solve(self, start: Floats) -> Minimum: ...
 
 
 def coordinate_descent(
@@ -33,7 +33,7 @@ def coordinate_descent(
     accelerate: bool,
     restart: bool,
     monitor: Monitor,
-) -> Result:
+) -> Minimum:
     """Alternate steps 4 and 5 until c changes by less than `tol`.
 
     c also stands still when either step fails, so the last of each must converge.
@@ -77,7 +77,7 @@ def coordinate_descent(
     return result._replace(n_iter=max_iter, status=Status.MAX_ITER)
 
 
-def _checked(objective: Objective, result: Result, tol: float) -> Result:
+def _checked(objective: Objective, result: Minimum, tol: float) -> Minimum:
     """Without a matrix, step 5 can overlook the directions of least curvature."""
     if (
         result.status == Status.CONVERGED

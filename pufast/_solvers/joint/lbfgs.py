@@ -5,17 +5,17 @@ import math
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from pufast._blas import one_blas_thread
 from pufast._objective import Objective
-from pufast._solvers.joint.shortfall import stops_short
-from pufast._solvers.result import Monitor, Result, Status
+from pufast._solvers.result import Minimum, Monitor, Status
+from pufast._solvers.stopping import stops_short
 from pufast._theta import LINEAR, LOG_C, frequency
+from pufast._threads import one_blas_thread
 from pufast._types import Floats
 
 
 def lbfgs(
     objective: Objective, start: Floats, *, tol: float, max_iter: int, monitor: Monitor
-) -> Result:
+) -> Minimum:
     """Run SciPy's L-BFGS-B until no entry of the gradient exceeds `tol`."""
     # A heavy ridge on some columns would otherwise stall the search.
     scale = 1 / np.sqrt(1 + objective.penalty.ridge)
@@ -69,4 +69,4 @@ def lbfgs(
         status = Status.CONVERGED
     else:
         status = Status.STALLED
-    return Result(theta, value, max(found.nit, 1), status)
+    return Minimum(theta, value, max(found.nit, 1), status)

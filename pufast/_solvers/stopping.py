@@ -1,25 +1,33 @@
-"""Tell a minimum from a slope that flattens out at infinity."""
+"""Check where a solver stopped: at a minimum, short of one, or on the way to infinity.
 
+On nearly collinear columns, a tiny gradient or step can hide a large fall in the risk.
+Where the classes separate, the risk flattens out and has no minimum at all.
+"""
+
+import math
 from collections.abc import Iterator
 
 import numpy as np
 from scipy.linalg import eigh
 
-from pufast._design.block import SQUARES
+from pufast._design.block import FISHER, SQUARES
 from pufast._objective import Objective
-from pufast._solvers.quadratic import is_positive_definite
-from pufast._solvers.result import Result, Solution, Status
+from pufast._solvers.newton_cg import NewtonCG
+from pufast._solvers.quadratic import inverse_root, is_positive_definite
+from pufast._solvers.result import Minimum, Solution, Status
 from pufast._solvers.second_order import is_matrix_free
-from pufast._theta import with_log_c
+from pufast._theta import COEF, with_log_c
 from pufast._types import Floats
 
 # A linear predictor with a standard deviation of about 50 gives this curvature.
 _FLAT = 1e-5
 _NO_RISE = 0.01  # in the risk of an average row
 _MAX_DIRECTIONS = 10  # each costs a pass
+_NEGLIGIBLE = 1e-6  # a fall in the risk, whatever the tolerance
+_SEARCH_ITERATIONS = 20
 
 
-def conclude(objective: Objective, result: Result) -> Solution:
+def conclude(objective: Objective, result: Minimum) -> Solution:
     """Check a solver's status: only an unpenalised fit can lack a minimum."""
     status, penalty = result.status, objective.penalty
     if penalty.is_zero and has_run_off(objective, result.theta):
@@ -76,3 +84,26 @@ def _flat_directions(objective: Objective, theta: Floats) -> Iterator[Floats]:
     sizes = np.abs(theta[free] @ movement @ axes)
     yield parts.sum(axis=0)
     yield from parts[sizes > 1e-2 * sizes.max(initial=0)][:_MAX_DIRECTIONS]
+
+
+def stops_short(objective: Objective, theta: Floats, tol: float) -> bool:
+    """Whether second-order steps from theta would gain more than `tol`."""
+    allowed = max(tol, _NEGLIGIBLE)
+    if is_matrix_free(objective.design.n_features):
+        return _search_gains(objective, theta, allowed)
+    _, gradient, fisher = objective.hessian(theta, FISHER)
+    root = inverse_root(fisher, objective.free)
+    return root is not None and not ((gradient @ root) ** 2).sum() / 2 <= allowed
+
+
+def _search_gains(objective: Objective, theta: Floats, allowed: float) -> bool:
+    """Try Newton-CG, unless the ridge alone curves enough to rule out a gain."""
+    value, gradient = objective.gradient(theta)
+    free = objective.free[COEF] > 0
+    slope, ridge = gradient[COEF][free], objective.penalty.ridge[COEF][free]
+    with np.errstate(over="ignore"):
+        if ridge.all() and (slope**2 / ridge).sum() / 2 <= allowed:
+            return False
+    solver = NewtonCG(objective, math.sqrt(allowed) / 100, _SEARCH_ITERATIONS)
+    found = solver.solve(theta)
+    return found.status == Status.STALLED or not value - found.value <= allowed
