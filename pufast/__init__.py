@@ -1,23 +1,22 @@
 """Fast, accurate logistic regression for positive and unlabeled data."""
 
+import copyreg as _copyreg
+
 from pufast import _threads, kernels, metrics  # noqa: F401  (_threads must come first)
 from pufast._config import show_config
-from pufast._counts.count import count_hidden
-from pufast._counts.draw import draw_audit
-from pufast._counts.gains import gains
 from pufast._estimators.audited import AuditedClassifier
 from pufast._estimators.calibrated import PUCalibratedClassifier
+from pufast._estimators.joint import JointClassifier
 from pufast._estimators.label_frequency.elkan_noto import ElkanNoto
 from pufast._estimators.label_frequency.tice import TIcE
 from pufast._estimators.label_frequency.top_bin import TopBin
-from pufast._estimators.linear.joint import JointClassifier
-from pufast._estimators.linear.lee_liu import LeeLiuClassifier
-from pufast._estimators.linear.logistic import PULogisticRegression
-from pufast._estimators.linear.logistic_cv import PULogisticRegressionCV
-from pufast._estimators.linear.weighted import WeightedLogisticRegression
+from pufast._estimators.lee_liu import LeeLiuClassifier
+from pufast._estimators.logistic import PULogisticRegression
+from pufast._estimators.logistic_cv import PULogisticRegressionCV
 from pufast._estimators.smooth import PUSmoothClassifier
+from pufast._estimators.weighted import WeightedLogisticRegression
 from pufast._io.files import load, save
-from pufast._reports.coefficients import coef_table
+from pufast._queries import coef_table, count_hidden, draw_audit, gains
 from pufast._version import __version__
 from pufast._warnings import UncertainFrequencyWarning
 
@@ -46,7 +45,17 @@ __all__ = [
     "show_config",
 ]
 
-# Pickles then name the public path, which outlives any private one.
-for _name in __all__:
-    if callable(globals()[_name]):
-        globals()[_name].__module__ = __name__
+
+def _new(name: str) -> object:
+    """An empty estimator of this public class. Pickles call it, so it must stay here."""
+    return object.__new__(globals()[name])
+
+
+def _reduce(model: object) -> tuple:
+    return _new, (type(model).__name__,), model.__getstate__()
+
+
+# Pickles then name no private module, which leaves later releases free to move them.
+for _kind in map(globals().get, __all__):
+    if isinstance(_kind, type) and hasattr(_kind, "fit"):
+        _copyreg.pickle(_kind, _reduce)

@@ -2,8 +2,8 @@
 
 from typing import Any, Literal
 
+from pufast._data.arguments import check_choice
 from pufast._kernels import runtime
-from pufast._validation.parameters import check_choice
 from pufast._version import __version__
 
 

@@ -7,10 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 
-from pufast._validation.arguments import check_vector
-from pufast._validation.capacity import require_memory
-from pufast._validation.lazy import refuse_dask
-from pufast._validation.parameters import check_count, check_random_state
+from pufast._data.arguments import (
+    check_count,
+    check_random_state,
+    check_vector,
+    refuse_dask,
+)
+from pufast._data.capacity import require_memory
 
 __all__ = ["hide_labels", "make_pu_classification", "make_pu_table"]
 

@@ -17,8 +17,19 @@ n_threads : int or None
     None uses as many as OpenMP allows. The result does not depend on it.
 """
 
+import math
+
 import numpy as np
 
+from pufast._data.arguments import (
+    check_count,
+    check_number,
+    check_threads,
+    check_vector,
+)
+from pufast._data.capacity import KERNEL_VECTORS, check_workspace, require_memory
+from pufast._data.features import as_matrix
+from pufast._data.labels import as_labels, check_mean_weights
 from pufast._design.block import (
     CONCAVE,
     GRADIENT,
@@ -29,8 +40,7 @@ from pufast._design.block import (
     Block,
 )
 from pufast._design.design import Design
-from pufast._design.memory import memory_design
-from pufast._design.moments import measure
+from pufast._design.moments import measure, memory_design
 from pufast._objective import Objective
 from pufast._penalties import elastic_net
 from pufast._solvers.joint.step_in_c import StepInC
@@ -38,10 +48,7 @@ from pufast._solvers.result import Status
 from pufast._solvers.second_order import newton_solver
 from pufast._solvers.stopping import conclude
 from pufast._theta import COEF, INTERCEPT, LINEAR, LOG_C, frequency, make_theta
-from pufast._types import Data, Floats
-from pufast._validation.arguments import check_rows, check_theta, check_vector
-from pufast._validation.capacity import check_hessian
-from pufast._validation.parameters import check_count, check_number
+from pufast._types import Floats, Input
 
 __all__ = [
     "cccp_linear_term",
@@ -57,6 +64,27 @@ _MAX_HESSIAN_FEATURES = 10_000
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def _check_rows(
+    X: Input, s: Input, sample_weight: Input, n_threads: int | None
+) -> Block:
+    X = as_matrix(X)
+    check_workspace(X, KERNEL_VECTORS)
+    s = as_labels(s, X.shape[0])
+    labeled = s == 1
+    if s.dtype.kind not in "biuf" or np.count_nonzero(labeled) != np.count_nonzero(s):
+        raise ValueError("s must hold 1 for labeled rows and 0 for the others.")
+    weight = check_mean_weights(sample_weight, X.shape[0])
+    return Block(X, labeled, weight, None, check_threads(n_threads))
+
+
+def _check_theta(rows: Block, coef: Input, intercept: Input, c: float) -> Floats:
+    """The parameters as the kernels take them."""
+    p = rows.X.shape[1]
+    slopes = check_vector("coef", coef, p)
+    level = check_vector("intercept", intercept, 1)
+    return make_theta(p, slopes, level[0], math.log(check_number("c", c, 1e-100, 1)))
 
 
 def _means(rows: Block, output: int, loss: int, theta: Floats) -> tuple[float, Floats]:
@@ -80,28 +108,28 @@ def _start(design: Design, theta: Floats) -> Floats:
 
 
 def risk(
-    X: Data,
-    s: Data,
-    coef: Data,
+    X: Input,
+    s: Input,
+    coef: Input,
     intercept: float,
     c: float,
     *,
-    sample_weight: Data = None,
+    sample_weight: Input = None,
     n_threads: int | None = None,
 ) -> float:
     """The risk. At c = 1 it is the ordinary logistic loss of s."""
-    rows = check_rows(X, s, sample_weight, n_threads)
-    return _means(rows, VALUE, RISK, check_theta(rows, coef, intercept, c))[0]
+    rows = _check_rows(X, s, sample_weight, n_threads)
+    return _means(rows, VALUE, RISK, _check_theta(rows, coef, intercept, c))[0]
 
 
 def risk_gradient(
-    X: Data,
-    s: Data,
-    coef: Data,
+    X: Input,
+    s: Input,
+    coef: Input,
     intercept: float,
     c: float,
     *,
-    sample_weight: Data = None,
+    sample_weight: Input = None,
     n_threads: int | None = None,
 ) -> tuple[float, Floats]:
     """The risk and its gradient in (coef..., intercept, c), from one pass.
@@ -109,36 +137,37 @@ def risk_gradient(
     At c = 1 an unlabeled row adds exp(z) to the derivative in c. That term is capped
     at exp(300), so that it and its square stay finite.
     """
-    rows = check_rows(X, s, sample_weight, n_threads)
+    rows = _check_rows(X, s, sample_weight, n_threads)
     value, gradient = _means(
-        rows, GRADIENT, RISK, check_theta(rows, coef, intercept, c)
+        rows, GRADIENT, RISK, _check_theta(rows, coef, intercept, c)
     )
     gradient[LOG_C] /= c
     return value, gradient
 
 
 def risk_gradient_hessian(
-    X: Data,
-    s: Data,
-    coef: Data,
+    X: Input,
+    s: Input,
+    coef: Input,
     intercept: float,
     c: float,
     *,
-    sample_weight: Data = None,
+    sample_weight: Input = None,
     n_threads: int | None = None,
 ) -> tuple[float, Floats, Floats]:
     """The risk, its gradient and its Hessian in (coef..., intercept, c), from one pass.
 
     The Hessian need not be positive definite. X may have up to 10,000 features.
     """
-    rows = check_rows(X, s, sample_weight, n_threads)
-    theta = check_theta(rows, coef, intercept, c)
+    rows = _check_rows(X, s, sample_weight, n_threads)
+    theta = _check_theta(rows, coef, intercept, c)
     if rows.X.shape[1] > _MAX_HESSIAN_FEATURES:
         raise ValueError(
             f"X has {rows.X.shape[1]:,} features, and a Hessian is formed for at most "
             f"{_MAX_HESSIAN_FEATURES:,}. Use risk_gradient."
         )
-    check_hessian(rows.X.shape[1])
+    work = f"The Hessian of {rows.X.shape[1]:,} features"
+    require_memory(8 * len(theta) ** 2, work, "Use risk_gradient")
     value, derivatives = _means(rows, HESSIAN, RISK, theta)
     table = derivatives.reshape(-1, len(theta))
     gradient, hessian = table[0], table[1:]
@@ -149,13 +178,13 @@ def risk_gradient_hessian(
 
 
 def cccp_linear_term(
-    X: Data,
-    s: Data,
-    coef: Data,
+    X: Input,
+    s: Input,
+    coef: Input,
     intercept: float,
     c: float,
     *,
-    sample_weight: Data = None,
+    sample_weight: Input = None,
     n_threads: int | None = None,
 ) -> Floats:
     """Minus the gradient of the risk's concave part, in (coef..., intercept).
@@ -163,20 +192,20 @@ def cccp_linear_term(
     This is the mean of (1 - s) q (x, 1), where q = P(y=1 | x, s=0). Passing it to
     `irls` makes one step of the concave-convex procedure.
     """
-    rows = check_rows(X, s, sample_weight, n_threads)
-    theta = check_theta(rows, coef, intercept, c)
+    rows = _check_rows(X, s, sample_weight, n_threads)
+    theta = _check_theta(rows, coef, intercept, c)
     return _means(rows, GRADIENT, CONCAVE, theta)[1][LINEAR]
 
 
 def optimal_label_frequency(
-    X: Data,
-    s: Data,
-    coef: Data,
+    X: Input,
+    s: Input,
+    coef: Input,
     intercept: float,
     c: float = 0.5,
     *,
     max_iter: int = 100,
-    sample_weight: Data = None,
+    sample_weight: Input = None,
     n_threads: int | None = None,
 ) -> float:
     """The c that minimises the risk for these coefficients, starting from `c`.
@@ -185,8 +214,8 @@ def optimal_label_frequency(
     the closed-form Newton step c - R'(c) / R''(c), or bisection where that step
     leaves the bracket. `max_iter=1` gives a single step.
     """
-    rows = check_rows(X, s, sample_weight, n_threads)
-    theta = check_theta(rows, coef, intercept, c)
+    rows = _check_rows(X, s, sample_weight, n_threads)
+    theta = _check_theta(rows, coef, intercept, c)
     design = memory_design(rows.X, rows.labeled, rows.weight, threads=rows.threads)
     if design.share == 0:
         raise ValueError("s has no labeled row, so the risk has no minimum in c > 0.")
@@ -195,16 +224,16 @@ def optimal_label_frequency(
 
 
 def irls(
-    X: Data,
-    s: Data,
-    linear_term: Data = None,
+    X: Input,
+    s: Input,
+    linear_term: Input = None,
     *,
     C: float = np.inf,
-    coef: Data = None,
+    coef: Input = None,
     intercept: float = 0.0,
     tol: float = 1e-7,
     max_iter: int = 100,
-    sample_weight: Data = None,
+    sample_weight: Input = None,
     n_threads: int | None = None,
 ) -> tuple[Floats, float, bool]:
     """Solve a convex subproblem of CCCP by iteratively reweighted least squares.
@@ -221,9 +250,9 @@ def irls(
     converged : bool
         False if `max_iter` was reached, or there is no finite minimum.
     """
-    rows = check_rows(X, s, sample_weight, n_threads)
+    rows = _check_rows(X, s, sample_weight, n_threads)
     p = rows.X.shape[1]
-    theta = check_theta(rows, np.zeros(p) if coef is None else coef, intercept, 1.0)
+    theta = _check_theta(rows, np.zeros(p) if coef is None else coef, intercept, 1.0)
     design = memory_design(rows.X, rows.labeled, rows.weight, threads=rows.threads)
     linear = make_theta(p)
     if linear_term is not None:

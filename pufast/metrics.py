@@ -23,12 +23,10 @@ from sklearn.metrics import make_scorer, roc_auc_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from pufast._reports.confusion import Rates, count_outcomes
-from pufast._types import Data, Floats
-from pufast._validation.arguments import as_floats
-from pufast._validation.labels import check_mean_weights, check_targets, match_labels
-from pufast._validation.lazy import refuse_dask
-from pufast._validation.parameters import check_choice, check_frequency
+from pufast._data.arguments import as_floats, check_choice, check_frequency, refuse_dask
+from pufast._data.labels import check_mean_weights, check_targets, match_labels
+from pufast._selection.confusion import Rates, count_outcomes
+from pufast._types import Floats, Input
 
 __all__ = [
     "approximation_error",
@@ -44,7 +42,7 @@ __all__ = [
 
 
 def approximation_error(
-    p_oracle: Data, p: Data, *, sample_weight: Data = None
+    p_oracle: Input, p: Input, *, sample_weight: Input = None
 ) -> float:
     """The mean absolute difference between two estimates of P(y=1|x) (AE).
 
@@ -70,7 +68,7 @@ def approximation_error(
     return float(np.average(np.abs(oracle - model), weights=weight))
 
 
-def label_frequency_error(c_true: Data, c_estimate: Data) -> float:
+def label_frequency_error(c_true: Input, c_estimate: Input) -> float:
     """The mean absolute error of estimates of the label frequency c (LFE).
 
     It lies in [0, 1]; lower is better.
@@ -98,7 +96,7 @@ def label_frequency_error(c_true: Data, c_estimate: Data) -> float:
     return float(np.abs(true - estimate).mean())
 
 
-def lee_liu_score(s: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
+def lee_liu_score(s: Input, y_pred: Input, *, sample_weight: Input = None) -> float:
     """Lee and Liu's criterion, recall² / P(predicted positive), which needs no c.
 
     It estimates precision × recall / P(y=1), and so ranks models much as F1 does.
@@ -114,7 +112,7 @@ def lee_liu_score(s: Data, y_pred: Data, *, sample_weight: Data = None) -> float
     return _rates(s, y_pred, sample_weight).criterion
 
 
-def weighted_error(s: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
+def weighted_error(s: Input, y_pred: Input, *, sample_weight: Input = None) -> float:
     """The error against `s`, with labeled and unlabeled rows given equal weight.
 
     It needs no c, and rises linearly with the balanced error on the true classes.
@@ -123,13 +121,13 @@ def weighted_error(s: Data, y_pred: Data, *, sample_weight: Data = None) -> floa
     return _rates(s, y_pred, sample_weight).weighted_error
 
 
-def estimated_recall(s: Data, y_pred: Data, *, sample_weight: Data = None) -> float:
+def estimated_recall(s: Input, y_pred: Input, *, sample_weight: Input = None) -> float:
     """Recall on the true classes, estimated by that on the labeled rows."""
     return _rates(s, y_pred, sample_weight).recall
 
 
 def estimated_precision(
-    s: Data, y_pred: Data, *, label_frequency: float, sample_weight: Data = None
+    s: Input, y_pred: Input, *, label_frequency: float, sample_weight: Input = None
 ) -> float:
     """Precision on the true classes: the predicted positives' labeled share, over c.
 
@@ -146,7 +144,7 @@ def estimated_precision(
 
 
 def estimated_f1(
-    s: Data, y_pred: Data, *, label_frequency: float, sample_weight: Data = None
+    s: Input, y_pred: Input, *, label_frequency: float, sample_weight: Input = None
 ) -> float:
     """F1 on the true classes, from the estimates of precision and recall.
 
@@ -159,7 +157,7 @@ def estimated_f1(
 
 
 def estimated_roc_auc(
-    s: Data, y_score: Data, *, label_frequency: float, sample_weight: Data = None
+    s: Input, y_score: Input, *, label_frequency: float, sample_weight: Input = None
 ) -> float:
     """The area under the ROC curve on the true classes.
 
@@ -252,7 +250,7 @@ class _OwnFrequencyScorer:
     requests: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     def __call__(
-        self, estimator: Any, X: Data, y: Data, sample_weight: Data = None
+        self, estimator: Any, X: Input, y: Input, sample_weight: Input = None
     ) -> float:
         scorer = make_pu_scorer(self.metric, label_frequency=self._frequency(estimator))
         return scorer(estimator, X, y, sample_weight=sample_weight)
@@ -296,7 +294,9 @@ class _OwnFrequencyScorer:
     def _accept_sample_weight(self) -> bool:
         return True
 
-    def _score_func(self, s: Data, y_pred: Data, sample_weight: Data = None) -> float:
+    def _score_func(
+        self, s: Input, y_pred: Input, sample_weight: Input = None
+    ) -> float:
         """`TunedThresholdClassifierCV` calls this at each threshold.
 
         It passes no model, so c can only be had from the one that the caller holds.
@@ -306,7 +306,7 @@ class _OwnFrequencyScorer:
         return metric(s, y_pred, label_frequency=c, sample_weight=sample_weight)
 
 
-def _rates(s: Data, y_pred: Data, sample_weight: Data) -> Rates:
+def _rates(s: Input, y_pred: Input, sample_weight: Input) -> Rates:
     labeled, weight, classes = check_targets(s, sample_weight, None)
     refuse_dask("y_pred", y_pred)
     if np.asarray(y_pred).dtype == np.bool_:
@@ -322,7 +322,7 @@ def _rates(s: Data, y_pred: Data, sample_weight: Data) -> Rates:
     return Rates(count_outcomes(labeled, positive, weight))
 
 
-def _numbers(name: str, values: Data) -> Floats:
+def _numbers(name: str, values: Input) -> Floats:
     refuse_dask(name, values)
     numbers = as_floats(name, values)
     if not numbers.size:
@@ -332,7 +332,7 @@ def _numbers(name: str, values: Data) -> Floats:
     return numbers
 
 
-def _per_row(name: str, values: Data, n_rows: int | None = None) -> Floats:
+def _per_row(name: str, values: Input, n_rows: int | None = None) -> Floats:
     numbers = _numbers(name, values)
     if numbers.ndim == 2 and numbers.shape[1] <= 2:
         numbers = numbers[:, -1]

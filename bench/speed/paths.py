@@ -19,11 +19,11 @@ from threadpoolctl import threadpool_limits
 from bench.data.newsgroups import load_corpus
 from bench.data.tasks import DEFAULT_DATA, load_table
 from pufast import PULogisticRegression, PULogisticRegressionCV
+from pufast._data.data import read
 from pufast._design.columns import Columns
-from pufast._inference.sampling.case_control import CaseControl
+from pufast._inference.sampling import CaseControl
 from pufast._solvers.paths import penalty_grid, penalty_path
 from pufast._solvers.result import Status
-from pufast._validation.problem import check_problem
 from pufast.datasets import hide_labels
 
 POINTS = 100
@@ -42,7 +42,7 @@ def timed(call: Callable[[], Any], repeats: int) -> tuple[float, Any]:
 def lasso_path(X: Any, s: np.ndarray, c: float, eps: float) -> np.ndarray:
     """The coefficients that `PULogisticRegressionCV` fits to all rows, input checks
     included and folds left out."""
-    design = check_problem(None, X, s, None).design(True, 1)
+    design = read(X, s, None).design(True, 1)
     Cs = penalty_grid(design, c, 1.0, POINTS, eps)
     results = [*penalty_path(Columns(design), Cs, 1.0, c, tol=1e-5, max_iter=200)]
     if any(result.status != Status.CONVERGED for result in results):

@@ -3,12 +3,13 @@
     logit P(y=1 | x, s=0) = intercept + score_coef . scores + coef . x
 
 The first score is the first stage's log-odds, which the prior trusts in part. With
-labelling columns, a second is log(1 - e), e being the row's label frequency. Each
+labelling columns, a second is log(1 - e), e being the row's propensity. Each
 feature may mend those by a little: `coef . x` has a spread of about tau, which the
 evidence weighs.
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,15 +18,18 @@ from scipy.linalg import solve_triangular
 from scipy.special import softmax
 from sklearn.utils.extmath import randomized_svd
 
+from pufast._data.data import Batch, Data, add
+from pufast._data.features import check_finite
 from pufast._design.design import Design
-from pufast._design.memory import memory_design
+from pufast._design.moments import PartialMoments, measure_rows, memory_design, merge
 from pufast._loss import row_loss
 from pufast._objective import Objective
 from pufast._penalties import ridge
+from pufast._result.result import Result, SecondStage
 from pufast._solvers.minimize import find_minimum
 from pufast._solvers.result import Status
 from pufast._theta import LINEAR, make_theta
-from pufast._types import Flags, Floats, Matrix
+from pufast._types import Flags, Floats, Indices, Matrix
 
 # Of each score's coefficient. A right model has 1 for both. The first has 0 if it
 # learnt only who gets a label, and the second if its columns go with the class too.
@@ -41,9 +45,7 @@ _TOL, _MAX_ITER = 1e-6, 200
 
 
 class Correction(NamedTuple):
-    score_coef: Floats
-    coef: Floats
-    intercept: float
+    stage: SecondStage
     held_out: Floats  # each audited row's log-odds, as if it had been left out
     converged: bool
 
@@ -53,6 +55,34 @@ class _Fit(NamedTuple):
     log_posterior: float  # of tau
     held_out: Floats
     converged: bool
+
+
+def take_features(
+    result: Result, data: Data, rows: Indices
+) -> tuple[Floats, Matrix, Floats]:
+    """The sorted rows' scores and features, and `prior_scales` from all the rows.
+
+    There are no features if a wrapped classifier takes text, missing values or the like.
+    """
+    scores, parts, moments = data.reduce(partial(_take, result, rows), add)
+    if any(part is None for part in parts):
+        return np.concatenate(scores), np.empty((len(rows), 0)), np.empty(0)
+    X = sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.vstack(parts)
+    slopes = result.predictor.feature_slopes(result.label_slopes())
+    scales = prior_scales(merge(moments).finish().variance, slopes)
+    return np.concatenate(scores), X.astype(np.float64), scales
+
+
+def _take(
+    result: Result, rows: Indices, batch: Batch
+) -> tuple[list[Floats], list[Matrix | None], list[PartialMoments]]:
+    scores, here = result.scores(batch.X), batch.find(rows)
+    chosen = np.column_stack(scores.for_audit())[here]
+    try:
+        check_finite(X := result.features(scores))
+    except (TypeError, ValueError):
+        return [chosen], [None], []
+    return [chosen], [X[here]], [measure_rows(X, batch.labeled, batch.weight)[1]]
 
 
 def prior_scales(variance: Floats, first_coef: Floats | None) -> Floats:
@@ -84,18 +114,20 @@ def fit_correction(
         start = fits[-1].theta
     shares = softmax([fit.log_posterior for fit in fits])
     slopes, intercept = design.to_model(shares @ [fit.theta for fit in fits])
+    coef = scales.copy()
+    coef[scales > 0] *= basis @ slopes[k:]
     return Correction(
-        slopes[:k],
-        scales * (basis @ slopes[k:]),
-        float(intercept),
+        SecondStage(slopes[:k], coef, float(intercept)),
         shares @ [fit.held_out for fit in fits],
         all(fit.converged for fit in fits),
     )
 
 
 def scaled_directions(X: Matrix, scales: Floats) -> tuple[Floats, Floats]:
-    """Dense columns whose coefficients all have one prior, and their basis."""
+    """Dense columns whose coefficients all have one prior, and their basis among the
+    features that vary, which are those with a scale above 0."""
     is_sparse = sparse.issparse(X)
+    X, scales = X[:, np.flatnonzero(scales)], scales[scales > 0]
     scaled = sparse.csr_array(X.multiply(scales)) if is_sparse else X * scales
     if len(scales) <= _MOST_DIRECTIONS:
         return scaled.toarray() if is_sparse else scaled, np.eye(len(scales))
@@ -117,9 +149,9 @@ def _fit(
     # A column that is constant here keeps a coefficient of 0, under any strength.
     units = np.where(design.inverse_scale > 0, design.inverse_scale, 1)
     penalty = ridge(design, (units / deviation) ** 2 / n, 1 / _INTERCEPT_SD**2 / n)
-    pull = make_theta(p)
-    pull[:k] = design.inverse_scale[:k] * (SCORE_MEANS / _SCORE_SDS**2)[:k] / n
-    objective = Objective(design, penalty, pull)
+    prior_mean = make_theta(p)
+    prior_mean[:k] = design.inverse_scale[:k] * (SCORE_MEANS / _SCORE_SDS**2)[:k] / n
+    objective = Objective(design, penalty, prior_mean)
     found = find_minimum(objective, 1, tol=_TOL, max_iter=_MAX_ITER, start=start)
 
     value, _, hessian = objective.hessian(found.theta)

@@ -9,9 +9,9 @@ share (1 - share), which makes it 1 / the effective sample size.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import betaln, expit, logit, softmax
 
+from pufast._inference.totals import shift_to_mean
 from pufast._types import Flags, Floats, Indices
 
 # A good model errs seldom, so a small audit may hold none of its errors. This many
@@ -24,10 +24,9 @@ _DISPERSIONS = np.append(np.geomspace(0.003, 0.4, 10), 0.5)[:, None]
 _OUTLIER_CHANCE = 0.2  # that the model misses one group badly, however good elsewhere
 _LEAST_OWN_VARIANCE = 0.05  # of a group's, that is not taken for the total's
 _LEAST_SHARE = 1e-12  # keeps the log-odds finite
-_WIDEST_SHIFT = 100.0  # of log-odds; beyond it, every probability is 0 or 1
 
 
-class Sample(NamedTuple):
+class AuditSample(NamedTuple):
     """The audited rows."""
 
     positive: Flags
@@ -52,7 +51,7 @@ class Shares(NamedTuple):
     variance: Floats
 
 
-def estimate_total(sample: Sample, rest: Rest) -> Shares:
+def estimate_total(sample: AuditSample, rest: Rest) -> Shares:
     """For all groups as one. It owes nothing to the model being right."""
     pooled = sample._replace(group=np.zeros_like(sample.group))
     share, variance = estimate_direct(
@@ -64,7 +63,7 @@ def estimate_total(sample: Sample, rest: Rest) -> Shares:
     return Shares(share, variance)
 
 
-def estimate_groups(sample: Sample, rest: Rest) -> Shares:
+def estimate_groups(sample: AuditSample, rest: Rest) -> Shares:
     """Each group's own estimate, drawn towards the model's as in Fay and Herriot's.
 
     How far depends on how well the model has done in all the groups. The error in the
@@ -109,17 +108,7 @@ def _weigh_dispersions(
     return np.vstack([shared, np.maximum(1 - shared.sum(axis=0), 0)])
 
 
-def shift_to_mean(log_odds: Floats, weight: Floats, mean: float) -> float:
-    """What must be added to the log-odds to give their probabilities this mean."""
-
-    def excess(shift: float) -> float:
-        return float(np.average(expit(log_odds + shift), weights=weight)) - mean
-
-    reach = _WIDEST_SHIFT + np.abs(log_odds).max()
-    return float(brentq(excess, -reach, reach, maxiter=2000))
-
-
-def estimate_direct(sample: Sample, rest: Rest) -> Shares:
+def estimate_direct(sample: AuditSample, rest: Rest) -> Shares:
     """Each group's estimate from its own audited rows; with none, variance is inf."""
 
     def by_group(values: Floats) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pufast._design.subsample import take_sample
+from pufast._design.strata import take_sample
 from pufast._design.view import PLAIN
 
 cimport numpy as cnp

@@ -11,7 +11,7 @@ from pufast._design.curvature import (
     mean_hessian,
 )
 from pufast._design.design import Design
-from pufast._design.memory import select_columns
+from pufast._design.moments import select_columns
 from pufast._theta import COEF
 from pufast._types import Floats, Matrix
 

@@ -1,17 +1,30 @@
-"""The mean and variance of each column, from one pass that also finds NaN."""
+"""The first pass: each column's mean and variance, and the `Design` built on them.
+
+The same pass finds NaN, infinity and scales that floats cannot hold.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from pufast._design.block import GRADIENT_AT, MOMENTS, Block
+from pufast._design.design import Design
+from pufast._design.source import RowSource
+from pufast._design.strata import strata_sums
+from pufast._design.view import View
 from pufast._theta import COEF, SCALARS
-from pufast._types import Flags, Floats
+from pufast._types import Flags, Floats, Matrix
 
 # Squares of numbers beyond these, summed over rows, leave float64's range.
 _LARGEST, _SMALLEST = 1e100, 1e-100
 _BAD_SCALE = f"has a scale outside {_SMALLEST:g} to {_LARGEST:g}. Rescale it."
+_PACKED_ENTRIES = 150_000  # a copy of this size stays in the cache
+_PACKED_BASIS = 3_000_000  # beyond this, expanding again is as quick as reading
+_ROUNDING = 1e-12  # the variance of a basis column that is constant
+_PACKED_ROWS = 32  # with fewer, a tile is mostly padding
+_OFF_CENTRE = 1e-5  # variance over squared mean, below which centring late loses digits
 
 
 class ColumnError(ValueError):
@@ -22,10 +35,9 @@ class ColumnError(ValueError):
         self.column, self.problem = column, problem
 
     def __str__(self) -> str:
-        return self.describe(None)
+        return self.describe(str(self.column))
 
-    def describe(self, names: np.ndarray | None) -> str:
-        name = self.column if names is None else repr(names[self.column])
+    def describe(self, name: str) -> str:
         return f"Column {name} of X {self.problem}"
 
 
@@ -63,7 +75,7 @@ class PartialMoments:
     mean: Floats
     variance: Floats
     size: Floats
-    strata: Floats  # see `_count_strata`
+    strata: Floats  # each stratum's rows, and its squared weights; 0 if unweighted
     epsilon: float  # of the type that the rows came in
     fault: ColumnError | None  # the first column that is not finite
 
@@ -99,17 +111,44 @@ def measure(block: Block) -> PartialMoments:
         variance = np.maximum(square - mean**2, 0)
     finite, epsilon = np.isfinite(size), float(np.finfo(block.X.dtype).eps)
     fault = None if finite.all() else _diagnose(block, int(np.argmin(finite)))
-    strata = _count_strata(block.labeled, block.weight)
+    strata = np.zeros((2, 2))
+    if (weight := block.weight) is not None:
+        strata[:] = (
+            strata_sums(block.labeled),
+            strata_sums(block.labeled, weight, weight),
+        )
     return PartialMoments(
         total, labeled, block.origin, mean, variance, size, strata, epsilon, fault
     )
 
 
-def measure_dense(
-    X: Floats, labeled: Flags, weight: Floats | None, threads: int = 1
-) -> PartialMoments:
-    origin = X[0 if weight is None else np.argmax(weight)].astype(np.float64)
-    return measure(Block(X, labeled, weight, origin, threads))
+def measure_rows(
+    X: Matrix,
+    labeled: Flags,
+    weight: Floats | None,
+    threads: int = 1,
+    centred: bool = True,
+) -> tuple[Block, PartialMoments]:
+    """Measure rows from an origin among them, and return the block that was read.
+
+    Sparse rows are shifted only if they are to be `centred`, and only in the columns
+    that are full and far from zero, such as timestamps.
+    """
+    anchor = 0 if weight is None else int(np.argmax(weight))
+    if isinstance(X, np.ndarray):
+        block = Block(X, labeled, weight, X[anchor].astype(np.float64), threads)
+        return block, measure(block)
+    block = Block(X, labeled, weight, None, threads)
+    moments = (found := measure(block)).finish()
+    far = moments.variance < _OFF_CENTRE * moments.mean**2
+    if not (centred and far.any()):
+        return block, found
+    origin = X[[anchor]].toarray().ravel().astype(np.float64) * far
+    ones = sparse.csr_array(np.ones((X.shape[0], 1)))
+    shifted = sparse.csr_array(X - ones @ sparse.csr_array(origin[None]))
+    shifted.sum_duplicates()
+    block = Block(shifted, labeled, weight, origin, threads)
+    return block, measure(block)
 
 
 def merge(parts: Sequence[PartialMoments]) -> PartialMoments:
@@ -135,15 +174,6 @@ def merge(parts: Sequence[PartialMoments]) -> PartialMoments:
     )
 
 
-def _count_strata(labeled: Flags, weight: Floats | None) -> Floats:
-    """The unlabeled rows and the labeled: their numbers, and their squared weights."""
-    count = np.count_nonzero(labeled)
-    squares = counts = [len(labeled) - count, count]
-    if weight is not None:
-        squares = [np.einsum("i,i,i", weight, weight, at) for at in (~labeled, labeled)]
-    return np.array([counts, squares], np.float64)
-
-
 def _diagnose(block: Block, column: int) -> ColumnError:
     values = block.X[:, [column]]
     values = values if isinstance(values, np.ndarray) else values.data
@@ -154,3 +184,47 @@ def _diagnose(block: Block, column: int) -> ColumnError:
     else:
         problem = _BAD_SCALE
     return ColumnError(column, problem)
+
+
+def memory_design(
+    X: Matrix,
+    labeled: Flags,
+    weight: Floats | None = None,
+    fit_intercept: bool = True,
+    threads: int = 1,
+) -> Design:
+    """Measure and wrap validated rows; raises `ColumnError` for NaN and the like."""
+    block, found = measure_rows(X, labeled, weight, threads, fit_intercept)
+    moments = found.finish()
+    if isinstance(X, np.ndarray):
+        block = Block(X, labeled, weight, moments.center(fit_intercept), threads)
+        if X.size <= _PACKED_ENTRIES and len(X) >= _PACKED_ROWS:
+            block.pack()
+    return Design(block, moments, fit_intercept)
+
+
+def viewed_design(source: RowSource, view: View) -> Design:
+    """Measure rows in a basis, whose columns are finite and of moderate size."""
+    source = source.with_view(view)
+    moments = merge(source.map(measure)).finish()
+    variance = moments.variance * (moments.variance > _ROUNDING)
+    if isinstance(source, Block) and source.n_rows * len(variance) <= _PACKED_BASIS:
+        source.pack()
+    return Design(source, replace(moments, variance=variance), True)
+
+
+def select_columns(design: Design, columns: np.ndarray, X: Matrix = None) -> Design:
+    """A copy of some columns of a design in memory, in the same coordinates.
+
+    `X` is that copy, if the caller has a quicker way to make it.
+    """
+    block, old = design.block, design.moments
+    assert block is not None
+    X, origin = block.X[:, columns] if X is None else X, block.origin[columns]
+    mean, variance, size = old.mean[columns], old.variance[columns], old.size[columns]
+    return Design(
+        Block(X, block.labeled, block.weight, origin, block.threads),
+        replace(old, mean=mean, variance=variance, size=size),
+        design.fit_intercept,
+        design.weight,
+    )

@@ -9,13 +9,13 @@ from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from pufast._design.block import GRADIENT_AT, SPREAD, Block
-from pufast._design.density import column_density
 from pufast._design.design import Design
-from pufast._design.memory import select_columns
+from pufast._design.moments import select_columns
 from pufast._theta import COEF, INTERCEPT, make_theta
-from pufast._types import Floats
+from pufast._types import Floats, Matrix
 
 _TRIM = 3.0  # standard deviations; up to a tenth of the rows can lie beyond them
 _MAX_TRIMS = 4  # each uncovers outliers of a smaller size
@@ -25,6 +25,7 @@ _EVEN = 0.2  # below this, what trimming leaves is itself a rare feature
 _BULK = 0.8  # the least share of the rows that trimming may leave
 _USUAL_SIZE = 0.6  # a normal column is at least 0.8 from any point, on average
 _DOMINANT = 5.0  # the standard deviation over the bulk's, where outliers dominate
+_BLOCK_ENTRIES = 1 << 17  # a copy of this size costs little memory
 
 
 class Spread(NamedTuple):
@@ -129,3 +130,19 @@ def _sums(center: Floats, limit: Floats, block: Block) -> Floats:
         zeros *= np.abs(d) <= limit[COEF]
         found += zeros * np.array([np.ones_like(d), d, d * d, np.abs(d)])
     return found
+
+
+def column_density(X: Matrix, weight: Floats) -> Floats:
+    """The weighted share of each column's entries that are not zero."""
+    (n, p), totals = X.shape, np.zeros(X.shape[1])
+    step = max(max(_BLOCK_ENTRIES, p) * n // max(X.size, 1), 1)
+    for start in range(0, n, step):
+        rows = slice(start, start + step)
+        totals += _filled_weight(X[rows], weight[rows])
+    return totals / weight.sum()
+
+
+def _filled_weight(X: Matrix, weight: Floats) -> Floats:
+    if isinstance(X, np.ndarray):
+        return np.einsum("i,ij->j", weight, X != 0)
+    return weight @ sparse.csr_array((X.data != 0, X.indices, X.indptr), shape=X.shape)

@@ -1,13 +1,13 @@
 """How the kernels read a storage's rows: in a basis, or with labelling columns."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pufast._types import Floats, Indices
 
-KINDS = CURVE, GAP, INDICATORS, SCORE = "curve", "gap", "indicators", "score"
+# Stored models hold these words. A "gap" term is 1 where a value is missing.
+KINDS = CURVE, MISSING, INDICATORS, SCORE = "curve", "gap", "indicators", "score"
 _NOTHING = np.empty(0)
 
 
@@ -48,17 +48,6 @@ class Basis(NamedTuple):
     def additive(self) -> "Basis":
         """Without the bumps."""
         return Basis(self.terms, leave_out=self.leave_out)
-
-    def as_plain(self) -> dict[str, Any]:
-        """For new rows, in values that name no private class."""
-        terms = [term._asdict() for term in self.terms]
-        bumps = {"axes": self.axes, "scales": self.scales, "centres": self.centres}
-        return {"terms": terms, **bumps}
-
-    @classmethod
-    def from_plain(cls, plain: Mapping[str, Any]) -> "Basis":
-        terms = tuple(Term(**term) for term in plain["terms"])
-        return cls(terms, plain["axes"], plain["scales"], plain["centres"])
 
 
 class Labelling(NamedTuple):

@@ -1,1 +1,1 @@
-"""The scikit-learn contract: arguments, warnings and fitted attributes."""
+"""The public classes. Each holds parameters, and keeps the `Result` of its fit."""

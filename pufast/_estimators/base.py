@@ -1,46 +1,385 @@
-"""What every classifier can answer once it has log-odds and a label frequency."""
+"""What every estimator shares: `fit`, the `Result` that it keeps, and predictions.
+
+This is the only module that touches an estimator's private attributes. Everything else
+asks `result_of` or `check_model` for the result.
+"""
 
 from collections.abc import Callable, Mapping
-from copy import copy
+from dataclasses import replace
 from functools import partial
-from types import MappingProxyType
-from typing import Any
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from scipy.special import log_expit
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import ClassifierTags
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
-from pufast._inference.sampling.base import Sampling
-from pufast._inference.sampling.case_control import CaseControl
-from pufast._inference.sampling.single import SingleSample
+from pufast import _rules as rules
+from pufast._data.arguments import check_random_state, is_dask
+from pufast._data.data import Batch, Data, read, read_again
 from pufast._kernels.per_row import both_probabilities
 from pufast._loss import loss_values
-from pufast._types import Data, Flags, Floats
-from pufast._validation.batches import Batch
-from pufast._validation.labels import check_mean_weights, match_labels
-from pufast._validation.lazy import is_dask
-from pufast._validation.parameters import check_threads
+from pufast._plan import Plan, check_request, make_plan, refuse
+from pufast._reports.summary import summarize
+from pufast._result.predictors import Linear, Predictor
+from pufast._result.result import Result, Scores
+from pufast._result.state import from_state, to_state
+from pufast._rules import Traits
+from pufast._selection.routing import add_child, is_routing
+from pufast._types import Floats, Input, Interval
 
-_SERIAL_ROWS = 100
+# The parameters that may hold an object, and the method of it that `fit` calls.
+_CHILDREN = {
+    "estimator": "fit",
+    "label_frequency": "fit",
+    "cv": "split",
+    "scoring": "score",
+}
+E = TypeVar("E", bound="Estimator")
 
 
-def row_by_row(z: Data, function: Callable[..., np.ndarray], *arguments: Any) -> Data:
-    """function(*arguments, z), row by row; lazy if z is a Dask array."""
-    if not is_dask(z):
+class Estimator(BaseEstimator):
+    """A subclass declares its parameters and `_traits`, and fits a plan in `_run`."""
+
+    _traits: ClassVar[Traits] = rules.OTHER_MODEL
+    # So that groups meant for an outer splitter need no request here.
+    __metadata_request__fit: ClassVar[dict[str, bool | None]] = {"groups": False}
+    classes_: np.ndarray
+
+    def fit(
+        self,
+        X: Input,
+        y: Input,
+        sample_weight: Input = None,
+        *,
+        groups: Input = None,
+        **params: Any,
+    ) -> Self:
+        """Fit to known positives and unlabeled rows.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
+            The features. The class's own description says which forms it takes.
+        y : array-like of shape (n_samples,)
+            Two values, of which the higher marks the known positives.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many rows each row counts as. With `robust=True`, sampling weights.
+        groups : array-like of shape (n_samples,), default=None
+            Rows with one value stay in one fold, or as a splitter decides. With
+            `robust=True` they are a cluster. An estimator of c also gets them.
+        **params
+            For scikit-learn's metadata routing.
+
+        Returns
+        -------
+        self
+        """
+        name, traits = type(self).__name__, self._traits | self._check_parameters()
+        request = check_request(name, self.__dict__, traits, X, groups)
+        request = request._replace(previous=self._previous_fit())
+        metadata = self._check_metadata(groups, params)
+        self._forget()
+        data = replace(self._read(X, y, sample_weight), metadata=metadata)
+        return keep_result(self, self._run(make_plan(request, data)))
+
+    def _check_parameters(self) -> Traits:
+        """Check those that only this estimator has, and say what they amount to."""
+        return frozenset()
+
+    def _read(self, X: Input, y: Input, sample_weight: Input) -> Data:
+        return read(X, y, sample_weight, type(self).__name__)
+
+    def _run(self, plan: Plan) -> Result:
+        raise NotImplementedError
+
+    def _previous_fit(self) -> tuple[Floats, float, float] | None:
+        if not (getattr(self, "warm_start", False) and hasattr(self, "coef_")):
+            return None
+        last = self.__dict__.get("_result") or self._assemble(self.__dict__)
+        intercept = last.predictor.intercept[0] + last.sampling.shift
+        return last.predictor.coef[0], intercept, last.sampling.c
+
+    def _forget(self) -> None:
+        """A fit that fails must not leave the old model under the new columns."""
+        for name in "_result", "classes_", "n_features_in_", "feature_names_in_":
+            self.__dict__.pop(name, None)
+
+    # scikit-learn's metadata routing.
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """What this estimator asks for, and what the objects that it holds do."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        for name, method in _CHILDREN.items():
+            if hasattr(self, name):
+                add_child(router, name, getattr(self, name), method, usual=False)
+        return router
+
+    def _check_metadata(
+        self, groups: Input, params: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """Those that were given. Something must have asked for each of `params`."""
+        if params and not is_routing():
+            raise TypeError(
+                f"{type(self).__name__}.fit got the unexpected arguments "
+                f"{sorted(params)}. To pass them on, use "
+                "sklearn.set_config(enable_metadata_routing=True)."
+            )
+        if params:
+            self.get_metadata_routing().validate_metadata(method="fit", params=params)
+        given = {"groups": groups, **params}
+        return {name: value for name, value in given.items() if value is not None}
+
+    # The result, and its plain form in pickles and files.
+
+    def _fitted(self) -> Result:
+        if (result := self.__dict__.get("_result")) is not None:
+            return result
+        check_is_fitted(self)
+        return self._assemble(
+            self.__dict__
+        )  # the caller has set the attributes by hand
+
+    def _assemble(self, state: Mapping[str, Any]) -> Result:
+        return from_state(type(self).__name__, state)
+
+    def _private_state(self, result: Result) -> dict[str, Any]:
+        return to_state(result)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(self.__dict__)
+        if (result := state.pop("_result", None)) is not None:
+            state |= self._private_state(result)
+        return state
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        self.__dict__.update(state)
+        if "classes_" not in state:
+            self.__dict__.pop("_result", None)
+            return
+        result = self.__dict__["_result"] = self._assemble(state)
+        for name in self._private_state(result):
+            self.__dict__.pop(name, None)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """A caller may assign to `coef_`, `n_threads` and the like after a fit."""
+        super().__setattr__(name, value)
+        self._follow_attributes()
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        self._follow_attributes()
+
+    def _follow_attributes(self) -> None:
+        if "_result" in self.__dict__:
+            Estimator.__setstate__(self, Estimator.__getstate__(self))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "classes_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags = ClassifierTags(multi_class=False)  # y has two values
+        tags.target_tags.required = tags.input_tags.sparse = True
+        return tags
+
+
+class FrequencyEstimator(Estimator):
+    """An estimator of c alone, which a subclass finds in `_estimate`."""
+
+    random_state: Any
+    label_frequency_: float
+
+    def _run(self, plan: Plan) -> Result:
+        c = self._estimate(plan.data, check_random_state(self.random_state))
+        # Every labeled row is positive, so c cannot be below their share.
+        return Result.of_fit(
+            plan, Predictor(), plan.sampling(min(max(c, plan.share), 1.0))
+        )
+
+    def _estimate(self, data: Data, rng: np.random.Generator) -> float:
+        raise NotImplementedError
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """An estimator that gives each row its log-odds of being positive."""
+
+    def decision_function(self, X: Input) -> Floats:
+        """The log-odds that each row is positive: shape (n_samples,)."""
+        return self._each_row(self._fitted().log_odds, X)
+
+    def predict(self, X: Input) -> np.ndarray:
+        """`classes_[1]` for rows more likely positive than not, else `classes_[0]`."""
+        return each_value(self.decision_function(X), _choose, self.classes_)
+
+    def predict_proba(self, X: Input) -> Floats:
+        """P(y=0 | x) and P(y=1 | x), for the true class: shape (n_samples, 2)."""
+        return self._probabilities(self.decision_function(X))
+
+    def predict_log_proba(self, X: Input) -> Floats:
+        """The logarithm of `predict_proba`."""
+        return each_value(self.decision_function(X), _log_probabilities)
+
+    def _probabilities(self, z: Input) -> Input:
+        if type(z) is np.ndarray:
+            return both_probabilities(z, self._fitted().threads(z))
+        return each_value(z, both_probabilities)
+
+    def _each_row(self, function: Callable[[Input], Floats], X: Input) -> Input:
+        """function(X), which gives a number for each row; lazily if X is in Dask."""
+        if type(X) is np.ndarray or not is_dask(X):
+            return function(X)
+        from pufast._data.dask_data import map_rows
+
+        self._check_dask(X)
+        return map_rows(X, function)
+
+    def _check_dask(self, X: Input) -> None:
+        """Whatever can be refused before a partition is computed."""
+        from pufast._data.dask_data import header
+
+        refuse(type(self).__name__, self._traits | rules.DASK, X)
+        if isinstance((result := self._fitted()).predictor, Linear):
+            result.schema.check(header(X))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+class PUClassifier(Classifier):
+    """A classifier that also models the labels: P(s=1 | x) = c P(y=1 | x)."""
+
+    label_frequency_: float
+    class_prior_: float
+    unlabeled_prior_: float
+
+    def predict_label_proba(self, X: Input) -> Floats:
+        """P(s=0 | x) and P(s=1 | x), for the observed label: shape (n_samples, 2).
+
+        After a case-control fit, this is for rows pooled in the same proportions.
+        """
+        task = partial(_link, result_of(self), Result.label_log_odds)
+        return self._probabilities(self._each_row(task, X))
+
+    def predict_unlabeled_proba(self, X: Input) -> Floats:
+        """P(y=0 | x, s=0) and P(y=1 | x, s=0): shape (n_samples, 2).
+
+        The second column is the chance that an unlabeled row is a hidden positive.
+        Case-control sampling draws those rows from the population, so there this is
+        `predict_proba`. With few labels a feature, the default raises these a little,
+        so that they add up to its count over the unlabeled rows that it was fitted to.
+        """
+        task = partial(_link, result_of(self), Result.unlabeled_log_odds)
+        return self._probabilities(self._each_row(task, X))
+
+    def score(self, X: Input, y: Input, sample_weight: Input = None) -> float:
+        """The mean log-likelihood of the observed labels; higher is better.
+
+        Accuracy against the labels would favour a model that takes every unlabeled
+        row for a negative.
+        """
+        result = result_of(self)
+        if is_dask(X):
+            self._check_dask(X)
+        data = read_again(X, y, sample_weight, result.classes)
+        loss, weight = data.reduce(partial(_total_loss, result), sum)
+        if not weight:
+            raise ValueError("Every sample_weight is zero, so there is no mean.")
+        return float(-loss / weight)
+
+
+class IntervalClassifier(PUClassifier):
+    """A classifier that says how sure it is of c and the class prior."""
+
+    def label_frequency_interval(self, level: float = 0.95) -> Interval:
+        """The (low, high) interval for c, which holds it with the chance `level`.
+
+        Without an audit, every interval assumes that the model's form is right, and
+        that labels depend on no column but the `label_features`.
+        """
+        return self._fitted().intervals(level)[0]
+
+    def class_prior_interval(self, level: float = 0.95) -> Interval:
+        """The (low, high) interval for P(y=1) in the population."""
+        return self._fitted().intervals(level)[1]
+
+    def summary(self, level: float = 0.95) -> str:
+        """A table of the estimates, with any standard errors and intervals."""
+        return summarize(self._fitted(), level)
+
+
+def keep_result(model: E, result: Result, attributes: Any = None) -> E:
+    """Make a model fitted. Its public attributes are the result's, unless given."""
+    model.__dict__.update(attributes or result.attributes(), _result=result)
+    return model
+
+
+def result_of(model: Any) -> Result:
+    """The result of a fitted estimator, which may be frozen or end a Pipeline."""
+    transformers, model = open_pipeline(model)
+    if not isinstance(model, Estimator):  # as a linear model of scikit-learn's
+        state = vars(model) | {"coef_": getattr(model, "coef_", None)}
+        result = from_state(type(model).__name__, state)
+    else:
+        result = model._fitted()
+        own = getattr(type(model), "decision_function", Classifier.decision_function)
+        if own is not Classifier.decision_function and result.audit is None:
+            result = replace(result, override=partial(own, model))
+    if not transformers:
+        return result
+    return replace(result, transformers=transformers + result.transformers)
+
+
+def open_pipeline(model: Any) -> tuple[tuple[Pipeline, ...], Any]:
+    """The transformers and the last step of any Pipelines, nested or frozen."""
+    transformers = []
+    while isinstance(model, Pipeline | FrozenEstimator):
+        if isinstance(model, FrozenEstimator):
+            model = model.estimator
+            continue
+        if len(model) > 1:
+            transformers.append(model[:-1])
+        model = model[-1]
+    return tuple(transformers), model
+
+
+def first_estimator(model: Any) -> Any:
+    """The last step of any Pipelines; of a fitted audit, that of its first stage."""
+    final = open_pipeline(model)[1]
+    return open_pipeline(final.estimator_)[1] if hasattr(final, "n_audited_") else final
+
+
+def check_model(model: Any, attribute: str, kind: str) -> Result:
+    """`result_of`, for a model that must be of this `kind`, as `attribute` shows."""
+    final = open_pipeline(model)[1]
+    if isinstance(final, type) or not hasattr(final, "fit"):
+        is_class = isinstance(final, type)
+        got = f"the class {final.__name__}" if is_class else type(final).__name__
+        raise TypeError(f"model must be a fitted {kind}; got {got}.")
+    check_is_fitted(final)
+    if not hasattr(first_estimator(final), attribute):
+        name = "best_estimator_" if hasattr(final, "best_estimator_") else "estimator_"
+        inside = hasattr(open_pipeline(getattr(final, name, None))[1], attribute)
+        raise TypeError(
+            f"model must be a fitted {kind}, or a Pipeline that ends in one; got "
+            f"{type(final).__name__}." + f" Pass its {name}." * inside
+        )
+    return result_of(model)
+
+
+def each_value(z: Input, function: Callable[..., np.ndarray], *arguments: Any) -> Input:
+    """function(*arguments, z), which goes row by row; lazily if z is a Dask array."""
+    if type(z) is np.ndarray or not is_dask(z):
         return function(*arguments, z)
-    from pufast._dask.problem import map_values
+    from pufast._data.dask_data import map_values
 
     return map_values(z, partial(function, *arguments))
-
-
-def batch_by_batch(model: Any, method: Callable[[Any, Data], Floats], X: Data) -> Data:
-    """method(model, X); lazy if X is a Dask collection."""
-    if not is_dask(X):
-        return method(model, X)
-    from pufast._dask.problem import map_batches
-
-    return map_batches(X, partial(method, copy(model)))  # safe from a refit
 
 
 def _log_probabilities(log_odds: Floats) -> Floats:
@@ -51,137 +390,10 @@ def _choose(classes: np.ndarray, z: Floats) -> np.ndarray:
     return classes[(z > 0).astype(np.intp)]
 
 
-def _log_likelihood(label_log_odds: Floats, labeled: Flags) -> Floats:
-    return -loss_values(label_log_odds, labeled)
+def _link(result: Result, link: Callable[[Result, Scores], Floats], X: Input) -> Floats:
+    return link(result, result.scores(X))
 
 
-def _with_own_frequency(
-    link: Callable[..., Floats], model: "PUMixin", X: Data
-) -> Floats:
-    return link(model.decision_function(X), model._frequency_log_odds(X))
-
-
-def _batch_log_likelihood(model: "PUMixin", batch: Batch) -> Floats:
-    return _log_likelihood(model._label_log_odds(batch.X), batch.labeled)
-
-
-class BinaryClassifier(ClassifierMixin, BaseEstimator):
-    """A classifier whose `decision_function` gives log-odds."""
-
-    classes_: np.ndarray
-
-    def decision_function(self, X: Data) -> Floats:
-        """The log-odds that each row is positive."""
-        raise NotImplementedError
-
-    def predict(self, X: Data) -> np.ndarray:
-        """`classes_[1]` for rows more likely positive than not, else `classes_[0]`."""
-        return row_by_row(self.decision_function(X), _choose, self.classes_)
-
-    def predict_proba(self, X: Data) -> Floats:
-        """P(y=0 | x) and P(y=1 | x), for the true class: shape (n_samples, 2)."""
-        return self._probabilities(self.decision_function(X))
-
-    def predict_log_proba(self, X: Data) -> Floats:
-        """The logarithm of `predict_proba`."""
-        return row_by_row(self.decision_function(X), _log_probabilities)
-
-    def _probabilities(self, log_odds: Data) -> Data:
-        if is_dask(log_odds):
-            return row_by_row(log_odds, both_probabilities)
-        return both_probabilities(log_odds, self._threads(log_odds))
-
-    def _threads(self, rows: Data) -> int:
-        """For a prediction. Looking up their number would slow a single row down."""
-        many = rows.shape[0] > _SERIAL_ROWS
-        return check_threads(getattr(self, "n_threads", 1)) if many else 1
-
-    def _check_fitted(self) -> None:
-        """Likewise, scikit-learn's check is left to raise the error."""
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "classes_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        tags.input_tags.sparse = True
-        return tags
-
-
-class PUMixin:
-    """For a `BinaryClassifier` with P(s=1 | x) = c P(y=1 | x). Set `_sampling`."""
-
-    classes_: np.ndarray
-    decision_function: Callable[..., Floats]
-    _probabilities: Callable[..., Floats]
-    _check_fitted: Callable[..., None]
-    _shift: float | None = None  # None marks a single sample
-    _unlabeled_shift = 0.0
-    # Unless this is empty, each row has its own frequency; see `LabellingMixin`.
-    _labelling: Mapping[str, Any] = MappingProxyType({})
-    _frequency_log_odds: Callable[..., Floats]
-
-    def predict_label_proba(self, X: Data) -> Floats:
-        """P(s=0 | x) and P(s=1 | x), for the observed label: shape (n_samples, 2).
-
-        After a case-control fit, this is for rows pooled in the same proportions.
-        """
-        return self._probabilities(self._label_log_odds(X))
-
-    def predict_unlabeled_proba(self, X: Data) -> Floats:
-        """P(y=0 | x, s=0) and P(y=1 | x, s=0): shape (n_samples, 2).
-
-        The second column is the chance that an unlabeled row is a hidden positive.
-        Case-control sampling draws those rows from the population, so there this is
-        `predict_proba`. With few labels a feature, the default raises these a little,
-        so that they add up to its count over the unlabeled rows that it was fitted to.
-        """
-        self._check_fitted()
-        z = self._linked(self._sampling.unlabeled_log_odds, X)
-        return self._probabilities(z + self._unlabeled_shift)
-
-    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
-        """The mean log-likelihood of the observed labels; higher is better.
-
-        Accuracy against the labels would favour a model that takes every unlabeled
-        row for a negative.
-        """
-        log_odds = self._label_log_odds(X)
-        if is_dask(log_odds):
-            from pufast._dask.batches import check_partitioned_batches
-
-            rows = check_partitioned_batches(X, y, sample_weight, None, self.classes_)
-            return rows.mean(partial(_batch_log_likelihood, self))
-        labeled = match_labels(y, len(log_odds), self.classes_)
-        weight = check_mean_weights(sample_weight, len(log_odds))
-        return float(np.average(_log_likelihood(log_odds, labeled), weights=weight))
-
-    def _label_log_odds(self, X: Data) -> Data:
-        self._check_fitted()
-        return self._linked(self._sampling.label_log_odds, X)
-
-    def _linked(self, link: Callable[..., Floats], X: Data) -> Data:
-        if self._labelling:
-            return batch_by_batch(self, partial(_with_own_frequency, link), X)
-        return row_by_row(self.decision_function(X), link)
-
-    @property
-    def _sampling(self) -> Sampling:
-        """Kept as plain numbers, so that a stored model names no private class."""
-        scheme = SingleSample if self._shift is None else CaseControl
-        return scheme(
-            self.label_frequency_,
-            getattr(self, "class_prior_", np.nan),  # a model made by hand may lack them
-            getattr(self, "unlabeled_prior_", np.nan),
-            self._shift or 0.0,
-        )
-
-    @_sampling.setter
-    def _sampling(self, sampling: Sampling) -> None:
-        self.label_frequency_: float = sampling.c
-        self.class_prior_: float = sampling.prior
-        self.unlabeled_prior_: float = sampling.unlabeled_prior
-        self._shift = sampling.shift or None
+def _total_loss(result: Result, batch: Batch) -> Floats:
+    losses = loss_values(result.label_log_odds(result.scores(batch.X)), batch.labeled)
+    return np.array([(batch.weight * losses).sum(), batch.weight.sum()])

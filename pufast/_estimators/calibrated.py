@@ -1,33 +1,33 @@
 """Probabilities of the true class from any classifier of the labels."""
 
-from typing import Any, Self
+import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from sklearn.base import MetaEstimatorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
-from pufast._estimators.base import BinaryClassifier, PUMixin
-from pufast._estimators.knowledge import check_knowledge
+from pufast._data.arguments import check_random_state
+from pufast._data.data import ANYTHING, Data, read
+from pufast._estimators.base import PUClassifier
 from pufast._estimators.label_frequency.top_bin import top_bin
-from pufast._estimators.metadata import RouterMixin
+from pufast._loss import loss_values
+from pufast._plan import Plan
+from pufast._result.predictors import Calibrated
+from pufast._result.result import Result
+from pufast._rules import Traits
 from pufast._selection.calibration import calibrate
 from pufast._selection.classifiers import (
     check_cross_fitting,
     fit_with_held_out_scores,
     input_tags,
-    scores_of,
 )
-from pufast._types import Data, Floats
-from pufast._validation.parameters import check_random_state
-from pufast._validation.problem import check_any_problem
-from pufast._validation.rows import as_rows
+from pufast._types import Input
 from pufast._warnings import warn
 
 
-class PUCalibratedClassifier(
-    RouterMixin, MetaEstimatorMixin, PUMixin, BinaryClassifier
-):
+class PUCalibratedClassifier(MetaEstimatorMixin, PUClassifier):
     """Turn any scikit-learn classifier into a model of P(y=1|x).
 
     The classifier learns to tell labeled rows from unlabeled ones, which ranks rows
@@ -39,8 +39,8 @@ class PUCalibratedClassifier(
     ----------
     estimator : classifier
         It needs `decision_function` or `predict_proba`. X may be anything that it
-        takes: for a Pipeline, a DataFrame with text and gaps, or a list of documents.
-        A Pipeline's last step gets the weights.
+        takes: for a Pipeline, a DataFrame with text and missing values, or a list of
+        documents. A Pipeline's last step gets the weights.
     label_frequency : float, estimator or None, default=None
         c, the share of positives that are labeled. None takes it from the
         out-of-fold scores, as `TopBin` does.
@@ -112,53 +112,33 @@ class PUCalibratedClassifier(
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(
-        self,
-        X: Data,
-        y: Data,
-        sample_weight: Data = None,
-        *,
-        groups: Data = None,
-        **params: Any,
-    ) -> Self:
-        """Fit to rows X and labels y, whose higher value marks the known positives.
-
-        Rows with one value of `groups` stay in one fold, or as a splitter decides.
-        `params` are for scikit-learn's metadata routing.
-        """
+    def _check_parameters(self) -> Traits:
         check_cross_fitting(self.estimator, self.cv, self.n_jobs)
-        knowledge = check_knowledge(self.label_frequency)
-        rng = check_random_state(self.random_state)
-        metadata = self._check_metadata(groups, params)
-        problem = check_any_problem(self, X, y, sample_weight).with_metadata(metadata)
-        share = problem.share
-        c = knowledge.frequency(problem.X, problem, share)
+        return frozenset()
 
-        fitted, table = fit_with_held_out_scores(
-            self.estimator, problem, self.cv, rng, self.n_jobs
+    def _read(self, X: Input, y: Input, sample_weight: Input) -> Data:
+        return read(X, y, sample_weight, type(self).__name__, ANYTHING)
+
+    def _run(self, plan: Plan) -> Result:
+        data, rng = plan.data, check_random_state(self.random_state)
+        fitted, scores, table = fit_with_held_out_scores(
+            self.estimator, data, self.cv, rng, self.n_jobs
         )
-        if c is None:
-            c = max(top_bin(table), share)
-            _warn_of_bounds(c, share)
+        if (c := plan.c) is None:
+            c = max(top_bin(table), plan.share)
+            _warn_of_bounds(c, plan.share)
         curve = calibrate(table, c)
-        if not curve.converged:
+        if not (converged := curve.converged):
             warn(
                 "The map from scores to probabilities did not converge. Check "
                 "label_frequency, and the scale of any weights.",
                 ConvergenceWarning,
             )
-
-        self.estimator_ = fitted
-        self.knot_scores_, self.knot_log_odds_, self.converged_ = curve
-        self._sampling = knowledge.sampling(c, share)
-        self.classes_ = problem.classes
-        return self
-
-    def decision_function(self, X: Data) -> Floats:
-        """The log-odds that each row is positive: shape (n_samples,)."""
-        check_is_fitted(self)
-        scores = scores_of(self.estimator_, as_rows(X))
-        return np.interp(scores, self.knot_scores_, self.knot_log_odds_)
+        losses = loss_values(np.interp(scores, *curve[:2]), data.labeled, math.log(c))
+        risk = float(np.average(losses, weights=data.weight))
+        predictor = Calibrated(fitted, *curve[:2])
+        result = Result.of_fit(plan, predictor, plan.sampling(c), converged_=converged)
+        return replace(result, fingerprint=result.fingerprint._replace(risk=risk))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

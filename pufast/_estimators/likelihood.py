@@ -1,96 +1,204 @@
-"""What the linear model and the smooth one do once their likelihood is fitted."""
+"""From a fitted PU likelihood to a `Result`, with warnings of whatever went wrong."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import replace
+from typing import Any, ClassVar
 
-from sklearn.utils.metadata_routing import MetadataRouter
+import numpy as np
+from scipy.special import expit
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 
+from pufast import _rules as rules
 from pufast._design.design import Design
-from pufast._estimators.diagnostics import diagnose, warn_if_contradicted, warn_if_vague
-from pufast._estimators.knowledge import Knowledge
-from pufast._estimators.labelling import LabellingMixin, LabelTerms
-from pufast._estimators.metadata import RouterMixin
-from pufast._estimators.survey import Survey
+from pufast._design.spread import find_outliers
+from pufast._estimators.base import IntervalClassifier, each_value
+from pufast._inference.propensity import Propensity
+from pufast._inference.sampling import Sampling
 from pufast._inference.sandwich import make_robust
-from pufast._inference.uncertainty import Estimate, Uncertainty
+from pufast._inference.uncertainty import Estimate, ScoreTest, Uncertainty
+from pufast._plan import Plan
+from pufast._result.predictors import Linear, Predictor
+from pufast._result.result import Result
+from pufast._selection.routing import takes_groups
 from pufast._solvers.result import Solution, Status
-from pufast._theta import frequency
-from pufast._validation.problem import Problem
+from pufast._theta import LOG_C, MAX_LOG_C, frequency, is_on_bound
+from pufast._types import Floats, Input
+from pufast._warnings import UncertainFrequencyWarning, warn
+
+_EXTREME = 30.0  # a column's standard deviation over that of its bulk
+# A given c is contradicted beyond chance and beyond a slight misfit of the curve.
+_CONTRADICTING_ERRORS, _CONTRADICTING_STEP = 4.0, 0.1
+_ADVICE = {
+    Status.MAX_ITER: "did not converge within its limit of iterations. Raise {limit} "
+    "or tol{or_C}.",
+    Status.STALLED: "did not converge: no step lowers the risk, yet the tolerance is "
+    "not met. Raise tol{or_solver}.",
+    Status.RAN_OFF: "found no finite minimum: the coefficients run off to infinity, "
+    "as they do when some rows can be separated from the rest. The probabilities are "
+    "overconfident. Set a finite C, such as C=1.",
+}
 
 
-class Given(NamedTuple):
-    """The checked arguments of a fit. c is None unless it is known."""
+class LikelihoodClassifier(IntervalClassifier):
+    """The linear model and the smooth one, which take `label_features` and `robust`."""
 
-    problem: Problem
-    knowledge: Knowledge
-    survey: Survey | None
-    c: float | None
-
-
-class LikelihoodMixin(RouterMixin, LabellingMixin):
-    """Call `_conclude`."""
-
-    label_frequency: Any
-    robust = False
     __metadata_request__fit: ClassVar = {"groups": None}
+    label_frequency: Any
+    label_features: Any = None  # a model that 0.1.0 pickled lacks these two
+    robust = False
+
+    @property
+    def label_coef_(self) -> Floats:
+        propensity = self._fitted().propensity
+        return (propensity.coef if propensity else np.empty(0))[np.newaxis]
+
+    @property
+    def label_intercept_(self) -> Floats:
+        result = self._fitted()
+        propensity, constant = result.propensity, result.sampling.log_odds
+        return np.array([propensity.intercept if propensity else constant])
+
+    def predict_label_frequency(self, X: Input) -> Floats:
+        """P(s=1 | y=1, x): the chance of a label, were the row positive.
+
+        Its shape is (n_samples,). Without `label_features` it is c for every row.
+        """
+        return each_value(self._each_row(self._fitted().own_log_odds, X), expit)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Unless a request is set, a robust model asks for groups, and no other."""
-        router = super().get_metadata_routing()
-        requests = dict(router)["$self_request"].router.fit
-        if requests.requests.get("groups") is None:
-            requests.add_request(param="groups", alias=bool(self.robust))
-        return router
+        own = BaseEstimator.get_metadata_routing(self)
+        if own.fit.requests.get("groups") is None:
+            own = get_routing_for_object(own)  # a copy
+            own.fit.add_request(param="groups", alias=bool(self.robust))
+        return super().get_metadata_routing().add_self_request(own)
 
-    def _conclude(
-        self,
-        given: Given,
-        design: Design,
-        found: Estimate,
-        terms: LabelTerms,
-        store: Callable[[Estimate], None],
-    ) -> None:
-        """`store` keeps the model's own attributes, and last of all `classes_`."""
-        problem, knowledge, survey, c = given
-        solution = found.solution
-        sampling = knowledge.sampling(c or frequency(solution.theta), design.share)
-        diagnose(self, problem, design, knowledge, sampling, solution, found.excess)
-        if survey is not None:
-            found = make_robust(found, survey.clusters)
-        about_c, uncertainty = found.about_c or found.uncertainty, found.uncertainty
-        if reason := self._lacks_intervals(knowledge, solution):
-            uncertainty = Uncertainty.undefined(reason)
-        uncertainty = sampling.to_population(uncertainty, found.local)
-        if found.about_c is not None:
-            uncertainty = uncertainty.with_frequency_of(found.about_c)
-        found = found._replace(uncertainty=uncertainty)
 
-        self._sampling, self._unlabeled_shift = sampling, found.unlabeled_shift
-        self.risk_ = solution.risk
-        self._store_labelling(design, found, terms)
-        self._store_uncertainty(design, uncertainty, knowledge.known)
-        self._store_survey(
-            survey, design.weight / (uncertainty.weight or design.weight)
+@takes_groups.register
+def _(model: LikelihoodClassifier) -> bool:
+    return bool(model.robust) or hasattr(model.label_frequency, "fit")
+
+
+def likelihood_result(
+    plan: Plan,
+    design: Design,
+    found: Estimate,
+    make_predictor: Callable[[Estimate, float], Predictor],
+    *label_terms: Any,
+) -> Result:
+    """Turn an estimate for the fitted rows into a result for the population.
+
+    `make_predictor` gets the final estimate, and the `Sampling.shift` of its intercept.
+    `label_terms` are the last arguments of `Propensity.of_fit`.
+    """
+    solution = found.solution
+    sampling = plan.sampling(frequency(solution.theta))
+    sampling = replace(sampling, unlabeled_shift=found.unlabeled_shift)
+    diagnose(plan, design, sampling, solution, found.excess)
+    if plan.survey:
+        found = make_robust(found, plan.clusters)
+    _warn_if_contradicted(plan, found.score_test, solution)
+    warn_if_vague(sampling, found.about_c or found.uncertainty, solution)
+
+    uncertainty = found.uncertainty
+    if solution.status != Status.CONVERGED:
+        reason = "the fit did not converge. Follow its warning, and fit again"
+        uncertainty = Uncertainty.undefined(reason)
+    if (limited := plan.limit(uncertainty)).kind == "undefined":
+        uncertainty = limited
+    uncertainty = sampling.to_population(uncertainty, found.local)
+    if found.about_c is not None:
+        uncertainty = uncertainty.with_frequency_of(found.about_c)
+    found, propensity = found._replace(uncertainty=uncertainty), None
+    if len(design.labelling_columns):
+        propensity = Propensity.of_fit(design, found, sampling.log_odds, *label_terms)
+    effect = design.weight / (uncertainty.weight or design.weight)
+    predictor = make_predictor(found, sampling.shift)
+    return replace(
+        Result.of_fit(plan, predictor, sampling, solution, risk_=solution.risk),
+        uncertainty=plan.limit(uncertainty),
+        propensity=propensity,
+        survey=plan.survey and plan.survey._replace(design_effect=effect),
+    )
+
+
+def linear_result(
+    plan: Plan, sampling: Sampling, solution: Solution, **details: Any
+) -> Result:
+    """The result of a linear fit that has no intervals."""
+    model = Linear.of_fit(plan.design, solution.theta, plan.data.kept, sampling.shift)
+    return Result.of_fit(plan, model, sampling, solution, **details)
+
+
+def diagnose(
+    plan: Plan,
+    design: Design,
+    sampling: Sampling,
+    solution: Solution,
+    excess: Floats | None = None,
+) -> None:
+    """Warn of extreme columns, of a solver that failed, and of an estimate on a bound."""
+    warn_of_extremes(plan, design, excess)
+    warn_of_status(plan, solution.status)
+    if message := sampling.bound_warning(solution):
+        warn(f"{message}{plan.or_default}.", ConvergenceWarning)
+
+
+def warn_of_status(plan: Plan, status: Status) -> None:
+    if status != Status.CONVERGED:
+        has_C = not plan.traits & rules.SMOOTH
+        advice = _ADVICE[status].format(
+            limit="max_iter" + ", max_inner_iter" * bool(plan.traits & rules.JOINT),
+            or_C=", or lower C" * has_C,
+            or_solver=", lower C, or try another solver" * has_C,
         )
-        store(found)
-        warn_if_contradicted(knowledge, found.score_test, solution)
-        warn_if_vague(knowledge, sampling, about_c, solution)
+        warn(f"{plan.request.model} {advice}", ConvergenceWarning)
 
-    def _store_survey(self, survey: Survey | None, design_effect: float) -> None:
-        self._survey = {} if survey is None else survey.record(design_effect)
-        if survey is not None:  # by the caller's weights, and not the scaled ones
-            self._total_weight = float(survey.strata[1].sum())
-            self._labeled_share = float(survey.strata[1, 1] / self._total_weight)
 
-    def _lacks_intervals(self, knowledge: Knowledge, solution: Solution) -> str | None:
-        if solution.status != Status.CONVERGED:
-            return "the fit did not converge. Follow its warning, and fit again"
-        if knowledge.is_estimator:
-            return (
-                "c came from another estimator, whose error is not known. Leave "
-                "label_frequency as None, or give it as a number"
-            )
-        return None
+def warn_of_extremes(plan: Plan, design: Design, excess: Floats | None = None) -> None:
+    """Warn of a column on which a few rows can decide the fit."""
+    excess = find_outliers(design) if excess is None else excess
+    if (ratio := excess.max()) > _EXTREME:
+        column = plan.data.column_name(int(np.argmax(excess)))
+        warn(
+            f"Column {column} of X has "
+            f"extreme values: its standard deviation is {ratio:,.0f} times its typical "
+            "spread. A few rows can then decide the fit, or hide the column's effect. "
+            "Remove any codes for missing values, and cap the column or take its log."
+        )
 
-    def _uses_groups(self) -> bool:
-        return bool(self.robust) or hasattr(self.label_frequency, "fit")
+
+def _warn_if_contradicted(plan: Plan, test: ScoreTest, solution: Solution) -> None:
+    """c = 1 asks for plain logistic regression, so it is not questioned."""
+    least = max(_CONTRADICTING_ERRORS * test.error, _CONTRADICTING_STEP)
+    given = not plan.traits & rules.C_ESTIMATOR and not is_on_bound(solution.theta)
+    step = min(test.step, MAX_LOG_C - solution.theta[LOG_C])
+    if given and solution.status == Status.CONVERGED and abs(step) > least:
+        name = plan.request.argument
+        higher = (step > 0) == (name == "label_frequency")
+        warn(
+            f"The data contradict {name}={plan.request.value}: they favour a "
+            f"{'higher' if higher else 'lower'} value, by "
+            f"{abs(step) / test.error:.0f} standard errors. Check it, and compare "
+            "a fit without it. If it is right, P(y=1|x) is not logistic in these "
+            "features, or labels are not given at random."
+        )
+
+
+def warn_if_vague(
+    sampling: Sampling, uncertainty: Uncertainty, solution: Solution
+) -> None:
+    """A range that was given, or an estimate on its bound, has said this already."""
+    estimated = sampling.known == "nothing" and solution.status == Status.CONVERGED
+    if not estimated or uncertainty.kind == "undefined" or is_on_bound(solution.theta):
+        return
+    if ends := sampling.vague_interval(uncertainty):
+        warn(
+            f"The data say little about the {sampling.estimand}: its 95% interval is "
+            f"{ends[0]:.2g} to {ends[1]:.2g}. The ranking of rows is little affected, "
+            "but the probabilities and the number of hidden positives are as "
+            f"uncertain. Supply {sampling.arguments} if you can.",
+            UncertainFrequencyWarning,
+        )

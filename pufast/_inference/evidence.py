@@ -19,10 +19,10 @@ from scipy.special import betaln, expit, xlog1py, xlogy
 
 from pufast._design.design import Design
 from pufast._design.spread import Spread, measure_spread, without_outliers
-from pufast._inference.labelling import labelling_credit
 from pufast._inference.laplace import TYPICAL_LOG_TAU, Laplace
 from pufast._inference.node import FindNode, Local, Node
 from pufast._inference.propagation import Propagation, mean_variance
+from pufast._inference.propensity import labelling_credit
 from pufast._inference.relevance import FIRST_ROUNDS, LATER_ROUNDS, Relevance
 from pufast._inference.totals import Totals, calibrate_cavities
 from pufast._inference.uncertainty import (
@@ -348,7 +348,9 @@ class Grid:
 
     def _point(self, v: float, node: Node) -> _Point:
         c, flat = frequency(node.theta), float(flat_prior(v))
-        evidence = node.log_evidence + labelling_credit(self._design, node.covariance)
+        evidence = node.log_evidence
+        if len(self._design.labelling_columns):
+            evidence += labelling_credit(self._design, node.covariance)
         # The intercept's prior would favour a small c even if the rows said nothing.
         height = evidence + math.log(c) * self._design.fit_intercept
         prior = self._design.share / c

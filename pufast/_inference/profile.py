@@ -5,11 +5,13 @@ It also tests whether a given c, or the penalty, has overruled the data.
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from pufast._design.block import FISHER, SQUARES
-from pufast._design.design import CHEAP_WORK
+from pufast._design.design import CHEAP_WORK, Design
+from pufast._inference.evidence import fit_by_evidence
 from pufast._inference.node import Local
 from pufast._inference.uncertainty import (
     NO_TEST,
@@ -19,9 +21,12 @@ from pufast._inference.uncertainty import (
     model_variances,
 )
 from pufast._objective import Objective
+from pufast._penalties import Penalty
+from pufast._solvers.minimize import find_minimum
 from pufast._solvers.newton import Newton
 from pufast._solvers.quadratic import inverse_root, is_positive_definite
-from pufast._solvers.result import Solution, Status
+from pufast._solvers.result import Monitor, Solution, Status
+from pufast._solvers.stopping import conclude
 from pufast._theta import COEF, LINEAR, LOG_C, is_on_bound, make_theta
 from pufast._types import Flags, Floats
 
@@ -32,7 +37,33 @@ _MAX_NODES = 16  # on each side
 _STRONG = 0.05  # the ridge's share of the curvature, where it starts to matter
 
 
-def describe_minimum(objective: Objective, solution: Solution) -> Estimate:
+def fit_penalised(
+    design: Design,
+    penalty: Penalty,
+    c: float | None,
+    *,
+    start: Floats | None,
+    monitor: Monitor | None,
+    **limits: Any,
+) -> Estimate:
+    """Minimise the penalised risk, over c too if it is None. `limits` are the solver's."""
+    objective = Objective(design, penalty, free_c=c is None)
+    minimum = find_minimum(
+        objective, c, start=start, monitor=monitor, thorough=True, **limits
+    )
+    solution = conclude(objective, minimum)
+    found = _describe_minimum(objective, solution)
+    if c is not None:
+        return found._replace(score_test=_score_test(objective, solution))
+    if found.uncertainty.kind == "profile" and _penalty_decides(objective, solution):
+        # The profile's interval would be as narrow, and as wrong, as the penalty.
+        return found._replace(
+            about_c=fit_by_evidence(design, None, **limits).uncertainty
+        )
+    return found
+
+
+def _describe_minimum(objective: Objective, solution: Solution) -> Estimate:
     """What intervals need, gathered while the data are at hand."""
     design, theta, hessian = objective.design, solution.theta, solution.hessian
     if hessian is None or solution.status != Status.CONVERGED:
@@ -129,7 +160,7 @@ def _trace(
     return np.array(log_c), np.array([heights[at] for at in log_c])
 
 
-def score_test(objective: Objective, solution: Solution) -> ScoreTest:
+def _score_test(objective: Objective, solution: Solution) -> ScoreTest:
     """The score test of a given c, where the penalty and overfitting are too weak to
     be mistaken for the data."""
     design, theta = objective.design, solution.theta
@@ -149,7 +180,7 @@ def score_test(objective: Objective, solution: Solution) -> ScoreTest:
     return ScoreTest(-float(gradient @ root @ root[LOG_C]), float(error))
 
 
-def penalty_decides(objective: Objective, solution: Solution) -> bool:
+def _penalty_decides(objective: Objective, solution: Solution) -> bool:
     """Whether a strong ridge has moved an estimate of c by over a standard error."""
     hessian, theta = solution.hessian, solution.theta
     if hessian is None or not _shrinkage(objective, solution) > _STRONG:

@@ -15,8 +15,8 @@ from scipy import sparse
 
 from pufast._design.block import Block
 from pufast._design.labelling import label_predictor
-from pufast._inference.labelling import labelling_values
 from pufast._inference.node import Local
+from pufast._inference.propensity import labelling_values
 from pufast._inference.uncertainty import (
     Estimate,
     ScoreTest,
@@ -25,6 +25,16 @@ from pufast._inference.uncertainty import (
 )
 from pufast._theta import LINEAR, LOG_C
 from pufast._types import Floats, Indices, Matrix
+
+
+class Survey(NamedTuple):
+    """What a robust fit keeps of its sample's design. Stored models hold these fields."""
+
+    rows: int  # that have weight
+    labeled: int
+    clusters: int  # or 0
+    weighted: bool
+    design_effect: float = 1.0
 
 
 class _Variation(NamedTuple):

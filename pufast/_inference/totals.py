@@ -16,8 +16,7 @@ from pufast._theta import INTERCEPT, LOG_C, frequency, with_log_c
 from pufast._types import Floats
 
 _TOTAL_TOL = 3e-3  # in log-odds; a last step makes the error far smaller
-_MET = 3e-4  # no step would do better
-_MAX_STEPS, _LONGEST_STEP = 12, 1.0  # a total that is out of reach ends the search
+_LONGEST_STEP = 1.0
 _NEW_ROWS_TOL = 0.03  # how far their total may move, so that Bayes' rule holds exactly
 _MOST_ROOM = 0.3  # in the intercept, which hardly moves a total if classes separate
 _COUNT_TOL = 0.02  # a smaller mismatch is not worth a shift
@@ -40,11 +39,8 @@ def calibrate_cavities(design: Design, theta: Floats, cavities: Floats) -> Float
     theta[design.labelling_columns] = whole[design.labelling_columns]
     if not design.fit_intercept:
         return theta
-
-    def total(shift: float) -> float:
-        return float((weight * expit(scale * mean + shift)).sum())
-
-    shift = _solve(total, float((weight * expit(log_odds)).sum()), 1.0)
+    wanted = float((weight * expit(log_odds)).sum())
+    shift = shift_to_mean(scale * mean, weight, wanted, _TOTAL_TOL)
     most = _MOST_ROOM + noise / 2  # what the variance does to the log-odds in a tail
     return _moved(theta, min(max(shift, -most), most))
 
@@ -100,7 +96,20 @@ def _moved(theta: Floats, shift: float) -> Floats:
     return theta
 
 
-def _solve(total: Callable[[float], float], target: float, most: float) -> float:
+def shift_to_mean(
+    log_odds: Floats, weight: Floats, mean: float, tol: float = 1e-10
+) -> float:
+    """What must be added to the log-odds to give their probabilities this mean."""
+
+    def total(shift: float) -> float:
+        return float((weight * expit(log_odds + shift)).sum())
+
+    return _solve(total, mean * weight.sum(), weight.sum(), tol)
+
+
+def _solve(
+    total: Callable[[float], float], target: float, most: float, tol: float = _TOTAL_TOL
+) -> float:
     """The shift at which a total of probabilities, out of `most`, meets its target.
 
     The total's log-odds rise with a slope of at most 1, and nearly in a line.
@@ -110,12 +119,13 @@ def _solve(total: Callable[[float], float], target: float, most: float) -> float
         return _logit(total(shift) / most) - _logit(target / most)
 
     shift, miss, slope = 0.0, gap(0.0), 0.6
-    if abs(miss) < _MET:
+    if abs(miss) < tol / 10:  # no step would do better
         return shift
-    for _ in range(_MAX_STEPS):
+    # A total may be out of reach, so there are two steps for each e-fold of accuracy.
+    for _ in range(round(-2 * math.log(tol))):
         step = min(max(-miss / slope, -_LONGEST_STEP), _LONGEST_STEP)
         shift += step
-        if abs(miss) < _TOTAL_TOL:
+        if abs(miss) < tol:
             break
         earlier, miss = miss, gap(shift)
         slope = max((miss - earlier) / step, 1e-3)

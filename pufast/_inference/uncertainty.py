@@ -16,7 +16,6 @@ from scipy.interpolate import CubicSpline, PchipInterpolator
 from scipy.special import expit, ndtr, ndtri
 
 from pufast._design.design import Design
-from pufast._design.filled import Kept
 from pufast._inference.density import TAIL_POINTS, interpolate
 from pufast._inference.node import Local, Node
 from pufast._solvers.result import Solution
@@ -134,7 +133,7 @@ class Uncertainty:
     def of_fit(cls, design: Design, theta: Floats, covariance: Floats) -> Self:
         """Given c, from the covariance in standardised coordinates."""
         mean, kept = np.append(*design.to_model(theta)), _nothing()
-        if design.n_features <= _MAX_COVARIANCE_FEATURES:
+        if design.n_varying <= _MAX_COVARIANCE_FEATURES:
             kept = design.to_model_covariance(covariance)
         (variance,) = model_variances(design, [covariance])
         return cls(
@@ -180,19 +179,6 @@ class Uncertainty:
         return replace(
             self, reason=reason, mean=empty, variance=empty, covariance=empty
         )
-
-    def widened(self, kept: Kept) -> Self:
-        """With the columns that the fit dropped, of which the data say nothing."""
-        if kept.columns is None or self.reason:
-            return self
-        terms, size = np.append(kept.columns, kept.width), kept.width + 1
-        mean, covariance = np.zeros((len(self.mean), size)), _nothing()
-        variance = np.full_like(mean, np.nan)
-        mean[:, terms], variance[:, terms] = self.mean, self.variance
-        if self.covariance.size and kept.width <= _MAX_COVARIANCE_FEATURES:
-            covariance = np.zeros((size, size))
-            covariance[np.ix_(terms, terms)] = self.covariance
-        return replace(self, mean=mean, variance=variance, covariance=covariance)
 
     @property
     def limits(self) -> Bounds:

@@ -1,1 +1,1 @@
-"""Fitted linear models as JSON files."""
+"""Fitted models as JSON files."""

@@ -1,26 +1,53 @@
-"""`save` and `load`: the envelope of a file, its version and its checksum."""
+"""`save` and `load`: a file's version and checksum, and the estimator's parameters."""
 
 import hashlib
+import inspect
 import json
 import os
 import re
+import shutil
+import uuid
+from collections.abc import Mapping
+from functools import partial
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from pufast._estimators.audited import AuditedClassifier
-from pufast._estimators.linear.joint import JointClassifier
-from pufast._estimators.linear.lee_liu import LeeLiuClassifier
-from pufast._estimators.linear.logistic import PULogisticRegression
-from pufast._estimators.linear.logistic_cv import PULogisticRegressionCV
-from pufast._estimators.linear.weighted import WeightedLogisticRegression
+from pufast._estimators.base import open_pipeline, result_of
+from pufast._estimators.calibrated import PUCalibratedClassifier
+from pufast._estimators.joint import JointClassifier
+from pufast._estimators.label_frequency.elkan_noto import ElkanNoto
+from pufast._estimators.label_frequency.tice import TIcE
+from pufast._estimators.label_frequency.top_bin import TopBin
+from pufast._estimators.lee_liu import LeeLiuClassifier
+from pufast._estimators.logistic import PULogisticRegression
+from pufast._estimators.logistic_cv import PULogisticRegressionCV
 from pufast._estimators.smooth import PUSmoothClassifier
-from pufast._io.atomic import write_atomically
-from pufast._io.audited import read_audited, write_audited
-from pufast._io.fields import expect, expect_keys
-from pufast._io.parameters import read_estimator, write_estimator
-from pufast._io.schema import SCHEMAS, read_attributes, write_attributes
+from pufast._estimators.weighted import WeightedLogisticRegression
+from pufast._io.schema import (
+    ANY_MODEL,
+    AUDIT,
+    GRID,
+    GRID_SCORES,
+    HISTORY,
+    KEPT,
+    LINEAR_MODEL,
+    NOT_FINITE,
+    PATH,
+    SMOOTH_MODEL,
+    WITH_FREQUENCY,
+    Reader,
+    Sizes,
+    expect,
+    expect_keys,
+    read_state,
+    write_float,
+    write_state,
+)
 from pufast._version import __version__
 
 Saved: TypeAlias = (
@@ -33,11 +60,24 @@ Saved: TypeAlias = (
     | WeightedLogisticRegression
 )
 
-_FORMAT, _VERSION = "pufast model", 2
+_FORMAT, _VERSION = "pufast model", 3
 _KEYS = ("format", "format_version", "pufast_version", "estimator", "fitted", "sha256")
-# How each class's fitted attributes are written and read.
-_CODECS = dict.fromkeys(SCHEMAS, (write_attributes, read_attributes))
-_CODECS[AuditedClassifier] = write_audited, read_audited
+_PU_LINEAR = ANY_MODEL | LINEAR_MODEL | KEPT | WITH_FREQUENCY
+# The classes that can be saved, and the entries of their states.
+_ENTRIES: dict[type, Mapping[str, Reader]] = {
+    PULogisticRegression: _PU_LINEAR,
+    WeightedLogisticRegression: _PU_LINEAR,
+    PULogisticRegressionCV: _PU_LINEAR | GRID | PATH,
+    JointClassifier: _PU_LINEAR | HISTORY,
+    LeeLiuClassifier: ANY_MODEL | LINEAR_MODEL | GRID | GRID_SCORES,
+    PUSmoothClassifier: ANY_MODEL | SMOOTH_MODEL | WITH_FREQUENCY,
+    AuditedClassifier: AUDIT,
+}
+# Only these are ever built from a file, the others as unfitted parameters.
+_CLASSES = {
+    kind.__name__: kind
+    for kind in (*_ENTRIES, ElkanNoto, PUCalibratedClassifier, TIcE, TopBin)
+}
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -69,19 +109,19 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     >>> pufast.load("model.json")
     PULogisticRegression(C=1.0)
     """
-    if type(model) not in _CODECS:
-        names = ", ".join(sorted(kind.__name__ for kind in _CODECS))
+    if type(model) not in _ENTRIES:
+        names = ", ".join(sorted(kind.__name__ for kind in _ENTRIES))
         raise TypeError(
             f"save takes one of {names}, and then a path; got {type(model).__name__}. "
             "Use pickle for other models, subclasses and pipelines."
         )
     check_is_fitted(model)
-    fitted = _CODECS[type(model)][0](model)
+    fitted = _write_fitted(model)
     document = {
         "format": _FORMAT,
         "format_version": _VERSION,
         "pufast_version": __version__,
-        "estimator": write_estimator(model),
+        "estimator": _write_estimator(model),
         "fitted": fitted,
     }
     document["sha256"] = _checksum(document)
@@ -89,7 +129,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         _read_model(document)
     except ValueError as error:
         raise ValueError(f"This model would not load: {error}. Fit it again.") from None
-    write_atomically(path, json.dumps(document, indent=1, allow_nan=False) + "\n")
+    _write_atomically(path, json.dumps(document, indent=1, allow_nan=False) + "\n")
 
 
 def load(path: str | os.PathLike[str]) -> Saved:
@@ -151,15 +191,136 @@ def _read_model(document: dict[str, Any]) -> Any:
         if not _is_intact(document):
             raise ValueError("does not match its checksum")
         part = "'estimator'"
-        model = read_estimator(document["estimator"])
+        model = _read_estimator(document["estimator"])
         expect(
-            type(model) in _CODECS, "a class that can be saved", type(model).__name__
+            type(model) in _ENTRIES, "a class that can be saved", type(model).__name__
         )
         part = "'fitted'"
-        _CODECS[type(model)][1](model, document["fitted"], version)
+        _read_fitted(model, document["fitted"], version)
     except ValueError as error:
         raise ValueError(f"{part} {error}") from None
     return model
+
+
+def _write_fitted(model: Any) -> dict[str, Any]:
+    fitted = write_state(model.__getstate__(), _ENTRIES[type(model)])
+    if isinstance(model, AuditedClassifier):
+        transformers, first = open_pipeline(vars(model)["estimator_"])
+        if transformers or type(first) not in _ENTRIES:
+            raise TypeError(
+                "save takes an AuditedClassifier around a model that it takes alone; "
+                f"this one is around a {'Pipeline' if transformers else type(first).__name__}. "
+                "Use pickle."
+            )
+        inner = {"estimator": _write_estimator(first), "fitted": _write_fitted(first)}
+        fitted["estimator"] = inner
+    return fitted
+
+
+def _read_fitted(model: Any, value: Any, version: int) -> None:
+    """Check what `_write_fitted` gave, and make the model fitted with it."""
+    readers = _ENTRIES[type(model)]
+    if audited := isinstance(model, AuditedClassifier):
+        readers = {"estimator_": partial(_read_first_stage, version), **readers}
+    state = read_state(value, readers, version, {})
+    if audited:
+        parts = "n_audited_", "_second_stage", "_audit", "_estimate"
+        if len({bool(state.get(name)) for name in parts}) > 1:
+            raise ValueError(f"has only some of {[name.strip('_') for name in parts]}")
+        if (rows := state.get("_audit")) and rows["rows"][-1] >= rows["fingerprint"][0]:
+            raise ValueError("has an audited row beyond the fitted ones")
+        first = result_of(state["estimator_"])
+        state |= first.schema.attributes() | {"classes_": first.classes}
+    model.__setstate__(vars(model) | state)
+
+
+def _read_first_stage(version: int, value: Any, sizes: Sizes) -> Any:
+    expect_keys(value, ("estimator", "fitted"))
+    model = _read_estimator(value["estimator"])
+    usable = "risk_" in _ENTRIES.get(type(model), ())
+    expect(usable, "a model with a label frequency", type(model).__name__)
+    _read_fitted(model, value["fitted"], version)
+    sizes["features"] = model.n_features_in_
+    sizes["scores"] = 1 + bool(result_of(model).propensity)
+    return model
+
+
+def _write_estimator(estimator: Any, prefix: str = "") -> dict[str, Any]:
+    """Its class and its parameters, but nothing that it has learnt."""
+    parameters = {
+        name: _write_parameter(value, prefix + name)
+        for name, value in estimator.get_params(deep=False).items()
+    }
+    return {"class": type(estimator).__name__, "parameters": parameters}
+
+
+def _write_parameter(value: Any, name: str) -> Any:
+    if isinstance(value, FrozenEstimator) and name == "estimator":
+        value = value.estimator  # its fit is saved as the wrapper's `estimator_`
+    if hasattr(value, "tolist"):  # of NumPy, or the columns of a DataFrame
+        value = value.tolist()
+    if value is None or isinstance(value, bool | str):
+        return value
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Real):
+        number = write_float(float(value))
+        return {"float": number} if isinstance(number, str) else number
+    if isinstance(value, list | tuple | range):
+        return [_write_parameter(entry, name) for entry in value]
+    if isinstance(value, set | frozenset):
+        return _write_parameter(sorted(value, key=repr), name)
+    if type(value) in _CLASSES.values():
+        return _write_estimator(value, name + "__")
+    raise ValueError(
+        f"The parameter {name} holds a {type(value).__name__}, which cannot be saved: "
+        "only numbers, strings, lists and pufast's own estimators can. Replace it "
+        f"with set_params({name}=...), which leaves the fit as it is, or use pickle."
+    )
+
+
+def _read_estimator(value: Any) -> Any:
+    """An unfitted estimator. A parameter that the file lacks takes its default."""
+    expect_keys(value, ("class", "parameters"))
+    name, parameters = value["class"], value["parameters"]
+    expect(isinstance(name, str) and name in _CLASSES, "a class of pufast's", name)
+    known = inspect.signature(_CLASSES[name]).parameters
+    required = [key for key, entry in known.items() if entry.default is entry.empty]
+    expect_keys(parameters, required, known)
+    return _CLASSES[name](
+        **{key: _read_parameter(entry) for key, entry in parameters.items()}
+    )
+
+
+def _read_parameter(value: Any) -> Any:
+    if isinstance(value, list):
+        return [*map(_read_parameter, value)]
+    if not isinstance(value, dict):
+        return value
+    if value.keys() != {"float"}:
+        return _read_estimator(value)
+    expect(value["float"] in [*NOT_FINITE], f"one of {[*NOT_FINITE]}", value["float"])
+    return NOT_FINITE[value["float"]]
+
+
+def _write_atomically(path: str | os.PathLike[str], text: str) -> None:
+    """Write beside the target, then rename. A link is followed, and a mode kept."""
+    target = Path(os.path.realpath(path))
+    if target.exists() and not target.is_file():
+        raise OSError(f"{os.fspath(path)} is not a regular file. Give a file's path.")
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"There is no folder {target.parent}. Create it first.")
+    temporary = target.with_name(f".pufast-{uuid.uuid4().hex}.tmp")
+    try:
+        with temporary.open("x", encoding="utf-8", newline="\n") as file:
+            if target.exists():
+                shutil.copymode(target, temporary)
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+    finally:
+        temporary.unlink(missing_ok=True)
 
 
 def _release(version: Any) -> list[int]:

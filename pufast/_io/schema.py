@@ -1,197 +1,438 @@
-"""The fitted attributes that each model keeps in a file.
+"""The `fitted` part of a saved model: a `Result`'s state as JSON, checked when it is read.
 
-A change here that an earlier release could not read needs a new format version, and
-files of every earlier version must still load.
+A file may be damaged or edited, and the kernels trust what they are given. So each entry
+has a reader, which raises ValueError with a phrase that follows the entry's name.
 """
 
+import math
+import reprlib
 import sys
-from collections.abc import Container
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeAlias
 
-from pufast._estimators.linear.joint import JointClassifier
-from pufast._estimators.linear.lee_liu import LeeLiuClassifier
-from pufast._estimators.linear.logistic import PULogisticRegression
-from pufast._estimators.linear.logistic_cv import PULogisticRegressionCV
-from pufast._estimators.linear.weighted import WeightedLogisticRegression
-from pufast._estimators.smooth import PUSmoothClassifier
-from pufast._inference.uncertainty import Uncertainty
-from pufast._io.fields import (
-    Count,
-    Field,
-    Labels,
-    MaybeEmpty,
-    Names,
-    Nullable,
-    Numbers,
-    Plain,
-    Record,
-    Sizes,
-    Table,
-    expect,
-    read_fields,
-)
-from pufast._io.smooth import SMOOTH, indices
+import numpy as np
+from scipy import sparse
 
+from pufast._data import tables
+from pufast._design import view
+from pufast._design.block import Block
+from pufast._design.view import View
+from pufast._inference.sampling import KNOWN
+from pufast._result.state import basis_from_state
+from pufast._types import Indices, Matrix
+
+# The length that each named axis has been found to have, in this file.
+Sizes: TypeAlias = dict[str, int]
+Reader: TypeAlias = Callable[[Any, Sizes], Any]
+
+NOT_FINITE = {"Infinity": math.inf, "-Infinity": -math.inf, "NaN": math.nan}
+_LABEL_TYPES = {
+    "bool": (bool,),
+    **{f"{sign}int{bits}": (int,) for sign in ("", "u") for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": (float, int) for bits in (16, 32, 64)},
+    "str": (str,),
+    "object": (str, bool, int, float),
+}
 _TINY = sys.float_info.min * sys.float_info.epsilon
-_POSITIVE = Numbers(low=_TINY)
-_SHARE = Numbers(low=_TINY, high=1 - sys.float_info.epsilon / 2)
-PRIOR = Numbers(low=-1e-9, high=1 + 1e-9)  # with room for rounding
-_OPTIONAL = "bounds", "covariance", "reason"
-
-
-class UncertaintyField:
-    """The fields of an `Uncertainty` that its kind uses."""
-
-    def write(self, value: dict[str, Any]) -> dict[str, Any]:
-        present = [name for name in _OPTIONAL if len(value.get(name, ()))]
-        fields = self._fields(value["kind"], present)
-        return {name: field.write(value[name]) for name, field in fields.items()}
-
-    def read(self, value: Any, sizes: Sizes) -> dict[str, Any]:
-        expect(isinstance(value, dict), "an object", value)
-        sizes["terms"] = sizes.setdefault("fitted", sizes["features"]) + 1
-        found = read_fields(self._fields(value.get("kind"), value), value, sizes)
-        expect(sizes.get("nodes", 2) >= 2, "on two nodes or more", value.get("nodes"))
-        sizes["rows"] = sizes["nodes"] if found["kind"] == "posterior" else 1
-        return asdict(Uncertainty(**found))
-
-    def _fields(self, kind: Any, present: Container[str]) -> dict[str, Field]:
-        kinds = ("posterior", "profile", "given", "undefined")
-        fields: dict[str, Field] = {"kind": Plain(str, kinds)}
-        expect(kind in kinds, f"of a kind in {kinds}", kind)
-        if kind == "undefined":
-            return fields | {"reason": Plain(str)}
-        fields |= {"share": _SHARE, "weight": _POSITIVE}
-        if kind != "given":
-            fields["nodes"] = Numbers(("nodes",), rising=True)
-            fields["heights"] = Numbers(("nodes",))
-        if "bounds" in present:
-            fields["bounds"] = Numbers((2,), low=0, high=1, rising=True)
-        if "reason" in present:
-            return fields | {"reason": Plain(str)}
-        shape = ("nodes" if kind == "posterior" else 1, "terms")
-        fields["mean"] = Numbers(shape)
-        fields["variance"] = Numbers(shape, low=0, finite=False)
-        if "covariance" in present:
-            fields["covariance"] = Numbers(("terms", "terms"))
-        return fields
-
-
-_SEEN: dict[str, Field] = {
-    "n_features_in_": Count("features"),
-    "feature_names_in_": Nullable(Names()),
-    "classes_": Labels(),
-}
-_STATUS: dict[str, Field] = {"n_iter_": Count(), "converged_": Plain(bool)}
-_LINEAR: dict[str, Field] = {
-    **_SEEN,
-    "coef_": Numbers((1, "features")),
-    "intercept_": Numbers((1,)),
-    **_STATUS,
-}
-_FREQUENCY: dict[str, Field] = {
-    "label_frequency_": Numbers(low=_TINY, high=1),
-    "class_prior_": PRIOR,
-    "unlabeled_prior_": PRIOR,
-    "risk_": Numbers(finite=False),
-    "_shift": Nullable(Numbers(low=0)),
-}
-_INTERVALS: dict[str, Field] = _FREQUENCY | {
-    "_labeled_share": _SHARE,
-    "_total_weight": _POSITIVE,
-    "_known": Plain(str, ("c", "prior", "nothing", "range of c", "range of prior")),
-    "_uncertainty": UncertaintyField(),
-}
-_LABELLING = Record(
-    {
-        "columns": indices("labelling"),
-        "slopes": Numbers(("labelling",)),
-        "offset": Numbers(finite=False),
-        "centre": Numbers(("labelling",)),
-        "coef": Numbers(("labelling",)),
-        "intercept": Numbers(finite=False),
-        "mean": MaybeEmpty(Numbers(("rows", "labelling"))),
-        "variance": MaybeEmpty(Numbers(("rows", "labelling"), low=0, finite=False)),
-        "statistic": Numbers(),
-        "freedom": Count(),
-    }
+_EMPTY, _NO_INDICES = np.empty(0), np.empty(0, np.intp)
+# Each of these is missing from some files of versions 1 and 2.
+_SINCE_VERSION_1 = (
+    *(
+        "kept",
+        "deviations",
+        "known",
+        "unlabeled_shift",
+        "labeled_share",
+        "total_weight",
+    ),
+    *("fitted_risk", "uncertainty", "labelling", "survey", "new_rows_count"),
 )
-_SURVEY = Record(
-    {
-        "rows": Count(),
-        "labeled": Count(),
-        "clusters": Count(),
-        "weighted": Plain(bool),
-        "design_effect": Numbers(low=0),
-    }
-)
-_LIKELIHOOD: dict[str, Field] = {
-    "_unlabeled_shift": Numbers(),
-    "_labelling": _LABELLING,
-    "_survey": _SURVEY,
-}
-_DEVIATIONS: dict[str, Field] = {
-    "_deviations": MaybeEmpty(Numbers(("features",), low=0))
-}
-_SINCE_VERSION_2 = {*_LIKELIHOOD, *_DEVIATIONS}
-
-SCHEMAS: dict[type, dict[str, Field]] = {
-    PULogisticRegression: _LINEAR | _INTERVALS | _LIKELIHOOD | _DEVIATIONS,
-    PUSmoothClassifier: _SEEN | _STATUS | SMOOTH | _INTERVALS | _LIKELIHOOD,
-    PULogisticRegressionCV: _LINEAR
-    | _INTERVALS
-    | _DEVIATIONS
-    | {
-        "C_": _POSITIVE,
-        "Cs_": Numbers(("Cs",), low=0, rising=True),
-        "scores_": Numbers(("Cs", "folds"), finite=False),
-        "coef_path_": Table(("Cs", "features")),
-        "intercept_path_": Numbers(("Cs",)),
-    },
-    WeightedLogisticRegression: _LINEAR | _FREQUENCY,
-    JointClassifier: _LINEAR
-    | _FREQUENCY
-    | {
-        "risk_history_": Numbers(("steps",), finite=False),
-        "label_frequency_history_": Numbers(("steps",), low=0, high=1),
-    },
-    LeeLiuClassifier: _LINEAR
-    | {
-        "C_": Numbers(low=0, finite=False),
-        "Cs_": Numbers(("Cs",), low=0, finite=False, rising=True),
-        "scores_": Numbers(("Cs",), finite=False),
-        "weighted_errors_": Numbers(("Cs",), finite=False),
-    },
-}
 
 
-def write_attributes(model: Any) -> dict[str, Any]:
-    """A file names the attributes without their outer underscores."""
-    return {
-        name.strip("_"): field.write(getattr(model, name, None))
-        for name, field in SCHEMAS[type(model)].items()
-    }
+def write_state(
+    state: Mapping[str, Any], readers: Mapping[str, Reader]
+) -> dict[str, Any]:
+    """A file names the entries without their outer underscores."""
+    found = {name.strip("_"): _write(state.get(name)) for name in readers}
+    if "classes" in found:
+        found["classes"] = _write_labels(state["classes_"])
+    if uncertainty := found.get("uncertainty"):  # only what its kind uses
+        found["uncertainty"] = {name: v for name, v in uncertainty.items() if v}
+    return found
 
 
-def read_attributes(model: Any, value: Any, version: int) -> None:
-    """Check what `write_attributes` gave, and set it on the model."""
-    schema = SCHEMAS[type(model)]
-    if version == 1:  # a later attribute has its class's default
-        schema = {name: schema[name] for name in schema if name not in _SINCE_VERSION_2}
-    sizes: Sizes = {}
-    found = read_fields(
-        {name.strip("_"): schema[name] for name in schema}, value, sizes
-    )
+def read_state(
+    value: Any, readers: Mapping[str, Reader], version: int, sizes: Sizes
+) -> dict[str, Any]:
+    """The inverse. Entries that are null, or newer than the file, are left out."""
+    names = {name.strip("_"): name for name in readers}
+    optional = _SINCE_VERSION_1 if version < 3 else ()
+    found = _record({key: readers[names[key]] for key in names}, optional)(value, sizes)
     if labelling := found.get("labelling"):
-        columns, width = labelling["columns"], sizes.get("additive", sizes["fitted"])
-        expect(columns.max() < width, f"labelled by columns below {width}", columns)
-    if (
-        found.get("known", "c") not in ("c", "prior")
-        and found["uncertainty"]["kind"] == "given"
-    ):
+        columns, width = labelling["columns"], sizes.get("additive", sizes["features"])
+        kept = found.get("kept")
+        usable = columns.max() < width and (
+            kept is None or np.isin(columns, kept).all()
+        )
+        expect(usable, f"labelled by fitted columns below {width}", columns)
+    kind = found.get("uncertainty", {}).get("kind")
+    if kind == "given" and found.get("known") not in ("c", "prior"):
         raise ValueError("has intervals for a known c, but says that c was estimated")
-    for name in schema:
-        setattr(model, name, found[name.strip("_")])
-    if model.feature_names_in_ is None:
-        del model.feature_names_in_
+    return {names[key]: entry for key, entry in found.items() if entry is not None}
+
+
+def expect(holds: Any, expected: str, value: Any) -> None:
+    if not holds:
+        raise ValueError(f"should be {expected}, but is {reprlib.repr(value)}")
+
+
+def expect_keys(value: Any, required: Any, optional: Any = ()) -> None:
+    expect(isinstance(value, dict), "an object", value)
+    if missing := set(required) - value.keys():
+        raise ValueError(f"lacks {min(missing)!r}")
+    if unknown := value.keys() - {*required, *optional}:
+        raise ValueError(f"has the unknown entry {min(unknown)!r}")
+
+
+def write_float(number: float) -> float | str:
+    if math.isfinite(number):
+        return number
+    return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
+
+
+def _write(value: Any) -> Any:
+    """An empty array or record is null."""
+    if sparse.issparse(value):
+        rows = sparse.lil_array(value)
+        return {"columns": rows.rows.tolist(), "values": rows.data.tolist()}
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.astype(int) if value.ndim and value.dtype == bool else value
+        return _write(value.tolist()) if value.size else None
+    if isinstance(value, dict):
+        return {name: _write(entry) for name, entry in value.items()} or None
+    if isinstance(value, list | tuple):
+        return [*map(_write, value)]
+    return write_float(value) if isinstance(value, float) else value
+
+
+def _write_labels(value: np.ndarray) -> dict[str, Any]:
+    """The two classes in order, with the type that `predict` answers in."""
+    name = "str" if value.dtype.kind == "U" else value.dtype.name
+    if name not in _LABEL_TYPES:
+        raise ValueError(
+            f"Labels of type {value.dtype} cannot be saved. Fit with numbers, "
+            "booleans or strings for y."
+        )
+    labels = [x.item() if isinstance(x, np.generic) else x for x in value]
+    return {"dtype": name, "values": labels}
+
+
+# The readers, and the functions that make them.
+
+
+def _labels(value: Any, sizes: Sizes) -> np.ndarray:
+    expect_keys(value, ("dtype", "values"))
+    name, labels = value["dtype"], value["values"]
+    expect(isinstance(name, str) and name in _LABEL_TYPES, "of a known type", name)
+    expect(
+        isinstance(labels, list)
+        and len(labels) == 2
+        and all(type(label) in _LABEL_TYPES[name] for label in labels)
+        and isinstance(labels[0], str) == isinstance(labels[1], str)
+        and labels[0] < labels[1],
+        f"two {name} labels in rising order",
+        labels,
+    )
+    try:
+        with np.errstate(over="ignore"):
+            array = np.array(labels, dtype=object).astype(name)
+    except OverflowError:
+        array = np.empty(0)
+    expect(array.tolist() == labels, f"within the range of {name}", labels)
+    return array
+
+
+def _fix_size(axis: int | str, length: int, sizes: Sizes) -> None:
+    expected = sizes.setdefault(axis, length) if isinstance(axis, str) else axis
+    if length != expected:
+        raise ValueError(f"has {length} entries where {expected} are expected")
+
+
+def _nested(value: Any, shape: tuple[int | str, ...], sizes: Sizes) -> Any:
+    if shape:
+        expect(isinstance(value, list) and value, "a list with entries", value)
+        _fix_size(shape[0], len(value), sizes)
+        return [_nested(entry, shape[1:], sizes) for entry in value]
+    if isinstance(value, str) and value in NOT_FINITE:
+        return NOT_FINITE[value]
+    number = type(value) is float or (type(value) is int and abs(value) < 1e308)
+    expect(number, "a number", value)
+    return value
+
+
+def numbers(
+    *shape: int | str,
+    low: float = -math.inf,
+    high: float = math.inf,
+    finite: bool = True,
+    rising: bool = False,
+    dtype: type = float,
+) -> Reader:
+    """A float, or an array whose axes have fixed or named lengths."""
+
+    def read(value: Any, sizes: Sizes) -> Any:
+        array = np.array(_nested(value, shape, sizes), dtype=np.float64)
+        expect(np.isfinite(array).all() or not finite, "finite", value)
+        outside = (array < low) | (array > high)
+        expect(not outside.any(), f"between {low:g} and {high:g}", value)
+        expect(not rising or (array[1:] > array[:-1]).all(), "in rising order", value)
+        expect(dtype is float or (array == array.round()).all(), "whole numbers", value)
+        return array.astype(dtype) if shape else float(array)
+
+    return read
+
+
+def _indices(axis: str, rising: bool = False) -> Reader:
+    return numbers(axis, low=0, high=2**53, rising=rising, dtype=np.intp)
+
+
+def _count(axis: str | None = None) -> Reader:
+    """A non-negative integer, which may be the length of a named axis."""
+
+    def read(value: Any, sizes: Sizes) -> int:
+        expect(type(value) is int and value >= 0, "a count", value)
+        if axis is not None:
+            expect(value == sizes.setdefault(axis, value), str(sizes[axis]), value)
+        return value
+
+    return read
+
+
+def _plain(kind: type, *choices: str) -> Reader:
+    """A flag or a string, perhaps one of a few."""
+
+    def read(value: Any, sizes: Sizes) -> Any:
+        expect(type(value) is kind, f"a {kind.__name__}", value)
+        expect(not choices or value in choices, f"in {choices}", value)
+        return value
+
+    return read
+
+
+def _or(empty: Any, reader: Reader) -> Reader:
+    """Null stands for `empty`."""
+    return lambda value, sizes: empty if value is None else reader(value, sizes)
+
+
+def _each(reader: Reader, axis: str | None = None) -> Reader:
+    """A list, perhaps as long as a named axis. Axes met in an entry are its own."""
+
+    def read(value: Any, sizes: Sizes) -> list[Any]:
+        expect(isinstance(value, list), "a list of entries", value)
+        if axis is not None:
+            _fix_size(axis, len(value), sizes)
+        return [reader(entry, dict(sizes)) for entry in value]
+
+    return read
+
+
+def _record(readers: Mapping[str, Reader], optional: Collection[str] = ()) -> Reader:
+    """An object with exactly these entries, of which the `optional` may be absent."""
+
+    def read(value: Any, sizes: Sizes) -> dict[str, Any]:
+        expect_keys(value, readers.keys() - {*optional}, readers)
+        found = {}
+        for name in filter(value.__contains__, readers):
+            try:
+                found[name] = readers[name](value[name], sizes)
+            except ValueError as error:
+                raise ValueError(f"has an entry {name!r} that {error}") from None
+        return found
+
+    return read
+
+
+def _names(value: Any, sizes: Sizes) -> np.ndarray:
+    return np.array(_each(_plain(str), "features")(value, sizes), dtype=object)
+
+
+def _kept(value: Any, sizes: Sizes) -> Indices:
+    columns = _indices("fitted", rising=True)(value, sizes)
+    expect(columns[-1] < sizes["features"], "among the features", value)
+    return columns
+
+
+def _path(value: Any, sizes: Sizes) -> Matrix:
+    """The coefficients at each C, as nested lists or by sparse rows."""
+    if not isinstance(value, dict):
+        return numbers("Cs", "features")(value, sizes)
+    width = sizes["features"]
+    row = _record(
+        {
+            "columns": numbers(
+                "row", low=0, high=width - 1, rising=True, dtype=np.intp
+            ),
+            "values": numbers("row"),
+        }
+    )
+    lists = _record(dict.fromkeys(("columns", "values"), _each(_plain(list), "Cs")))
+    path = sparse.lil_array((sizes["Cs"], width))
+    for k, (columns, values) in enumerate(
+        zip(*lists(value, sizes).values(), strict=True)
+    ):
+        if columns or values:
+            found = row({"columns": columns, "values": values}, {})
+            path[k, found["columns"]] = found["values"]
+    return path.tocsr()
+
+
+def _uncertainty(value: Any, sizes: Sizes) -> dict[str, Any]:
+    """The fields of an `Uncertainty` that its kind uses."""
+    kinds = "posterior", "profile", "given", "undefined"
+    expect(isinstance(value, dict), "an object", value)
+    expect((kind := value.get("kind")) in kinds, f"of a kind in {kinds}", kind)
+    sizes["terms"] = sizes.setdefault("fitted", sizes["features"]) + 1
+    readers = {"kind": _plain(str)}
+    if kind != "undefined":
+        readers |= {"share": _SHARE, "weight": _POSITIVE}
+    if kind in ("posterior", "profile"):
+        readers |= {"nodes": numbers("nodes", rising=True), "heights": numbers("nodes")}
+        readers["bounds"] = numbers(2, low=0, high=1, rising=True)
+    if kind == "undefined" or "reason" in value:
+        readers["reason"] = _plain(str)
+    else:
+        rows = "nodes" if kind == "posterior" else 1
+        readers["mean"] = numbers(rows, "terms")
+        readers["variance"] = numbers(rows, "terms", low=0, finite=False)
+        readers["covariance"] = numbers("terms", "terms")
+    found = _record(readers, ("bounds", "covariance"))(value, sizes)
+    expect(sizes.get("nodes", 2) >= 2, "on two nodes or more", value.get("nodes"))
+    sizes["rows"] = sizes["nodes"] if kind == "posterior" else 1
+    return found
+
+
+def _basis(value: Any, sizes: Sizes) -> dict[str, Any]:
+    """It sets the axes "fitted" and "additive", which are its columns."""
+    term = {
+        "kind": _plain(str, *view.KINDS),
+        "column": _count(),
+        "points": _or(_EMPTY, numbers("points", rising=True)),
+        "values": _or(_EMPTY, numbers("values")),
+        "fill": _or(_EMPTY, numbers("fill")),
+    }
+    readers = {
+        "terms": _each(_record(term)),
+        "axes": _or(_NO_INDICES, _indices("axes")),
+        "scales": _or(_EMPTY, numbers("axes")),
+        "centres": _or(_EMPTY, numbers("bumps", "axes")),
+    }
+    basis = basis_from_state(found := _record(readers)(value, sizes))
+    try:
+        Block(np.zeros((1, sizes["features"])), np.zeros(1, bool), view=View(basis))
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"cannot be used: {error}".rstrip(".")) from None
+    sizes["fitted"], sizes["fitted + 1"] = basis.width, basis.width + 1
+    sizes["additive"] = basis.additive().width
+    sizes["features + 1"] = sizes["features"] + 1
+    return found
+
+
+# The entries of each part of a result, in the order in which they are read.
+
+_POSITIVE, _ANY = numbers(low=_TINY), numbers(finite=False)
+_SHARE = numbers(low=_TINY, high=1 - sys.float_info.epsilon / 2)
+_PRIOR = numbers(low=-1e-9, high=1 + 1e-9)  # with room for rounding
+ANY_MODEL = {
+    "n_features_in_": _count("features"),
+    "feature_names_in_": _or(None, _names),
+    "classes_": _labels,
+    "n_iter_": _count(),
+    "converged_": _plain(bool),
+}
+LINEAR_MODEL = {"coef_": numbers(1, "features"), "intercept_": numbers(1)}
+KEPT = {"_kept": _or(None, _kept), "_deviations": _or(_EMPTY, numbers("fitted", low=0))}
+SMOOTH_MODEL = {
+    "_columns": _each(
+        _record({"kind": _plain(str, *tables.KINDS), "levels": _each(_plain(str))}),
+        "features",
+    ),
+    "_basis": _basis,
+    "_class_coef": numbers("fitted"),
+    "_intercept": numbers(),
+    "_effects": _record(
+        {
+            "coef": numbers("additive"),
+            "means": numbers("features"),
+            "baseline": numbers(),
+            "sizes": numbers("features + 1", low=0),
+            "columns": _or(_NO_INDICES, _indices("grid")),
+            "values": _or(_EMPTY, numbers("grid", finite=False)),
+            "errors": _or(_EMPTY, numbers("grid", low=0)),
+        }
+    ),
+    "_posterior": _record(
+        {
+            "centre": numbers("fitted"),
+            "prior": numbers("fitted + 1", low=0),
+            "directions": numbers("directions", "fitted + 1"),
+            "changes": numbers("directions"),
+        }
+    ),
+}
+_PROPENSITY = {
+    "columns": _indices("labelling"),
+    **dict.fromkeys(("slopes", "centre", "coef"), numbers("labelling")),
+    "offset": _ANY,
+    "intercept": _ANY,
+    "mean": _or(_EMPTY, numbers("rows", "labelling")),
+    "variance": _or(_EMPTY, numbers("rows", "labelling", low=0, finite=False)),
+    "statistic": numbers(),
+    "freedom": _count(),
+}
+_SURVEY = dict.fromkeys(("rows", "labeled", "clusters"), _count())
+_SURVEY |= {"weighted": _plain(bool), "design_effect": numbers(low=0)}
+WITH_FREQUENCY = {
+    "label_frequency_": numbers(low=_TINY, high=1),
+    "class_prior_": _PRIOR,
+    "unlabeled_prior_": _PRIOR,
+    "risk_": _ANY,
+    "_shift": _or(None, numbers(low=0)),
+    "_known": _plain(str, *KNOWN),
+    "_unlabeled_shift": numbers(),
+    "_total_weight": numbers(low=_TINY, finite=False),
+    "_labeled_share": _SHARE,
+    "_fitted_risk": _ANY,
+    "_uncertainty": _uncertainty,
+    "_labelling": _or(None, _record(_PROPENSITY)),
+    "_survey": _or(None, _record(_SURVEY)),
+}
+GRID = {"C_": numbers(low=0, finite=False)}
+GRID["Cs_"] = numbers("Cs", low=0, finite=False, rising=True)
+PATH = {"scores_": numbers("Cs", "folds", finite=False), "coef_path_": _path}
+PATH["intercept_path_"] = numbers("Cs")
+GRID_SCORES = dict.fromkeys(
+    ("scores_", "weighted_errors_"), numbers("Cs", finite=False)
+)
+HISTORY = {"risk_history_": numbers("steps", finite=False)}
+HISTORY["label_frequency_history_"] = numbers("steps", low=0, high=1)
+_STAGE = {"score_coef": numbers("scores"), "coef": numbers("features")}
+_STAGE["intercept"] = numbers()
+_CHECKED = {
+    "rows": _indices("audited", rising=True),
+    "positive": numbers("audited", low=0, high=1, dtype=np.bool_),
+    "residual": numbers("audited", low=-2, high=2),
+    "expansion": numbers("audited", low=1),
+    "fingerprint": numbers(5),
+}
+_TOTAL = {"labeled": _POSITIVE, "unlabeled": _POSITIVE, "share": numbers(low=0, high=1)}
+_TOTAL |= dict.fromkeys(("found", "rest", "variance"), numbers(low=0))
+_COUNT = dict.fromkeys(("hidden", "low", "high"), numbers(low=0, finite=False))
+AUDIT = {
+    **dict.fromkeys(("label_frequency_", "class_prior_", "unlabeled_prior_"), _PRIOR),
+    "n_audited_": _count("audited"),
+    "converged_": _plain(bool),
+    "_second_stage": _or(None, _record(_STAGE)),
+    "_audit": _or(None, _record(_CHECKED)),
+    "_estimate": _or(None, _record(_TOTAL)),
+    "_new_rows_count": _or(None, _record(_COUNT)),
+}

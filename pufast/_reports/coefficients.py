@@ -1,102 +1,191 @@
-"""A linear model's coefficients, as a table that can be published."""
+"""A result's coefficients with their errors, and the smooth model's effects, by name."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from pufast._data.arguments import check_level, refuse_dask
+from pufast._data.data import ALL, Kept
+from pufast._data.tables import Column
+from pufast._design.view import INDICATORS, MISSING, Basis
 from pufast._inference.uncertainty import Uncertainty
 from pufast._reports.table import Table
-from pufast._types import Floats
-from pufast._validation.models import Steps, check_model
-from pufast._validation.parameters import check_flag, check_number
+from pufast._result.predictors import GAM
+from pufast._result.result import Result, Scores
+from pufast._smooth.effects import contributions
+from pufast._types import Floats, Indices, Input
+
+_BASELINE, INTERACTIONS = _OWN_NAMES = "baseline", "interactions"
+FIRST_STAGE = "These are the first stage's, which the audit does not change."
 
 
-def coef_table(
-    model: object, level: float = 0.95, *, labelling: bool = False
-) -> dict[str, np.ndarray]:
-    """Each feature's coefficient, with its interval, odds ratio and p-value.
+class Coefficients(NamedTuple):
+    """Named coefficients, followed by the intercept."""
 
-    Parameters
-    ----------
-    model : fitted linear model, or a Pipeline that ends in one
-    level : float, default=0.95
-        Of the intervals.
-    labelling : bool, default=False
-        Give the effects of the `label_features` on the chance of a label instead. A
-        `PUSmoothClassifier` has those too.
+    names: list[str]
+    values: Floats
+    uncertainty: Uncertainty
+    kept: Kept = ALL
 
-    Returns
-    -------
-    table : dict of arrays
-        It prints as a table, and `pandas.DataFrame(table)` converts it. There is a row
-        for each feature, and none for the intercept. What a model cannot give is NaN.
+    @classmethod
+    def of_class(cls, result: Result) -> Self:
+        """Those of a linear model of P(y=1|x)."""
+        model, names = result.predictor, [*result.feature_names(), "intercept"]
+        values = np.append(model.coef[0], model.intercept[:1])
+        return cls(names, values, result.uncertainty, result.kept)
 
-        - `feature`: its name.
-        - `coef`, `std_error`: the change in the log-odds of being positive for one
-          unit of the feature, and its standard error.
-        - `low`, `high`: the interval for `coef`. Take `exp` for that of the odds ratio.
-        - `odds_ratio`: exp(`coef`).
-        - `p_value`: two-sided, against a coefficient of 0. It is below 1 - `level` just
-          when the interval leaves out 0.
+    @classmethod
+    def of_propensity(cls, result: Result) -> Self:
+        """Those of the `label_features`."""
+        if not (propensity := result.propensity):
+            raise ValueError(
+                "The model has no labelling effects. List label_features that vary."
+            )
+        names = result.feature_names()
+        if isinstance(result.predictor, GAM):
+            names = _basis_names(result.predictor.basis, names, result.schema.columns)
+        names = [*(names[j] for j in propensity.columns), "intercept"]
+        values = np.append(propensity.coef, propensity.intercept)
+        return cls(names, values, propensity.uncertainty(result.uncertainty))
 
-    Examples
-    --------
-    >>> from pufast import PULogisticRegression, coef_table
-    >>> from pufast.datasets import make_pu_classification
-    >>> X, s, _ = make_pu_classification(5000, 3, random_state=0)
-    >>> table = coef_table(PULogisticRegression().fit(X, s))
-    >>> table["feature"].tolist()
-    ['x0', 'x1', 'x2']
-    """
-    level = check_number("level", level, 0, 1, "()")
-    if check_flag("labelling", labelling):
-        steps = check_model(model, "label_coef_", "model with label_features")
-        return _labelling_table(steps, level)
-    steps = check_model(model, "coef_", "linear model")
-    final, note = steps.final, "Effects are on the odds of being positive."
-    if getattr(final, "_labelling", None):
-        note += " Those of label_features are fixed at none; see labelling=True."
-    uncertainty = stored_uncertainty(final, level)
-    return _table(steps.feature_names(), final.coef_[0], uncertainty, level, note)
+    def errors(self, level: float) -> Floats:
+        """Shape (4, terms): the standard errors, the interval's ends and the p-values.
+
+        They are NaN where nothing was estimated.
+        """
+        table, uncertainty = np.full((4, len(self.values)), np.nan), self.uncertainty
+        if not uncertainty.reason:
+            ends = uncertainty.model_intervals(level).T
+            found = np.array(
+                [uncertainty.standard_errors(), *ends, uncertainty.p_values()]
+            )
+            places = np.arange(found.shape[1])
+            if self.kept.columns is not None:
+                places = np.append(self.kept.columns, -1)
+            table[:, places] = found
+        return table
 
 
-def stored_uncertainty(model: Any, level: float) -> Uncertainty:
-    """That of any fitted model, even one that keeps none."""
-    if hasattr(model, "_stored_uncertainty"):
-        return model._stored_uncertainty(level)
-    return Uncertainty.undefined(f"{type(model).__name__} gives none")
+def coefficient_intervals(result: Result, level: float) -> Floats:
+    """See `PULogisticRegression.coef_interval`."""
+    level = check_level(level)
+    if reason := result.defined_uncertainty().reason:
+        raise ValueError(f"Coefficients have no intervals: {reason}.")
+    return Coefficients.of_class(result).errors(level)[1:3, :-1].T.copy()
 
 
-def _labelling_table(steps: Steps, level: float) -> Table:
-    model = steps.final
-    if not model._labelling:
-        raise ValueError(
-            "The model has no labelling effects. List label_features that vary."
-        )
-    names = model._label_names(steps.feature_names())
-    note = "Effects are on the odds that a positive gets its label."
-    uncertainty = model._label_uncertainty(level)
-    return _table(names, model.label_coef_[0], uncertainty, level, note)
-
-
-def _table(
-    names: Sequence[str],
-    coef: Floats,
-    uncertainty: Uncertainty,
-    level: float,
-    note: str,
-) -> Table:
-    error, low, high, p = np.full((4, len(coef)), np.nan)
-    if uncertainty.reason:
-        note += f" There are no intervals: {uncertainty.reason}."
+def coefficient_table(result: Result, level: float, labelling: bool) -> Table:
+    """See `coef_table`."""
+    if labelling:
+        terms = Coefficients.of_propensity(result)
+        notes = ["Effects are on the odds that a positive gets its label."]
     else:
-        error, p = uncertainty.standard_errors(), uncertainty.p_values()
-        low, high = uncertainty.model_intervals(level).T
-        note += f" low to high is a {100 * level:g}% interval for coef."
+        terms = Coefficients.of_class(result)
+        notes = ["Effects are on the odds of being positive."]
+        if result.propensity:
+            notes.append(
+                "Those of label_features are fixed at none; see labelling=True."
+            )
+    if reason := terms.uncertainty.reason:
+        notes.append(f"There are no intervals: {reason}.")
+    else:
+        notes.append(f"low to high is a {100 * level:g}% interval for coef.")
+    notes += [FIRST_STAGE] * bool(result.audit)
+    coef, (error, low, high, p) = terms.values[:-1], terms.errors(level)[:, :-1]
     with np.errstate(over="ignore"):
-        numbers = {"coef": coef.copy(), "std_error": error, "low": low, "high": high}
+        numbers = {"coef": coef, "std_error": error, "low": low, "high": high}
         numbers |= {"odds_ratio": np.exp(coef), "p_value": p}
-    columns = {name: values[: len(coef)] for name, values in numbers.items()}
     formats = dict.fromkeys(numbers, ".4g") | {"p_value": ".2g"}
-    return Table({"feature": np.array(names, object), **columns}, formats, note)
+    names = np.array(terms.names[:-1], object)
+    return Table({"feature": names, **numbers}, formats, " ".join(notes))
+
+
+def explain(result: Result, X: Input) -> Table:
+    """See `PUSmoothClassifier.explain`."""
+    refuse_dask("X", X, "explain")
+    model, rows = result.predictor, result.read(result.transform(X))
+    threads, baseline = result.threads(rows), model.effects.baseline
+    own = contributions(rows, model.basis, model.effects.coef, threads)
+    own -= model.effects.means
+    rest = np.zeros(len(rows))
+    if result.audit:
+        of_label = contributions(rows, model.basis, result.label_slopes(), threads)
+        baseline, own = audited_effects(result, own, of_label)
+        rest = result.log_odds(X) - own.sum(axis=1) - baseline
+    elif len(model.basis.centres):
+        rest = model.log_odds(rows, threads) - (own.sum(axis=1) + baseline)
+    columns = dict(zip(set_apart(result.feature_names()), own.T, strict=True))
+    columns |= {_BASELINE: np.full(len(rest), baseline), INTERACTIONS: rest}
+    note = "Each row adds up to its log-odds of being positive."
+    return Table(columns, dict.fromkeys(columns, ".2f"), note)
+
+
+def audited_effects(
+    result: Result, of_class: Floats, of_label: Floats | None = None
+) -> tuple[float, Floats]:
+    """The average row's log-odds after an audit, and how far each column moves them.
+
+    The arguments have the shape (rows, columns of X). They are the first stage's centred
+    effects on the class, and its terms in the log-odds of the propensity. The audited
+    model is not additive, so each column is moved alone.
+    """
+    assert result.audit is not None
+    effects, stage, sampling = (
+        result.predictor.effects,
+        result.audit.stage,
+        result.sampling,
+    )
+    centres, average = np.zeros(len(effects.means)), None
+    if propensity := result.propensity:
+        sources = result.predictor.basis.sources[propensity.columns]
+        np.add.at(centres, sources, propensity.slopes * propensity.centre)
+        average = propensity.offset + centres.sum()
+    level = stage.coef @ (effects.means + centres)
+
+    def log_odds(of_class: Floats, of_label: Floats) -> Floats:
+        own = None if average is None else average + of_label
+        scores = Scores(None, effects.baseline + of_class, own)
+        unlabeled = stage.of_scores(scores) + level + stage.coef * (of_class + of_label)
+        return sampling.class_log_odds(result.label_log_odds(scores), unlabeled)
+
+    still = np.zeros(len(centres))
+    baseline = float(log_odds(still, still)[0])
+    moved = log_odds(of_class, still if of_label is None else of_label - centres)
+    return baseline, moved - baseline
+
+
+def label_sources(result: Result) -> Indices:
+    """The columns of X that act on the propensity, and not on the class."""
+    if not result.propensity:
+        return np.empty(0, np.intp)
+    if isinstance(result.predictor, GAM):
+        return result.predictor.basis.sources[result.propensity.columns]
+    return result.propensity.columns
+
+
+def set_apart(names: Sequence[str]) -> list[str]:
+    """A column called "baseline" must not be mistaken for the baseline."""
+    taken, result = {*names}, []
+    for name in names:
+        if name in _OWN_NAMES:
+            while name in taken:
+                name += " (column)"
+        result.append(name)
+    return result
+
+
+def _basis_names(
+    basis: Basis, names: Sequence[str], columns: Sequence[Column]
+) -> list[str]:
+    """A name for each additive column of the basis."""
+    named = []
+    for term in basis.terms:
+        name, column = names[term.column], columns[term.column]
+        if term.kind == INDICATORS:
+            named += [f"{name} = {column.level(code)}" for code in term.points]
+        else:
+            named += [
+                f"{name} is missing" if term.kind == MISSING else name
+            ] * term.width
+    return named

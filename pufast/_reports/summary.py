@@ -1,19 +1,31 @@
-"""The table that `summary()` gives."""
+"""The text that `summary()` gives, before and after an audit."""
 
+import math
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.stats import chi2
 
-from pufast._inference.sampling.base import Sampling
-from pufast._inference.sampling.case_control import CaseControl
-from pufast._inference.uncertainty import Uncertainty
-from pufast._reports.table import printable
-
-Line = tuple[str, Sequence[float]]
+from pufast._counts import own_count
+from pufast._data.arguments import check_level
+from pufast._inference.propensity import Propensity
+from pufast._reports.coefficients import (
+    INTERACTIONS,
+    Coefficients,
+    label_sources,
+    set_apart,
+)
+from pufast._reports.table import align, count_format, printable
+from pufast._result.predictors import GAM
+from pufast._result.result import Audit, Result
+from pufast._types import Indices
 
 _HIDDEN = "hidden positives"
+_WIDTH = 66  # of the notes
+_MOST_LINES = 30
 _MAX_TERMS = 1001  # a longer table is cut to its largest terms
 _METHODS = {
     "posterior": "posterior, over c and the coefficients",
@@ -41,111 +53,181 @@ class Summary(str):
         return str, (str(self),)  # a pickle names no private class
 
 
-class Section(NamedTuple):
-    """Lines of (estimate, error, low, high), or of the estimate alone."""
+class _Section(NamedTuple):
+    """Named lines of (estimate, error, low, high), or of the estimate alone."""
 
-    lines: Sequence[Line]
+    lines: Sequence[tuple[str, Any]]
     heading: str = ""
     note: str = ""
 
 
-class Fit(NamedTuple):
-    model: str
-    weight: float
-    share: float  # of that weight, which is labeled
-    survey: Mapping[str, Any]  # empty unless the fit is robust
-    sampling: Sampling
-    uncertainty: Uncertainty
-    known: str
-    form: str  # of P(y=1|x)
-    has_labelling: bool
+def summarize(result: Result, level: float) -> Summary:
+    """A table of the estimates and their intervals, and what those assume."""
+    level = check_level(level)
+    if result.audit:
+        return _summarize_audit(result, result.audit, level)
+    sampling, survey = result.sampling, result.survey
+    smooth = isinstance(result.predictor, GAM)
+    sections = [_effect_section(result) if smooth else _class_section(result, level)]
+    if result.propensity:
+        sections.append(_propensity_section(result, result.propensity, level))
+    notes = [sampling.note, _GIVEN[sampling.known] + _method(result, smooth)]
+    notes += [section.note for section in sections]
 
-
-def coefficient_section(
-    terms: Sequence[tuple[str, float]],
-    uncertainty: Uncertainty,
-    level: float,
-    without: Sequence[int] = (),
-) -> Section:
-    """`terms` are the named coefficients, and then any intercept."""
-    lines, notes = [(name, [value]) for name, value in terms], []
-    if not uncertainty.reason:
-        errors = uncertainty.standard_errors(), uncertainty.model_intervals(level)
-        for (_, values), more in zip(lines, np.column_stack(errors), strict=False):
-            values.extend(more)
-    for place in sorted(without, reverse=True):
-        del lines[place]
-    if uncertainty.reason and uncertainty.kind != "undefined":
-        notes.append(f"The coefficients have none: {uncertainty.reason}.")
-    zeros = sum(not values[0] for name, values in lines if name != "intercept")
-    if uncertainty.reason and zeros:
-        lines = [line for line in lines if line[1][0]] or lines[-1:]
-        notes.append(f"Not shown: {zeros:,} coefficients of 0.")
-    if len(lines) > _MAX_TERMS:
-        notes.append(f"Only the 30 largest of {len(lines):,} terms are shown.")
-        lines = sorted(lines, key=lambda line: -abs(line[1][0]))[:30]
-    return Section(lines, note=" ".join(notes))
-
-
-def summarize(fit: Fit, sections: Sequence[Section], level: float) -> Summary:
-    notes = [_GIVEN[fit.known] + _method(fit), *(section.note for section in sections)]
-    if isinstance(fit.sampling, CaseControl):
-        notes.insert(0, "Case-control: the estimates refer to the population.")
-    if fit.survey.get("weighted"):
+    weight, share, _ = result.fingerprint
+    rows, labeled = survey[:2] if survey else (weight, weight * share)
+    title = f"{result.schema.model}: {rows:,.0f} rows, {labeled:,.0f} labeled"
+    if survey and survey.clusters:
+        title += f", in {survey.clusters:,} clusters"
+    hidden, unlabeled = _HIDDEN, weight * (1 - share)
+    if survey and survey.weighted:  # the weights' scale must not show
+        title += ", with sampling weights"
         notes.append("count_hidden, with the weights, gives the population's total.")
-    note = " ".join(filter(None, notes))
-    return Summary(
-        _format_table(_title(fit), sections, _totals(fit, level), level, note)
+        hidden, unlabeled = "hidden per 1,000 unlabeled", 1000.0
+
+    of_c, of_prior = [sampling.c], [sampling.prior]
+    count = [unlabeled * sampling.unlabeled_prior]
+    heads = ["estimate", "std. error", *_percents(level)]
+    if result.uncertainty.kind == "undefined":
+        heads = heads[:1]
+    else:
+        intervals = result.intervals(level)
+        of_c += intervals[0]
+        of_prior += intervals[1]
+        count += sampling.count_interval(result.uncertainty, level, unlabeled)
+    totals = sampling.estimates(of_c, of_prior) | {hidden: count}
+
+    cells = [[name, *map(_number, v)] for part in sections for name, v in part.lines]
+    for name, values in totals.items():
+        estimate, *ends = (
+            f"{v:,.0f}" if name == _HIDDEN else _number(v) for v in values
+        )
+        cells.append([name, estimate, "", *ends])
+    head, *body = _align(heads, cells, 10)
+    lines = [title, "", head, rule := "-" * len(head)]
+    for section in sections:
+        lines += [f"{section.heading}:"] * bool(section.heading)
+        lines += [*body[: len(section.lines)], rule]
+        del body[: len(section.lines)]
+    note = textwrap.fill(" ".join(filter(None, notes)), max(len(head), _WIDTH))
+    return Summary("\n".join([*lines, *body, "", note]))
+
+
+def _class_section(result: Result, level: float) -> _Section:
+    terms = Coefficients.of_class(result)
+    shown = np.delete(np.arange(len(terms.values)), label_sources(result))
+    shown = shown if result.predictor.fit_intercept else shown[:-1]
+    return _coefficient_section(terms, shown, level)
+
+
+def _propensity_section(
+    result: Result, propensity: Propensity, level: float
+) -> _Section:
+    terms, note = Coefficients.of_propensity(result), ""
+    lines = _coefficient_section(terms, np.arange(len(terms.values)), level).lines
+    if len(propensity.mean):  # the intercept alone then has no errors
+        lines = [*lines[:-1], ("intercept", [propensity.intercept])]
+    if propensity.freedom:
+        p = chi2.sf(propensity.statistic, propensity.freedom)
+        note = (
+            f"Wald test against a constant c: chi-squared = {propensity.statistic:.1f} "
+            f"on {propensity.freedom} df, p {'< 0.0001' if p < 1e-4 else f'= {p:.2g}'}."
+        )
+    heading = "labelling effects, on the log-odds that a positive gets its label"
+    return _Section(lines, heading, note)
+
+
+def _coefficient_section(terms: Coefficients, shown: Indices, level: float) -> _Section:
+    """A line for each of the terms that are `shown`, unless there are too many."""
+    values, reason, notes = terms.values, terms.uncertainty.reason, []
+    if reason and terms.uncertainty.kind != "undefined":
+        notes.append(f"The coefficients have none: {reason}.")
+    zeros = np.count_nonzero(values[shown[shown < len(values) - 1]] == 0)
+    if zeros and (reason or len(shown) > _MAX_TERMS):
+        shown = shown[values[shown] != 0] if values[shown].any() else shown[-1:]
+        notes.append(f"Not shown: {zeros:,} coefficients of 0.")
+    if len(shown) > _MAX_TERMS:
+        notes.append(
+            f"Only the {_MOST_LINES} largest of {len(shown):,} terms are shown."
+        )
+        shown = shown[np.argsort(-np.abs(values[shown]), kind="stable")[:_MOST_LINES]]
+    table = values[None] if reason else np.vstack([values, terms.errors(level)[:3]])
+    return _Section(
+        [(terms.names[j], table[:, j]) for j in shown], note=" ".join(notes)
     )
 
 
-def _title(fit: Fit) -> str:
-    rows = fit.survey.get("rows", fit.weight)
-    labeled = fit.survey.get("labeled", fit.weight * fit.share)
-    title = f"{fit.model}: {rows:,.0f} rows, {labeled:,.0f} labeled"
-    if clusters := fit.survey.get("clusters"):
-        title += f", in {clusters:,} clusters"
-    return title + ", with sampling weights" * fit.survey.get("weighted", False)
+def _effect_section(result: Result) -> _Section:
+    model, names = result.predictor, [*set_apart(result.feature_names()), INTERACTIONS]
+    sizes = model.effects.sizes[: None if len(model.basis.centres) else -1]
+    order = np.argsort(-sizes, kind="stable")
+    order = order[~np.isin(order, label_sources(result))]
+    lines = [(names[j], [round(sizes[j], 3)]) for j in order[:_MOST_LINES]]
+    heading = "effects, as the standard deviation that each gives the log-odds"
+    note = f"Only the {_MOST_LINES} largest of {len(order):,} effects are shown."
+    return _Section(lines, heading, note * (len(order) > _MOST_LINES))
 
 
-def _totals(fit: Fit, level: float) -> dict[str, list[float]]:
-    """Each is (estimate, low, high), or the estimate alone."""
-    sampling, uncertainty = fit.sampling, fit.uncertainty
-    hidden, unlabeled = _HIDDEN, fit.weight * (1 - fit.share)
-    if fit.survey.get("weighted"):  # whose scale must not show
-        hidden, unlabeled = "hidden per 1,000 unlabeled", 1000.0
-    totals = {
-        "label frequency c": [sampling.c],
-        "class prior P(y=1)": [sampling.prior],
-        hidden: [unlabeled * sampling.unlabeled_prior],
-    }
-    if uncertainty.kind != "undefined":
-        intervals = (
-            *sampling.intervals(uncertainty, fit.known, level)[:2],
-            sampling.count_interval(uncertainty, fit.known, level, unlabeled),
-        )
-        for values, ends in zip(totals.values(), intervals, strict=True):
-            values.extend(ends)
-    if isinstance(sampling, CaseControl):  # c says only how large the two samples are
-        del totals["label frequency c"]
-    return totals
-
-
-def _method(fit: Fit) -> str:
-    uncertainty = fit.uncertainty
+def _method(result: Result, smooth: bool) -> str:
+    uncertainty, uneven = result.uncertainty, bool(result.propensity)
     if uncertainty.kind == "undefined":
         return f"No intervals: {uncertainty.reason}."
     method = _METHODS[uncertainty.kind]
     if len(uncertainty.mean) > 1 and not np.ptp(uncertainty.mean, axis=0).any():
         method = "posterior for c, joint Hessian for the coefficients"
-    if fit.survey:
+    if result.survey:
         method += ", made robust by the sandwich"
     labels = "is completely at random"
-    if fit.has_labelling:
+    if uneven:
         labels = "depends on the labelling columns alone"
     return (
         f"Intervals: {method}. They assume that labelling {labels}, and that P(y=1|x) "
-        f"is {fit.form}{' in the others' * fit.has_labelling}."
+        f"is {'smooth' if smooth else 'logistic'}{' in the others' * uneven}."
+    )
+
+
+def _summarize_audit(result: Result, audit: Audit, level: float) -> Summary:
+    total, (of_c, of_prior) = audit.total, result.intervals(level)
+    c, prior = total.estimates(result.sampling, total.hidden)
+    audited = total.hidden, *total.interval(level)
+    modelled = own_count(result, audit, level)
+    counts = count_format(np.nan_to_num([*audited, *modelled]))
+    lines = {_HIDDEN: (audited, counts), "  by the model alone": (modelled, counts)}
+    lines |= result.sampling.estimates(((c, *of_c), ".4g"), ((prior, *of_prior), ".4g"))
+    cells = [
+        [name, *("" if math.isnan(value) else format(value, spec) for value in values)]
+        for name, (values, spec) in lines.items()
+    ]
+    head, *body = _align(["estimate", *_percents(level)], cells, 12)
+    unit = "in the population" if result.survey and result.survey.weighted else "rows"
+    title = (
+        f"AuditedClassifier: {total.labeled + total.unlabeled:,.0f} {unit}, "
+        f"{total.labeled:,.0f} labeled\nOf {len(audit.checked.rows):,} audited rows, "
+        f"{np.count_nonzero(audit.checked.positive):,} were positive."
+    )
+    basis = (
+        "The audit's intervals are for the fitted rows. They assume only that the "
+        "audited rows were drawn at random, and checked without error."
+    )
+    notes = [
+        textwrap.fill(note, _WIDTH) for note in (_verdict(audited, modelled), basis)
+    ]
+    return Summary(
+        "\n\n".join([title, "\n".join([head, "-" * len(head), *body]), *notes])
+    )
+
+
+def _verdict(audited: tuple[float, ...], modelled: tuple[float, ...]) -> str:
+    """Whether the interval for the gap between the two counts leaves out 0."""
+    gap = modelled[0] - audited[0]
+    ours, theirs = (2, 1) if gap > 0 else (1, 2)  # the ends that face each other
+    reach = audited[ours] - audited[0], np.nan_to_num(modelled[theirs] - modelled[0])
+    if abs(gap) <= math.hypot(*reach):
+        return "The audit agrees with the model's own count, to within their errors."
+    return (
+        f"The audit contradicts the model's own count, which is too "
+        f"{'high' if gap > 0 else 'low'}. Either the chance of a label differs between "
+        "positives, or the model's form is wrong. Use the audited count."
     )
 
 
@@ -153,31 +235,13 @@ def _number(value: float) -> str:
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
-def _format_table(
-    title: str,
-    sections: Sequence[Section],
-    totals: dict[str, list[float]],
-    level: float,
-    note: str,
-) -> str:
-    names = [printable(name) for section in sections for name, _ in section.lines]
-    width = max(map(len, [*names, *totals]))
+def _percents(level: float) -> list[str]:
+    return [f"{50 - 50 * level:g}%", f"{50 + 50 * level:g}%"]
 
-    def line(name: str, cells: Iterable[str]) -> str:
-        text = printable(name).ljust(width) + "".join(cell.rjust(12) for cell in cells)
-        return text.rstrip()
 
-    heads = ["estimate", "std. error", f"{50 - 50 * level:g}%", f"{50 + 50 * level:g}%"]
-    head = line("", heads if len(totals["class prior P(y=1)"]) > 1 else heads[:1])
-    rule = "-" * len(head)
-    lines = [title, "", head, rule]
-    for section in sections:
-        lines += [f"{section.heading}:"] * bool(section.heading)
-        lines += [line(name, map(_number, values)) for name, values in section.lines]
-        lines.append(rule)
-    for name, values in totals.items():
-        estimate, *ends = (
-            f"{v:,.0f}" if name == _HIDDEN else _number(v) for v in values
-        )
-        lines.append(line(name, [estimate, "", *ends]))
-    return "\n".join([*lines, "", textwrap.fill(note, max(len(head), 66))])
+def _align(heads: list[str], rows: list[list[str]], width: int) -> list[str]:
+    """Each row is a name and up to a cell for each head, of at least this width."""
+    head = ["", *(name.rjust(width) for name in heads)]
+    names, *columns = [*zip_longest(head, *rows, fillvalue="")][: len(head)]
+    lines = align([[*map(printable, names)], *columns], [False] + [True] * len(heads))
+    return [line.rstrip() for line in lines]

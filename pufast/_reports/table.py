@@ -1,8 +1,9 @@
 """A dict of columns that prints as a table."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -34,12 +35,8 @@ class Table(dict[str, np.ndarray]):
     def __repr__(self) -> str:
         if not self._is_rectangular():
             return super().__repr__()
-        columns = []
-        for name, cells in self._cells().items():
-            pad = str.rjust if name in self._formats else str.ljust
-            width = max(map(len, cells))
-            columns.append([pad(cell, width) for cell in cells])
-        head, *body = ("  ".join(row) for row in zip(*columns, strict=True))
+        cells = self._cells()
+        head, *body = align(cells.values(), [name in self._formats for name in cells])
         lines = [head, "-" * len(head), *body]
         if note := self._full_note():
             lines += ["", textwrap.fill(note, max(len(head), _NOTE_WIDTH))]
@@ -83,6 +80,15 @@ class Table(dict[str, np.ndarray]):
                 shown = [*values]
             cells[name] = [_text(name, ""), *(_text(value, spec) for value in shown)]
         return cells
+
+
+def align(columns: Iterable[Sequence[str]], right: Iterable[bool]) -> list[str]:
+    """Lines of text from columns of cells, each set flush `right` or else left."""
+    padded = [
+        [*map(str.rjust if flush else str.ljust, cells, repeat(max(map(len, cells))))]
+        for cells, flush in zip(columns, right, strict=True)
+    ]
+    return ["  ".join(row) for row in zip(*padded, strict=True)]
 
 
 def count_format(counts: np.ndarray) -> str:

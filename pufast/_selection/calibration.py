@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import ndtri
 
 from pufast._loss import row_loss
-from pufast._selection.score_table import ScoreTable
+from pufast._selection.classifiers import ScoreTable
 from pufast._types import Floats
 
 _KNOTS = 41  # enough that the prior, and not their number, limits the bends

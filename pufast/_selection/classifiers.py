@@ -1,26 +1,51 @@
-"""Any classifier's scores for rows that it was not fitted to."""
+"""Any classifier's scores for rows that it was not fitted to.
+
+Two fits of one classifier may rank rows alike and still score them far apart: a search
+may choose another penalty, and a gradient descent stop elsewhere. So each fold's scores
+are put on the scale of the fit to all rows.
+"""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import InputTags, get_tags
 
-from pufast._selection.cross_fitting import Fold, cross_fit, make_folds, pool_scores
-from pufast._selection.folds import check_cv
+from pufast._data.arguments import check_jobs
+from pufast._data.data import Data
+from pufast._data.features import take_pairs, take_rows
+from pufast._selection.folds import Fold, check_cv, cross_fit, make_folds, pool_scores
 from pufast._selection.routing import route
-from pufast._selection.scales import choose_anchors, match_scale
-from pufast._selection.score_table import ScoreTable, tabulate
 from pufast._threads import fork_safe
-from pufast._types import Data, Floats, Indices
-from pufast._validation.parameters import check_jobs
-from pufast._validation.problem import Problem
-from pufast._validation.rows import take_pairs, take_rows
+from pufast._types import Flags, Floats, Indices, Input
 from pufast._warnings import warn
 
+_ROUNDING = 1e-12  # equal rows can be scored this far apart, relatively
 _METHODS = "decision_function", "predict_proba"  # the first does not saturate
 _USUAL_WEIGHT = 0.1, 10.0  # a mean beyond these suggests survey weights, or counts
+_MOST_ANCHORS = 2500  # of each kind of row; both fits score the same ones, so few do
+
+
+class ScoreTable(NamedTuple):
+    """One entry for each distinct score, lowest first."""
+
+    scores: Floats
+    labeled: Floats
+    unlabeled: Floats
+
+
+def tabulate(scores: Floats, labeled: Flags, weight: Floats) -> ScoreTable:
+    """Merge ties, so that the order of the rows cannot break them."""
+    order = np.argsort(scores, kind="stable")
+    scores, labeled, weight = scores[order], labeled[order], weight[order]
+    rises = np.diff(scores) > _ROUNDING * np.abs(scores[1:])
+    starts = np.flatnonzero(np.append(True, rises))
+    return ScoreTable(
+        scores[starts],
+        np.add.reduceat(weight * labeled, starts),
+        np.add.reduceat(weight * ~labeled, starts),
+    )
 
 
 def check_cross_fitting(estimator: Any, cv: Any, n_jobs: Any) -> None:
@@ -45,22 +70,22 @@ def input_tags(estimator: Any) -> InputTags:
 @fork_safe()
 def fit_fold(estimator: Any, fold: Fold) -> Any:
     """A clone fitted to tell the labeled training rows, 1, from the others, 0."""
-    seen = fold.problem.take_as(fold.train, features_of(estimator, fold, fold.train))
+    seen = fold.data.take_as(fold.train, features_of(estimator, fold, fold.train))
     model = clone(estimator)
     keywords = route(estimator, "fit", seen.keywords)
     model.fit(seen.X, seen.labeled.astype(np.intp), **keywords)
     return model
 
 
-def features_of(estimator: Any, fold: Fold, rows: Indices) -> Data:
+def features_of(estimator: Any, fold: Fold, rows: Indices) -> Input:
     """A copy of some rows, as the estimator takes them once fitted to this fold."""
     if input_tags(estimator).pairwise:
-        return take_pairs(fold.problem.X, rows, fold.train)
-    return take_rows(fold.problem.X, rows)
+        return take_pairs(fold.data.X, rows, fold.train)
+    return take_rows(fold.data.X, rows)
 
 
 @fork_safe()
-def scores_of(model: Any, X: Data) -> Floats:
+def scores_of(model: Any, X: Input) -> Floats:
     """One number a row, higher where a label is more likely."""
     method = next(name for name in _METHODS if hasattr(model, name))
     scores = np.asarray(getattr(model, method)(X), dtype=np.float64)
@@ -75,36 +100,35 @@ def scores_of(model: Any, X: Data) -> Floats:
 
 def fit_with_held_out_scores(
     estimator: Any,
-    problem: Problem,
+    data: Data,
     cv: Any,
     rng: np.random.Generator,
     n_jobs: int | None,
-) -> tuple[Any, ScoreTable]:
-    """A clone fitted to all rows, and the folds' held-out scores on its scale."""
+) -> tuple[Any, Floats, ScoreTable]:
+    """A clone fitted to all rows, its scores for them, and held-out ones on its scale."""
     estimator = _seeded(estimator, rng)
-    folds = make_folds(problem, cv, rng)
-    _warn_of_scale(problem.weight)
+    folds = make_folds(data, cv, rng)
+    _warn_of_scale(data.weight)
     # New rows of a kernel will come with a column for every row, of any weight.
-    rows = np.flatnonzero((problem.counts > 0) | input_tags(estimator).pairwise)
-    whole = Fold(problem, rows, rows[:0])
+    rows = np.flatnonzero((data.counts > 0) | input_tags(estimator).pairwise)
+    whole = Fold(data, rows, rows[:0])
     model = fit_fold(estimator, whole)
 
-    anchors = [choose_anchors(fold.train, problem.labeled) for fold in folds]
-    rows, target = np.unique(np.concatenate(anchors)), np.zeros(len(problem.labeled))
+    target = np.zeros(len(data.labeled))
     target[rows] = scores_of(model, features_of(estimator, whole, rows))
     scores = cross_fit(partial(_held_out_scores, estimator, target), folds, n_jobs)
     pooled = pool_scores(folds, scores)
-    return model, tabulate(pooled.X[:, 0], pooled.labeled, pooled.counts)
+    return model, target, tabulate(pooled.X[:, 0], pooled.labeled, pooled.counts)
 
 
 def _held_out_scores(estimator: Any, target: Floats, fold: Fold) -> Floats:
     model = fit_fold(estimator, fold)
-    anchors = choose_anchors(fold.train, fold.problem.labeled)
+    anchors = choose_anchors(fold.train, fold.data.labeled)
     scores, own = (
         scores_of(model, features_of(estimator, fold, rows))
         for rows in (fold.test, anchors)
     )
-    return match_scale(scores, own, target[anchors], fold.problem.counts[anchors])
+    return match_scale(scores, own, target[anchors], fold.data.counts[anchors])
 
 
 def _seeded(estimator: Any, rng: np.random.Generator) -> Any:
@@ -126,3 +150,28 @@ def _warn_of_scale(weight: Floats | None) -> None:
             "all in one fold, so the held-out evidence is misjudged. Scale survey "
             "weights to a mean of 1, and repeat the rows of a table of counts."
         )
+
+
+def choose_anchors(rows: Indices, labeled: Flags) -> Indices:
+    """Some of these rows, from all over, on which to compare two fits."""
+    kinds = rows[labeled[rows]], rows[~labeled[rows]]
+    return np.concatenate([kind[:: len(kind) // _MOST_ANCHORS + 1] for kind in kinds])
+
+
+def match_scale(scores: Floats, own: Floats, other: Floats, weight: Floats) -> Floats:
+    """The other fit's scores of equal rank among the anchors; linear beyond those.
+
+    `own` and `other` are the two fits' scores for the anchors. Both must have been
+    fitted to those rows, as a flexible classifier scores its own rows unlike new ones.
+    """
+    source, ranks = _quantiles(own, weight)
+    target = np.interp(ranks, *_quantiles(other, weight)[::-1])
+    slope = np.ptp(target) / np.ptp(source) if len(source) > 1 else 0.0
+    beyond = scores - np.clip(scores, source[0], source[-1])
+    return np.interp(scores, source, target) + slope * beyond
+
+
+def _quantiles(scores: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """The distinct scores, and the weight up to the middle of each."""
+    distinct, total, _ = tabulate(scores, np.ones(len(scores), bool), weight)
+    return distinct, np.cumsum(total) - total / 2

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from pufast._data.features import linear_predictor
 from pufast._design.columns import Columns
 from pufast._design.design import Design
 from pufast._inference.evidence import fit_by_evidence
 from pufast._inference.uncertainty import Uncertainty
 from pufast._loss import loss_values
-from pufast._reports.prediction import linear_predictor
-from pufast._selection.cross_fitting import Fold, cross_fit, pool_scores
+from pufast._selection.folds import Fold, cross_fit, pool_scores
 from pufast._solvers.paths import penalty_grid, penalty_path
 from pufast._solvers.result import Minimum, Monitor, Status
 from pufast._theta import frequency

@@ -1,18 +1,108 @@
-"""Splits of the rows in which every part holds labeled and unlabeled rows."""
+"""Cross-fitting: folds that each hold both kinds of row, and the one loop over them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
 
-from pufast._selection.groups import check_groups, shuffle_groups
+from pufast._data.arguments import check_count, check_number, check_random_state
+from pufast._data.capacity import require_memory
+from pufast._data.data import Data
+from pufast._data.groups import check_groups, encode_groups
+from pufast._design.block import Block
+from pufast._design.source import T
 from pufast._selection.routing import route
+from pufast._theta import make_theta
 from pufast._types import Flags, Floats, Indices, Matrix
-from pufast._validation.capacity import check_folds
-from pufast._validation.parameters import check_count, check_number, check_random_state
 
 Split: TypeAlias = tuple[Indices, Indices]  # the rows to fit, and the rows held out
+
+
+class Fold(NamedTuple):
+    """One split of the rows into those to fit and those to hold out."""
+
+    data: Data
+    train: Indices
+    test: Indices
+    name: str = ""  # for errors, if the caller asked for the folds
+
+    @property
+    def weight(self) -> float:
+        """Of the held-out rows."""
+        return float(self.data.counts[self.test].sum())
+
+    def training(self) -> Data:
+        """A copy of the training rows."""
+        return self.data.take(self.train)
+
+    def training_in_place(self) -> Data:
+        """All of X, with no weight on the other rows."""
+        counts = self.data.counts
+        times = np.bincount(self.train, minlength=len(counts))
+        return replace(self.data, weight=times * counts)
+
+    def held_out(self) -> Data:
+        return self.data.take(self.test)
+
+    def predictor(self, threads: int = 1) -> Callable[[Floats, float], Floats]:
+        """The held-out rows' log-odds, given coefficients and an intercept.
+
+        X must be known to be finite, as it is once the data have had a design.
+        """
+        rows = self.held_out()
+        block = Block(rows.X, rows.labeled, threads=threads)
+        return lambda *model: block.predictors(make_theta(rows.X.shape[1], *model))
+
+    @contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            if not self.name:
+                raise
+            raise ValueError(f"In {self.name}: {error}") from error
+
+
+def make_folds(data: Data, cv: Any, random_state: Any) -> list[Fold]:
+    """The folds that `cv` asks for, less any that hold out nothing."""
+    X = data.kept.widen(data.X) if hasattr(cv, "split") else data.X
+    splits = make_splits(cv, X, data.labeled, data.weight, random_state, data.metadata)
+    return [
+        Fold(data, train, test, fold_name(k, len(splits)))
+        for k, (train, test) in enumerate(splits)
+        if len(test)
+    ]
+
+
+def cross_fit(
+    task: Callable[[Fold], T], folds: Iterable[Fold], n_jobs: int | None = 1
+) -> list[T]:
+    """task(fold) for each. One job holds one fold's copies at a time."""
+    if n_jobs == 1:
+        return [_run(task, fold) for fold in folds]
+    return list(Parallel(n_jobs=n_jobs)(delayed(_run)(task, fold) for fold in folds))
+
+
+def _run(task: Callable[[Fold], T], fold: Fold) -> T:
+    with fold.named_in_errors():
+        return task(fold)
+
+
+def pool_scores(folds: Sequence[Fold], scores: Iterable[Floats]) -> Data:
+    """The held-out rows, with their scores, on one scale, as their one feature.
+
+    A row held out several times shares its weight among its scores. Their mean would
+    be less noisy than the score of any one fit.
+    """
+    data, held_out = folds[0].data, np.concatenate([f.test for f in folds])
+    order = np.argsort(held_out, kind="stable")
+    rows, pooled = held_out[order], np.concatenate([*scores])[order]
+    weight = data.counts[rows] / np.bincount(rows)[rows]
+    return Data(pooled[:, None], data.labeled[rows], weight, data.classes)
 
 
 def check_cv(cv: Any) -> None:
@@ -68,7 +158,7 @@ def stratified_folds(
     """Shuffled folds; fewer than `n_folds` if rows of one kind are that scarce."""
     strata = _shuffled_strata(labeled, weight, random_state)
     n_folds = min(n_folds, *map(len, strata))
-    check_folds(n_folds, sum(map(len, strata)))
+    _check_memory(n_folds, sum(map(len, strata)))
     fold = np.full(len(labeled), -1)
     for rows in strata:
         fold[rows] = np.arange(len(rows)) % n_folds
@@ -98,7 +188,7 @@ def grouped_splits(
     place, most = shuffle_groups(groups, labeled, present, check_random_state(seed))
     if isinstance(cv, Integral):
         n_folds = min(int(cv), most)
-        check_folds(n_folds, len(place))
+        _check_memory(n_folds, len(place))
         parts = (place % n_folds == k for k in range(n_folds))
         return [(np.flatnonzero(~held), np.flatnonzero(held)) for held in parts]
     count = min(max(round(cv * most), 1), most - 1)  # of every `most` groups in a row
@@ -172,3 +262,30 @@ def _check_splits(
                 "stratified splits, as an integer cv does."
             )
     return splits
+
+
+def shuffle_groups(
+    groups: np.ndarray, labeled: Flags, present: Flags, rng: np.random.Generator
+) -> tuple[Indices, int]:
+    """The place of each row's group in a random order, and the most folds possible.
+
+    The groups that have labeled rows stand together, and so do those that have
+    unlabeled ones. Taken in turn, they give each fold rows of both kinds.
+    """
+    codes = np.zeros(len(groups), np.intp)
+    codes[present] = encode_groups(groups[present])[1]
+    known, unknown = (np.bincount(codes, k & present) > 0 for k in (labeled, ~labeled))
+    for kind, has in ("labeled", known), ("unlabeled", unknown):
+        if has.sum() < 2:
+            raise ValueError(
+                f"All the {kind} rows are in one of the groups, so that group can be "
+                "neither held out nor left in. Pass finer groups, or none."
+            )
+    order = np.lexsort([rng.permutation(len(known)), unknown.astype(int) - known])
+    return np.argsort(order)[codes], int(min(known.sum(), unknown.sum()))
+
+
+def _check_memory(n_folds: int, n_rows: int) -> None:
+    """Each fold lists every row, on one side or the other."""
+    work = f"Splitting {n_rows:,} rows into {n_folds:,} folds"
+    require_memory(8 * n_folds * n_rows, work, "Ask for fewer folds")

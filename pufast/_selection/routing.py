@@ -1,6 +1,7 @@
 """Which of a fit's weights, groups and other metadata go to the objects it calls."""
 
 from collections.abc import Mapping
+from functools import singledispatch
 from inspect import signature
 from typing import Any
 
@@ -35,7 +36,7 @@ def route(child: Any, method: str, metadata: Mapping[str, Any]) -> dict[str, Any
         return {f"{step}__{name}": value for name, value in found.items()}
     else:
         names = {_USUAL[method]}
-        if method == "fit" and "groups" in metadata and _takes_groups(child):
+        if method == "fit" and "groups" in metadata and takes_groups(child):
             names.add("groups")
         found = {name: metadata[name] for name in names if name in metadata}
     if method == "fit" and "sample_weight" in found:
@@ -65,10 +66,9 @@ def _requests(child: Any) -> MetadataRequest | MetadataRouter:
         return get_routing_for_object(None)
 
 
-def _takes_groups(estimator: Any) -> bool:
-    """By name or, as a search does, for its splitter."""
-    if hasattr(estimator, "_uses_groups"):  # under some of its settings only
-        return estimator._uses_groups()
+@singledispatch
+def takes_groups(estimator: Any) -> bool:
+    """Whether `fit` takes them by name or, as a search does, for its splitter."""
     return has_fit_parameter(estimator, "groups") or bool(
         _requests(estimator).consumes("fit", ["groups"])
     )

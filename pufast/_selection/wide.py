@@ -7,26 +7,26 @@ intercept and c come from the PU model with the held-out score as its one featur
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from pufast._design.density import column_density
+from pufast._data.capacity import check_row_copy
+from pufast._data.data import Data
+from pufast._data.features import linear_predictor
 from pufast._design.design import Design
+from pufast._design.spread import column_density
 from pufast._inference.evidence import fit_by_evidence
 from pufast._inference.totals import Totals
 from pufast._inference.uncertainty import Estimate
 from pufast._objective import Objective
 from pufast._penalties import ridge
-from pufast._selection.cross_fitting import Fold, cross_fit, pool_scores
-from pufast._selection.repeats import merged_folds
+from pufast._selection.folds import Fold, check_strata, cross_fit, pool_scores
 from pufast._solvers.minimize import find_minimum
 from pufast._solvers.result import Minimum, Monitor, Solution, Status
-from pufast._solvers.second_order import MAX_MATRIX_FEATURES
 from pufast._theta import COEF, LOG_C, make_theta
-from pufast._types import Floats, Interval
-from pufast._validation.capacity import check_row_copy
-from pufast._validation.problem import Problem
+from pufast._types import Floats, Indices, Interval
 
 _FOLDS = 5
 _UNLABELED_PER_LABELED = 10  # more add little to a class-balanced fit
@@ -38,10 +38,16 @@ _TOL = 0.05  # the scale and the intercept are fitted again, so a rough fit will
 
 # A fit in the caller's units, as (coefficients..., intercept), and its held-out scores.
 _Candidate = tuple[Minimum, Floats, Floats]
+_ROUNDING = 1e-14  # equal rows can be projected this far apart, relatively
+# Replicates give more of the repeated labeled rows an unlabeled equal than this, even
+# at c = 0.9. Among copies, a few such conflicts come by accident.
+_DISAGREEMENT = 0.2
+_LEAST_TO_SPLIT = 50  # rows of each kind, so that chance leaves no fold without any
+_MOST_UNITS = 1e9  # beyond this, a random split is an even one
 
 
 def fit_wide(
-    problem: Problem,
+    data: Data,
     design: Design,
     c: float | Interval | None,
     *,
@@ -50,17 +56,9 @@ def fit_wide(
     monitor: Monitor | None = None,
 ) -> Estimate:
     """The mean of the folds' models, with the uncertainty of its calibration."""
-    if not design.fit_intercept:
-        raise ValueError(
-            f'Above {MAX_MATRIX_FEATURES:,} features, C="auto" calibrates the '
-            "probabilities through the intercept. Set fit_intercept=True, or a "
-            "numeric C."
-        )
-    folds, independent = merged_folds(problem, design, _FOLDS)
+    folds, independent = merged_folds(data, design, _FOLDS)
     folds = [*_thinned(folds, independent)]
-    shares = np.sqrt(column_density(problem.X, problem.counts)) * (
-        design.inverse_scale > 0
-    )
+    shares = np.sqrt(column_density(data.X, data.counts)) * (design.inverse_scale > 0)
     task = partial(_candidates, design, shares, independent, max_iter, monitor)
     by_fold = cross_fit(task, folds)
     by_ridge = [*zip(*by_fold, strict=True)]
@@ -85,7 +83,7 @@ def fit_wide(
 
 def _thinned(folds: list[Fold], independent: Floats) -> Iterator[Fold]:
     """Folds that share out the unlabeled rows where those are plentiful."""
-    labeled = folds[0].problem.labeled
+    labeled = folds[0].data.labeled
     unlabeled = [fold.test[~labeled[fold.test]] for fold in folds]
     each = independent[np.concatenate(unlabeled)].sum() / len(folds)
     for k, fold in enumerate(folds):
@@ -109,7 +107,7 @@ def _candidates(
     The `even` shares go as the root of a column's density, which suits many small
     effects. For a few large ones, a share also grows with the column's own z-score.
     """
-    check_row_copy(fold.problem.X, len(fold.train) + len(fold.test))
+    check_row_copy(fold.data.X, len(fold.train) + len(fold.test))
     seen, predict = fold.training(), fold.predictor(whole.source.threads)
     design = seen.balanced().design(True, whole.source.threads)
     # Not the weights: a heavy row is no less able to be fitted by chance.
@@ -142,3 +140,69 @@ def _misfit(line: Design, c: float | Interval | None) -> float:
     objective = Objective(line, ridge(line, 0.1 / line.weight), free_c=c is None)
     found = find_minimum(objective, c, tol=0.3 / math.sqrt(line.weight), max_iter=50)
     return found.value if found.theta[0] > 0 else math.inf
+
+
+def merged_folds(data: Data, design: Design, n_folds: int) -> tuple[list[Fold], Floats]:
+    """Stratified folds, and how many independent rows each of their rows stands for.
+
+    They depend neither on the order of the rows nor on the columns' units, and they
+    treat equal rows as they do weights. Equal rows are of two kinds. Copies, as from
+    bootstrapping, share their label, so one would give away another that is held out.
+    Replicates, as in a table of counts, were labeled independently, and must be shared
+    among the folds, or a fold would hold all that is known of them. Only replicates
+    disagree on their labels.
+    """
+    rows, group, weight = _merge(data, design)
+    labeled = data.labeled[rows]
+    if _are_replicates(group, labeled, weight):
+        parts = _split_at_random(weight, n_folds)
+        fold, at = np.nonzero(parts)
+        data = replace(data.take(rows[at]), weight=parts[fold, at])
+        rows, independent = np.arange(len(at)), data.counts
+    else:
+        known = np.bincount(group, labeled) > 0
+        n_folds = min(n_folds, check_strata(known.sum(), (~labeled).sum()))
+        fold = (np.where(known, np.cumsum(known), np.cumsum(~known)) % n_folds)[group]
+        independent = np.ones(len(data.labeled))
+        data = replace(data, weight=np.zeros(len(independent)))
+        data.counts[rows] = weight
+    folds = [Fold(data, rows[fold != k], rows[fold == k]) for k in range(n_folds)]
+    return folds, independent
+
+
+def _merge(data: Data, design: Design) -> tuple[Indices, Indices, Floats]:
+    """One row for each distinct (x, s), the number of its x, and the weight of all.
+
+    They are in the order of a random projection, which also tells equal rows.
+    """
+    used = design.inverse_scale > 0
+    direction = design.inverse_scale.copy()
+    direction[used] *= np.random.default_rng(0).standard_normal(used.sum())
+    key = linear_predictor(data.X, direction, 0.0)
+    rows = np.flatnonzero(data.counts)
+    rows = rows[np.argsort(key[rows], kind="stable")]
+    rises = np.diff(key[rows]) > _ROUNDING * np.abs(key[rows]).max()
+    group = np.append(0, np.cumsum(rises))
+    cell = 2 * group + data.labeled[rows]
+    _, first, inverse = np.unique(cell, return_index=True, return_inverse=True)
+    weight = np.bincount(inverse, data.counts[rows]).astype(np.float64)
+    return rows[first], group[first], weight
+
+
+def _are_replicates(group: Indices, labeled: np.ndarray, weight: Floats) -> bool:
+    known, total = np.bincount(group, weight * labeled), np.bincount(group, weight)
+    repeated = (known > 0) & ((np.round(total) >= 2) | (known < total))
+    mixed = repeated & (known < total)
+    units = np.maximum(weight, 1)
+    enough = min(units[labeled].sum(), units[~labeled].sum()) >= _LEAST_TO_SPLIT
+    return bool(enough and known[mixed].sum() > _DISAGREEMENT * known[repeated].sum())
+
+
+def _split_at_random(weight: Floats, n_folds: int) -> Floats:
+    """Each fold's part of each weight, as if its rows had been drawn one by one.
+
+    An even split would let the other folds tell what one holds.
+    """
+    units = np.clip(np.round(weight), 1, _MOST_UNITS).astype(np.int64)
+    drawn = np.random.default_rng(0).multinomial(units, np.full(n_folds, 1 / n_folds))
+    return drawn.T * (weight / units)

@@ -1,29 +1,66 @@
-"""Each column's own effect, with what the bumps hold of it.
+"""What is read off a fitted basis: predictions, each column's effect, and their errors.
 
 Bumps can bend along one column as well as along two. So they are regressed on the
 additive terms, and only what that leaves counts as an interaction.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import solve
 
-from pufast._design.block import SQUARES
+from pufast._data.capacity import check_predictions
+from pufast._data.features import float_slices
+from pufast._design.block import SQUARES, Block
 from pufast._design.design import Design
-from pufast._design.view import CURVE, GAP, INDICATORS, Basis
+from pufast._design.view import CURVE, INDICATORS, MISSING, Basis, View
+from pufast._inference.node import Local
 from pufast._objective import Objective
-from pufast._smooth.predict import contributions, expand
-from pufast._smooth.sample import Sample
-from pufast._theta import COEF, make_theta
+from pufast._smooth.terms import Sample
+from pufast._theta import COEF, LINEAR, make_theta
 from pufast._types import Floats
 
 _CURVE_POINTS = 40
 _LEAST_RIDGE = 1e-4  # of that regression; it has more if there are few rows a column
+_UNCHANGED = 0.05  # no variance is off by more than this share
+
+
+def predict_in_basis(
+    X: np.ndarray, basis: Basis, coef: Floats, intercept: float, threads: int
+) -> Floats:
+    """The log-odds of each row."""
+    check_predictions(len(X))
+    theta = make_theta(len(coef), coef, intercept)
+    parts = [block.predictors(theta) for block in _blocks(X, basis, threads)]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def expand(X: np.ndarray, basis: Basis, threads: int) -> Iterator[tuple[slice, Floats]]:
+    """The basis's columns, for a few rows at a time."""
+    start = 0
+    for whole in _blocks(X, basis, threads):
+        for _, block in whole.slices():
+            yield slice(start, start := start + block.n_rows), block.columns()
+
+
+def contributions(X: np.ndarray, basis: Basis, coef: Floats, threads: int) -> Floats:
+    """Shape (rows, columns of X): the sum of each column's terms, without bumps."""
+    additive, result = basis.additive(), np.zeros(X.shape, order="F")
+    sources, firsts = np.unique(additive.sources, return_index=True)
+    for rows, columns in expand(X, additive, threads):
+        columns *= coef[: additive.width]
+        result[rows, sources] = np.add.reduceat(columns, firsts, axis=1)
+    return result
+
+
+def _blocks(X: np.ndarray, basis: Basis, threads: int) -> Iterator[Block]:
+    for rows in float_slices(X):
+        yield Block(rows, np.zeros(len(rows), bool), None, None, threads, View(basis))
 
 
 class Curve(NamedTuple):
-    """One column's effect at some of its values, among which NaN is a gap."""
+    """One column's effect at some of its values, among which NaN means missing."""
 
     values: Floats
     effect: Floats
@@ -103,7 +140,7 @@ def _bands(
             steps = np.linspace(0, 1, _CURVE_POINTS)
             bent = np.interp(steps, term.values, term.points)
             grids[term.column] += [*(bent if term.width > 1 else term.points[[0, -1]])]
-        elif term.kind in (INDICATORS, GAP):
+        elif term.kind in (INDICATORS, MISSING):
             grids[term.column] += [*term.points] or [np.nan]
     columns = np.array([j for j, grid in grids.items() for _ in grid], np.intp)
     values, sources = np.concatenate([*grids.values()]), basis.sources
@@ -113,3 +150,34 @@ def _bands(
         shapes = (shapes - mean) * (columns[rows, None] == sources)
         variance[rows] = ((shapes @ covariance) * shapes).sum(axis=1)
     return columns, values, np.sqrt(np.maximum(variance, 0))
+
+
+class Covariance(NamedTuple):
+    """The covariance of the intercept and the coefficients of the columns less `centre`.
+
+    In most directions the data leave the prior as it was, so only the others are kept.
+    """
+
+    centre: Floats
+    prior: Floats  # standard deviations
+    directions: Floats  # (directions, terms), in units of those
+    changes: Floats  # in the variance along each
+
+    @classmethod
+    def of_fit(cls, local: Local) -> Self:
+        design = local.design
+        prior = (design.weight * local.ridge[LINEAR]) ** -0.5
+        relative = local.covariance / np.outer(prior, prior)
+        relative += np.diag(relative.diagonal() == 0)  # a constant column's
+        variances, directions = np.linalg.eigh(relative)
+        kept = np.abs(variances - 1) > _UNCHANGED
+        kept[0] = True
+        prior *= np.append(design.inverse_scale, 1) * local.inflation**0.5
+        return cls(design.center, prior, directions.T[kept], variances[kept] - 1)
+
+    def matrix(self) -> Floats:
+        """For the columns as they are."""
+        to_model = np.diag(self.prior)
+        to_model[-1, :-1] = -self.centre * self.prior[:-1]
+        moved = to_model @ self.directions.T
+        return to_model @ to_model.T + (moved * self.changes) @ moved.T

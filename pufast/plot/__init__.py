@@ -4,11 +4,9 @@ Each function draws on `ax`, or on a new figure if that is None, and returns the
 A model may be the last step of a Pipeline, whose feature names are then used.
 """
 
-from pufast.plot._coefficients import coefficients, path
-from pufast.plot._convergence import convergence
 from pufast.plot._effects import effects
-from pufast.plot._evidence import evidence
-from pufast.plot._rows import gains, labeled_share
+from pufast.plot._labels import evidence, gains, labeled_share
+from pufast.plot._linear import coefficients, convergence, path
 
 __all__ = [
     "coefficients",

@@ -5,19 +5,20 @@ import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import ndtri
 
+from pufast._data.arguments import check_count, check_level, select
+from pufast._data.tables import DATE, DURATION, TEXT, Column
+from pufast._estimators.base import check_model
+from pufast._inference.sampling import squared_quantile
+from pufast._reports.coefficients import audited_effects, label_sources
 from pufast._reports.table import printable
-from pufast._smooth.effects import Curve, Effects
-from pufast._types import Indices
-from pufast._validation.cells import DATE, DURATION, TEXT, Column
-from pufast._validation.models import check_model
-from pufast._validation.parameters import check_count, check_number
-from pufast._validation.selection import select
+from pufast._result.result import Result
+from pufast._smooth.effects import Curve
 from pufast.plot._canvas import literal, pyplot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
 
 _MOST_LEVELS = 12  # in one panel
 _LONGEST_LEVEL, _ROOM = 18, 28  # characters, of one level and of all side by side
@@ -42,13 +43,15 @@ def effects(
     The effects are those of `explain`, so 0 is the average row. The band holds point by
     point, given the estimate of c. A curve ends where the model holds it flat, and of
     many categories, the dozen that differ most clearly are drawn.
+
+    Of an `AuditedClassifier`, the effects have the audit's corrections, but the bands
+    hold only the first stage's error.
     """
-    steps = check_model(model, "explain", "PUSmoothClassifier")
-    model, names = steps.final, steps.feature_names()
-    z = float(ndtri((1 + check_number("level", level, 0, 1, "()")) / 2))
-    found, basis = Effects(**model._effects), model._fitted_basis()
+    result = check_model(model, "explain", "PUSmoothClassifier")
+    names, z = result.feature_names(), math.sqrt(squared_quantile(check_level(level)))
     chosen = select("features", features, len(names), names)
-    candidates = _by_size(model, found)
+    candidates = np.argsort(-result.predictor.effects.sizes[:-1], kind="stable")
+    candidates = candidates[~np.isin(candidates, label_sources(result))]
     if features is None:
         most = check_count("top", top) if ax is None else np.size(ax)
         chosen = candidates[:most]
@@ -59,27 +62,30 @@ def effects(
         )
     panels = _panels(len(chosen), ax)
     for j, panel in zip(chosen, panels, strict=False):
-        _draw(panel, found.curve(basis, j), Column(**model._columns[j]), z)
-        literal(
-            panel.set_xlabel(printable(names[j]) + _unit(model._columns[j]["kind"]))
-        )
+        column = result.schema.columns[j]
+        _draw(panel, _curve(result, j), column, z)
+        unit = " (days)" * (column.kind == DURATION)
+        literal(panel.set_xlabel(printable(names[j]) + unit))
     for panel in panels[:: _ACROSS if ax is None else 1]:
         panel.set_ylabel("effect on the log-odds")
     if ax is None:
         title = f"Effects, with {100 * level:g}% bands"
+        title += ", after the audit" * bool(result.audit)
         if features is None and len(chosen) < len(candidates):
             title += f": the {len(chosen)} largest of {len(candidates):,}"
         panels[0].figure.suptitle(title)
     return panels
 
 
-def _by_size(model: Any, found: Effects) -> Indices:
-    order = np.argsort(-found.sizes[:-1], kind="stable")
-    return order[~np.isin(order, model._label_sources())]
-
-
-def _unit(kind: str) -> str:
-    return " (days)" if kind == DURATION else ""
+def _curve(result: Result, column: int) -> Curve:
+    effects = result.predictor.effects
+    values, effect, error = curve = effects.curve(result.predictor.basis, column)
+    if not result.audit:
+        return curve
+    three = np.zeros((3, len(values), len(effects.means)))
+    three[:, :, column] = effect - error, effect, effect + error
+    low, middle, high = audited_effects(result, three)[1][:, :, column]
+    return Curve(values, middle, np.abs(high - low) / 2)
 
 
 def _panels(count: int, ax: Any) -> np.ndarray:
@@ -104,13 +110,17 @@ def _draw(ax: "Axes", curve: Curve, column: Column, z: float) -> None:
     if column.is_categorical or len(curve.values) <= 2:
         _draw_levels(ax, curve, column, z)
         return
-    gap = np.isnan(curve.values)
-    x, effect, half = curve.values[~gap], curve.effect[~gap], z * curve.error[~gap]
+    missing = np.isnan(curve.values)
+    x, effect, half = (
+        curve.values[~missing],
+        curve.effect[~missing],
+        z * curve.error[~missing],
+    )
     ax.plot(_shown(x, column), effect, color="C0")
     ax.fill_between(_shown(x, column), effect - half, effect + half, alpha=0.25, lw=0)
-    if gap.any():
+    if missing.any():
         beyond = _shown(x[-1:] + 0.12 * (x[-1] - x[0]), column)
-        effect, half = curve.effect[gap], z * curve.error[gap]
+        effect, half = curve.effect[missing], z * curve.error[missing]
         ax.errorbar(beyond, effect, half, fmt="s", color="C1", label="missing")
         ax.legend(fontsize="small")
     if column.kind == DATE:
@@ -144,7 +154,7 @@ def _draw_levels(ax: "Axes", curve: Curve, column: Column, z: float) -> None:
 
 
 def _by_numbers(value: float, column: Column) -> tuple[bool, list[Any]]:
-    """So that "(5, 40]" comes before "(40, 50]", and gaps come last."""
+    """So that "(5, 40]" comes before "(40, 50]", and missing values come last."""
     parts = re.split(r"(\d{1,18})", _level(value, column))
     return math.isnan(value), [int(p) if k % 2 else p for k, p in enumerate(parts)]
 

@@ -8,6 +8,14 @@ from matrix import CASES, outcome
 from numpy.testing import assert_allclose
 
 RECORDED = json.loads(Path(__file__).with_name("matrix.json").read_text())
+# The refusals that have changed: 0.2.0 crashed on the first two, and its advice in the
+# others led in a circle.
+for storage, kind in ("dask array", "Array"), ("dask frame", "DataFrame"):
+    refusal = f"TypeError: X is a Dask {kind}, which"
+    RECORDED[f"smooth estimated c | narrow | {storage}"] = {"refused": refusal}
+for storage in "array", "sparse", "map":
+    refusal = 'ValueError: With C="auto", robust=True takes up to'
+    RECORDED[f"robust | wide | {storage}"] = {"refused": refusal}
 
 
 @pytest.mark.parametrize("case", CASES, ids=" | ".join)

@@ -49,7 +49,7 @@ def test_ctrl_c_stops_a_compiled_loop_and_leaves_the_model_usable(
     solver, sample, monkeypatch
 ):
     """The loop looks for signals after so much work, and not after so much time."""
-    module = sys.modules[JointClassifier.fit.__module__]
+    module = sys.modules[JointClassifier.__module__]
 
     class Interrupted(getattr(module, solver.upper())):
         def solve(self, start):
@@ -128,4 +128,4 @@ def test_dccp_without_its_extra_says_what_to_install(sample, monkeypatch, missin
 def test_dccp_refuses_large_data_before_it_loads_cvxpy(shape, monkeypatch):
     monkeypatch.setitem(sys.modules, "cvxpy", None)
     with pytest.raises(ValueError, match=r"too large.*cccp"):
-        JointClassifier("dccp").fit(np.ones(shape), np.arange(shape[0]) % 2)
+        JointClassifier("dccp").fit(np.eye(*shape), np.arange(shape[0]) % 2)

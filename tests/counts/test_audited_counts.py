@@ -106,7 +106,7 @@ def test_the_scale_of_the_weights_does_not_matter():
 
 
 def test_a_group_with_no_audited_row_leans_on_the_model_and_says_so():
-    drawn = np.isin(np.arange(len(X)), AUDITED._audit["rows"])
+    drawn = np.isin(np.arange(len(X)), AUDITED.__getstate__()["_audit"]["rows"])
     by = np.where(S == 1, "labeled", np.where(drawn | (X[:, 1] < 1), "seen", "unseen"))
     table = count_hidden(AUDITED, X, S, by=by, level=0.99)
     assert covers(

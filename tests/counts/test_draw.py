@@ -9,8 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from strategies import examples
 
 from pufast import PULogisticRegression, draw_audit
-from pufast._audit.balance import choose_balanced
-from pufast._audit.strata import draw_candidates
+from pufast._audit.draw import choose_balanced, draw_candidates
 
 X, S, Y = uneven_labels()
 MODEL = PULogisticRegression(label_frequency=0.4).fit(X, S)

@@ -11,7 +11,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 
 from pufast import JointClassifier, LeeLiuClassifier, PULogisticRegression, count_hidden
-from pufast._validation import batches
 from pufast.datasets import make_pu_classification
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::UserWarning")
@@ -74,7 +73,9 @@ def test_a_model_without_a_covariance_has_wider_intervals():
     """As one that release 0.1.0 stored."""
     model = PULogisticRegression(label_frequency=0.5).fit(X, S)
     full = count_hidden(model, X[:600], S[:600], by=BY[:600])
-    del model._uncertainty["covariance"]
+    state = model.__getstate__()
+    del state["_uncertainty"]["covariance"]
+    model.__setstate__(state)
     rough = count_hidden(model, X[:600], S[:600], by=BY[:600])
     ratio = (rough["high"] - rough["low"]) / (full["high"] - full["low"])
     assert ((ratio > 0.9) & (ratio < 2)).all()
@@ -98,7 +99,7 @@ def test_every_storage_gives_the_same_table(monkeypatch):
     expected = count_hidden(MODEL, X, S, by=BY)
     for convert in sparse.coo_array, pd.DataFrame, np.ndarray.tolist:
         assert_same_table(count_hidden(MODEL, convert(X), S, by=BY), expected)
-    monkeypatch.setattr(batches, "_BATCH_ENTRIES", 1000)
+    monkeypatch.setattr("pufast._data.data._BATCH_ENTRIES", 1000)
     assert_same_table(count_hidden(MODEL, X, S, by=BY), expected)
 
 

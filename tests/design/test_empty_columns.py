@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from audits import assert_same_table
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -11,7 +12,6 @@ from sklearn.model_selection import StratifiedKFold
 
 import pufast
 from pufast import PULogisticRegression, PULogisticRegressionCV
-from pufast._design.filled import filled_columns
 from pufast.datasets import make_pu_classification
 
 X, S, _ = make_pu_classification(400, 3, label_frequency=0.5, random_state=0)
@@ -61,8 +61,10 @@ def test_intervals_counts_and_files_are_those_of_dense_columns(C, settings, tmp_
     pufast.save(model.fit(wide, S), tmp_path / "model.json")
     found = pufast.load(tmp_path / "model.json")
     assert_allclose(found.coef_interval(), expected.coef_interval(), atol=0.01)
-    assert_allclose(found._deviations, expected._deviations)
-    assert_allclose(found._covariance(), expected._covariance(), atol=1e-3)
+    tables = (
+        pufast.count_hidden(m, wide, S, by=X[:, 0] > 0) for m in (found, expected)
+    )
+    assert_same_table(*tables, rtol=0.01)
 
 
 def test_splitters_scorers_and_paths_have_the_callers_columns():
@@ -107,6 +109,6 @@ def test_messages_give_the_callers_column():
 def test_columns_first_filled_far_down_are_kept():
     columns = np.append(np.zeros(70_000, np.int64), 99)
     rows = sparse.csr_array((np.ones(70_001), columns, np.arange(70_002)))
-    kept = filled_columns(rows, 1)
-    assert_array_equal(kept.narrow(rows).toarray(), rows[:, [0, 99]].toarray())
-    assert (kept.widen(kept.narrow(rows)) != rows).nnz == 0
+    labels = np.arange(70_001) % 2 == 0
+    model = PULogisticRegression(1.0, label_frequency=1.0).fit(rows, labels)
+    assert model.coef_[0, 99] > 0

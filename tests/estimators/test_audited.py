@@ -31,7 +31,6 @@ from pufast import (
     gains,
 )
 from pufast._audit import correction
-from pufast._validation import batches
 from pufast.datasets import make_pu_classification
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:The data ")
@@ -71,7 +70,7 @@ def test_the_second_stage_is_the_posterior_mode_and_leaves_each_row_out(monkeypa
 
         return minimize(loss, mean).x
 
-    assert_allclose([*found.score_coef, *found.coef], mode(slice(None))[:3], atol=1e-4)
+    assert_allclose(np.append(*found.stage[:2]), mode(slice(None))[:3], atol=1e-4)
     exact = [columns[i] @ mode(np.arange(80) != i) for i in range(10)]
     assert_allclose(found.held_out[:10], exact, atol=0.02)
 
@@ -119,7 +118,7 @@ def test_any_coding_of_the_audit(convert):
 
 def test_every_storage_gives_the_same_fit(monkeypatch):
     labels = np.array(["no", "yes"])[S]
-    monkeypatch.setattr(batches, "_BATCH_ENTRIES", 1000)
+    monkeypatch.setattr("pufast._data.data._BATCH_ENTRIES", 1000)
     for rows in X, sparse.csc_array(X), pl.DataFrame(X), pd.DataFrame(X):
         model = AuditedClassifier().fit(rows, labels, audit=TRUTH, audit_weight=DRAWN)
         assert_allclose(model.predict_proba(rows), AUDITED.predict_proba(X), atol=1e-4)

@@ -147,7 +147,7 @@ def test_units_order_and_threads_change_nothing(model):
 
 def test_maps_and_partitions_beyond_the_sample(tmp_path, monkeypatch):
     da = pytest.importorskip("dask.array")
-    monkeypatch.setattr("pufast._smooth.sample._MOST_ROWS", 1500)
+    monkeypatch.setattr("pufast._smooth.terms._MOST_ROWS", 1500)
     rows = np.round(8 * X)
     model = PUSmoothClassifier(categorical_features=[2])
     expected = clone(model).fit(rows, S)
@@ -164,7 +164,7 @@ def test_maps_and_partitions_beyond_the_sample(tmp_path, monkeypatch):
     ("rows", "kind", "message"),
     [
         (sparse.csr_array(X), TypeError, "no sparse X"),
-        (np.zeros((len(X), 501)), ValueError, "up to 500"),
+        (np.eye(len(X), 501), ValueError, "up to 500"),
         (X[:, 0], ValueError, "2D"),
         (X + 1j, ValueError, "Complex"),
     ],

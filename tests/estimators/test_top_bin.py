@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from bench.accuracy import top_bin as benchmark
 from pufast import PULogisticRegression, TopBin
 from pufast._estimators.label_frequency.top_bin import top_bin
-from pufast._selection.score_table import tabulate
+from pufast._selection.classifiers import tabulate
 from pufast.datasets import hide_labels, make_pu_classification
 
 

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from pufast import ElkanNoto, PULogisticRegression, UncertainFrequencyWarning
-from pufast._inference.sampling.case_control import CaseControl
+from pufast._inference.sampling import CaseControl
 
 COEF, INTERCEPT = np.array([2.0, -1.5, 1.0]), -1.5
 both_kinds = pytest.mark.parametrize("C", ["auto", np.inf])

@@ -11,8 +11,7 @@ from sklearn.preprocessing import scale
 
 from pufast import PULogisticRegression, PUSmoothClassifier
 from pufast._design.block import Block
-from pufast._design.memory import memory_design
-from pufast._design.moments import measure, merge
+from pufast._design.moments import measure, memory_design, merge
 from pufast._design.spread import measure_spread
 from pufast._inference.anchors import Anchors
 from pufast._inference.evidence import fit_by_evidence

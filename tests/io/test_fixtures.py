@@ -23,10 +23,10 @@ STORED = sorted(
 
 
 class PublicUnpickler(pickle.Unpickler):
-    """Fails on any class but pufast's public ones and NumPy's arrays."""
+    """Fails on any class but NumPy's and those of pufast's top level."""
 
     def find_class(self, module, name):
-        ours = module == "pufast" and name in pufast.__all__
+        ours = module == "pufast" and name in [*pufast.__all__, "_new"]
         assert ours or module.partition(".")[0] == "numpy", f"{module}.{name}"
         return super().find_class(module, name)
 

@@ -74,7 +74,8 @@ def load_edited(document, path):
 
 def learnt(model):
     """Every attribute that is not a parameter, the private ones too."""
-    return {k: v for k, v in vars(model).items() if k not in model.get_params()}
+    state = model.__getstate__()
+    return {k: v for k, v in state.items() if k not in model.get_params()}
 
 
 @pytest.fixture
@@ -259,7 +260,7 @@ def test_a_cut_or_a_flipped_bit_is_noticed_or_changes_nothing(path):
                 loaded = pufast.load(path)
             except ValueError:
                 continue
-            assert_equal(vars(loaded), vars(model))
+            assert_equal(loaded.__getstate__(), model.__getstate__())
 
 
 def test_spacing_and_order_do_not_affect_the_checksum(model, path):

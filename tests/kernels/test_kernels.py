@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 from pufast import kernels, show_config
 from pufast._design.block import FISHER, SQUARES
-from pufast._design.memory import memory_design
+from pufast._design.moments import memory_design
 from pufast._kernels import runtime
 from pufast._objective import Objective
 from pufast._solvers.quadratic import is_positive_definite

@@ -14,7 +14,8 @@ from sklearn.base import clone
 
 import pufast
 from pufast import JointClassifier, PULogisticRegression, kernels, metrics
-from pufast._design.subsample import sample_rows
+from pufast._data.data import read
+from pufast._design.strata import sample_rows
 from pufast.datasets import make_pu_classification
 
 dask = pytest.importorskip("dask")
@@ -166,9 +167,7 @@ def test_moments_of_timestamps_and_constant_columns():
     rows = np.column_stack([1.7e15 + np.arange(N), np.full(N, 0.1), np.full(N, 1e9)])
     rows[:700, 2] = 7  # differs only where the weight is 0
     weight = np.ceil(W)
-    model = PULogisticRegression()
-    problem = model._check_problem(chunked(rows, 70), S, weight)
-    moments = problem.design(True, 1).moments
+    moments = read(chunked(rows, 70), S, weight).design(True, 1).moments
     counts = [int(w) for w in weight]
     mean = Fraction(sum(w * k for k, w in enumerate(counts)), sum(counts))
     variance = sum(w * (k - mean) ** 2 for k, w in enumerate(counts)) / sum(counts)
@@ -278,7 +277,7 @@ def test_partitions_that_change_are_refused():
     ("model", "named"),
     [
         (PULogisticRegression(C=1.0, l1_ratio=0.5), "l1_ratio > 0"),
-        (PULogisticRegression(), 'C="auto" on more than 1,000 features'),
+        (pufast.PUSmoothClassifier(label_frequency=pufast.TIcE()), "label_frequency"),
         (PULogisticRegression(1, label_frequency=pufast.TIcE()), "label_frequency"),
         (JointClassifier(label_frequency=pufast.TIcE()), "label_frequency"),
         (JointClassifier("dccp"), 'solver="dccp"'),

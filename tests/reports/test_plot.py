@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.integrate import trapezoid
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
@@ -138,5 +139,7 @@ def test_every_figure_takes_a_pipeline(sample, ax):
     plot.labeled_share(model, X, s, ax=ax)
     plot.gains(model, X, s, ax=ax)
     plot.convergence(make_pipeline(nameless, JointClassifier()).fit(X, s), ax=ax)
-    with pytest.raises(TypeError, match="Pass its estimator_"):
-        plot.evidence(AuditedClassifier(model).fit(X, s), ax=ax)
+    plot.evidence(AuditedClassifier(model).fit(X, s), ax=ax)
+    search = GridSearchCV(PULogisticRegression(), {"C": [1.0]}, cv=2).fit(X, s)
+    with pytest.raises(TypeError, match="Pass its best_estimator_"):
+        plot.evidence(search, ax=ax)

@@ -10,8 +10,8 @@ from scipy.special import expit
 from strategies import DENSE, examples, samples, to_dense
 
 from pufast import PULogisticRegression
+from pufast._data.features import linear_predictor
 from pufast._kernels.per_row import both_probabilities
-from pufast._reports.prediction import linear_predictor
 from pufast.datasets import make_pu_classification
 
 X, S, _ = make_pu_classification(25_000, 3, random_state=0)

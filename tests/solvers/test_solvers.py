@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
 from pufast import JointClassifier, PULogisticRegression
-from pufast._design.memory import memory_design
+from pufast._design.moments import memory_design
 from pufast._objective import Objective
 from pufast._penalties import elastic_net
 from pufast._solvers.scoring import Scoring

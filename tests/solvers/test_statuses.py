@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from pufast import JointClassifier, PULogisticRegression
+from pufast._data.data import read
 from pufast._design.block import HESSIAN, RISK
 from pufast._design.design import Design
 from pufast._objective import Objective
@@ -74,7 +75,7 @@ class Watched:
 
 
 def design_of(X, s):
-    return JointClassifier()._check_problem(X, s, None).design(True, 1)
+    return read(X, s, None).design(True, 1)
 
 
 def watched(X, s, spoil=lambda output, loss: 1.0):

@@ -12,7 +12,7 @@ from scipy import sparse
 
 import pufast
 from pufast import PULogisticRegression, kernels
-from pufast._validation import capacity
+from pufast._data import capacity
 from pufast.datasets import make_pu_classification
 
 MODEL = PULogisticRegression(1.0).fit(*make_pu_classification(random_state=0)[:2])
@@ -78,7 +78,7 @@ TOO_MUCH = {
         ),
         "Copying",
     ),
-    "bins": (lambda: pufast.TIcE().fit(*repeated(10**5, 60)), "Binning"),
+    "bins": (lambda: pufast.TIcE().fit(*sliding(10**5, 60)), "Binning"),
     "simulation": (lambda: make_pu_classification(10**6), "Simulating"),
 }
 
@@ -115,13 +115,10 @@ def test_a_bad_limit_is_named(value, monkeypatch):
         hessian(2)
 
 
-def test_container_limits_in_both_versions(tmp_path):
-    for name, text in {
-        "pod/job/memory.max": "max\n",
-        "pod/memory.max": "2000\n",
-        "memory/memory.limit_in_bytes": "3000\n",
-    }.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    assert capacity._cgroup_limits("0::/pod/job\n", tmp_path) == [2000]
-    assert capacity._cgroup_limits("5:cpu:/pod\n4:memory:/a/b\n", tmp_path) == [3000]
+@pytest.mark.skipif(sys.platform == "win32", reason="has no limit of its own")
+def test_a_containers_limit_counts(tmp_path, monkeypatch):
+    files = [tmp_path / name for name in ("unlimited", "limited", "absent")]
+    files[0].write_text("max\n")
+    files[1].write_text("2000\n")
+    monkeypatch.setattr(capacity, "_CONTAINER", files)
+    assert capacity._machine_limit.__wrapped__() == 2000

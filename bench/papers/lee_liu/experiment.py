@@ -9,8 +9,8 @@ from sklearn.svm import OneClassSVM
 from bench.data.newsgroups import Corpus
 from bench.papers.lee_liu.spy_em import fit_spy_em
 from pufast import LeeLiuClassifier
+from pufast._data.data import read
 from pufast._solvers.paths import ridge_path
-from pufast._validation.problem import check_problem
 from pufast.datasets import hide_labels
 
 COLUMNS = ("Best in hindsight", "Criterion", "Weighted error", "S-EM", "One-class SVM")
@@ -34,7 +34,7 @@ def run_task(corpus: Corpus, group: str, hidden: float, seed: int) -> list[float
 
     model = LeeLiuClassifier(cv=[(train, validation)]).fit(X, s)
     # The refit at every C, which the other two ways of choosing C look up.
-    design = check_problem(None, X, s, None).balanced().design(True, threads=1)
+    design = read(X, s, None).balanced().design(True, threads=1)
     refits = []
     for result in ridge_path(design, model.Cs_, tol=model.tol, max_iter=model.max_iter):
         coef, intercept = design.to_model(result.theta)

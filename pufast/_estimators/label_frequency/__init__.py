@@ -1,1 +1,1 @@
-"""Estimators of the label frequency c alone, one a file."""
+"""Estimators of the label frequency c alone."""

@@ -7,18 +7,19 @@ import numpy as np
 from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 
-from pufast._estimators.label_frequency.base import FrequencyEstimator
+from pufast import _rules as rules
+from pufast._data.arguments import check_threads
+from pufast._data.data import Data
+from pufast._data.features import linear_predictor
+from pufast._estimators.base import FrequencyEstimator
 from pufast._objective import Objective
 from pufast._penalties import ridge
-from pufast._reports.prediction import linear_predictor
+from pufast._rules import Traits
 from pufast._selection.classifiers import features_of, fit_fold, input_tags
-from pufast._selection.cross_fitting import Fold, cross_fit, make_folds
-from pufast._selection.folds import check_cv
+from pufast._selection.folds import Fold, check_cv, cross_fit, make_folds
 from pufast._solvers.minimize import find_minimum
 from pufast._solvers.result import Status
-from pufast._types import Data, Floats
-from pufast._validation.parameters import check_threads
-from pufast._validation.problem import Problem
+from pufast._types import Floats
 from pufast._warnings import warn
 
 
@@ -87,11 +88,7 @@ class ElkanNoto(FrequencyEstimator):
         self.random_state = random_state
         self.n_threads = n_threads
 
-    @property
-    def _is_linear(self) -> bool:
-        return self.estimator is None
-
-    def _check(self, X: Data, y: Data, sample_weight: Data) -> Problem:
+    def _check_parameters(self) -> Traits:
         if self.estimator is not None and not (
             hasattr(self.estimator, "fit") and hasattr(self.estimator, "predict_proba")
         ):
@@ -102,25 +99,24 @@ class ElkanNoto(FrequencyEstimator):
             )
         if self.cv is not None:
             check_cv(self.cv)
-        check_threads(self.n_threads)
-        return super()._check(X, y, sample_weight)
+        return frozenset() if self.estimator is None else rules.WRAPPER
 
-    def _estimate(self, X: Data, problem: Problem, rng: np.random.Generator) -> float:
+    def _estimate(self, data: Data, rng: np.random.Generator) -> float:
         if self.cv is None:
-            every = np.arange(len(problem.labeled))
-            folds = [Fold(problem, every, every)]
+            every = np.arange(len(data.labeled))
+            folds = [Fold(data, every, every)]
         else:
-            folds = make_folds(problem, self.cv, rng)
-        if self.estimator is not None and hasattr(X, "columns"):
-            problem = replace(problem, X=X)  # a Pipeline may need the names
-        known = [fold.test[problem.labeled[fold.test]] for fold in folds]
+            folds = make_folds(data, self.cv, rng)
+        if self.estimator is not None and hasattr(data.raw, "columns"):
+            data = replace(data, X=data.raw)  # a Pipeline may need the names
+        known = [fold.test[data.labeled[fold.test]] for fold in folds]
         folds = [
-            fold._replace(problem=problem, test=rows)
+            fold._replace(data=data, test=rows)
             for fold, rows in zip(folds, known, strict=True)
             if len(rows)
         ]
         task = self._logistic_scores if self.estimator is None else self._scores
-        weight = np.concatenate([problem.counts[fold.test] for fold in folds])
+        weight = np.concatenate([data.counts[fold.test] for fold in folds])
         return float(np.average(np.concatenate(cross_fit(task, folds)), weights=weight))
 
     def _scores(self, fold: Fold) -> Floats:

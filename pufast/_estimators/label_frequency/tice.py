@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from pufast._estimators.label_frequency.base import FrequencyEstimator
+from pufast._data.arguments import check_count
+from pufast._data.capacity import require_memory
+from pufast._data.data import Data
+from pufast._estimators.base import FrequencyEstimator
 from pufast._estimators.label_frequency.tice_bins import BinnedRows
-from pufast._selection.cross_fitting import make_folds
-from pufast._selection.folds import shuffle_strata
-from pufast._types import Data, Flags, Floats
-from pufast._validation.capacity import require_memory
-from pufast._validation.parameters import check_count
-from pufast._validation.problem import Problem
+from pufast._rules import Traits
+from pufast._selection.folds import make_folds, shuffle_strata
+from pufast._types import Flags, Floats
 from pufast._warnings import warn
 
 _MIN_ROWS = 10  # in a subset that gives a bound
@@ -87,22 +87,22 @@ class TIcE(FrequencyEstimator):
         self.max_splits = max_splits
         self.random_state = random_state
 
-    def _check(self, X: Data, y: Data, sample_weight: Data) -> Problem:
+    def _check_parameters(self) -> Traits:
         check_count("n_folds", self.n_folds, 2)
         check_count("max_splits", self.max_splits)
-        return super()._check(X, y, sample_weight)
+        return frozenset()
 
-    def _estimate(self, X: Data, problem: Problem, rng: np.random.Generator) -> float:
-        require_memory(2 * problem.X.size, "Binning X", "Fit to a sample of the rows")
-        labeled, weight = problem.labeled, problem.counts
+    def _estimate(self, data: Data, rng: np.random.Generator) -> float:
+        require_memory(2 * data.X.size, "Binning X", "Fit to a sample of the rows")
+        labeled, weight = data.labeled, data.counts
         if weight.sum() * (1 - 1 / self.n_folds) < _MIN_ROWS:
             warn(
                 f"TIcE needs {_MIN_ROWS} rows outside each fold, and has "
                 f"{weight.sum():g} in all, so its estimate says little. Pass more "
                 "rows. Weights count as rows: scale them up if they are fractions."
             )
-        bins = BinnedRows(problem.X, labeled, weight > 0)
-        parts, c = self._parts(problem, rng), 0.5
+        bins = BinnedRows(data.X, labeled, weight > 0)
+        parts, c = self._parts(data, rng), 0.5
         for _ in range(2):  # the margins depend on c, so try again with the result
             bounds = [
                 max(_bounds(bins, labeled, own, weight - own, c, self.max_splits))
@@ -112,14 +112,14 @@ class TIcE(FrequencyEstimator):
         return c
 
     def _parts(
-        self, problem: Problem, rng: np.random.Generator
+        self, data: Data, rng: np.random.Generator
     ) -> Callable[[], Iterator[Floats]]:
         """What gives each fold's part of every row's weight, the same at each call."""
-        weight = problem.counts
-        if "groups" in problem.metadata:
-            folds = make_folds(problem, self.n_folds, rng)
+        weight = data.counts
+        if "groups" in data.metadata:
+            folds = make_folds(data, self.n_folds, rng)
             return lambda: (weight - f.training_in_place().counts for f in folds)
-        order = shuffle_strata(problem.labeled, weight > 0, rng)
+        order = shuffle_strata(data.labeled, weight > 0, rng)
         return lambda: _split_weight(order, weight, self.n_folds)
 
 

@@ -10,16 +10,16 @@ from sklearn import config_context
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
-from pufast._estimators.label_frequency.base import FrequencyEstimator
-from pufast._estimators.linear.lee_liu import LeeLiuClassifier
+from pufast._data.data import ANYTHING, NUMBERS, Data, read
+from pufast._estimators.base import FrequencyEstimator
+from pufast._estimators.lee_liu import LeeLiuClassifier
 from pufast._selection.classifiers import (
+    ScoreTable,
     check_cross_fitting,
     fit_with_held_out_scores,
     input_tags,
 )
-from pufast._selection.score_table import ScoreTable
-from pufast._types import Data
-from pufast._validation.problem import Problem, check_any_problem
+from pufast._types import Input
 
 _DENSE_COLUMNS, _DENSE_ENTRIES = 1000, 20_000_000  # the most made dense for the trees
 # Every cut is tried, so each one's bound must fail far more rarely than the best.
@@ -95,17 +95,16 @@ class TopBin(FrequencyEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _check(self, X: Data, y: Data, sample_weight: Data) -> Problem:
-        if self.estimator is None:
-            return super()._check(X, y, sample_weight)
-        return check_any_problem(self, X, y, sample_weight)
+    def _read(self, X: Input, y: Input, sample_weight: Input) -> Data:
+        form = NUMBERS if self.estimator is None else ANYTHING
+        return read(X, y, sample_weight, type(self).__name__, form)
 
-    def _estimate(self, X: Data, problem: Problem, rng: np.random.Generator) -> float:
+    def _estimate(self, data: Data, rng: np.random.Generator) -> float:
         base = self.estimator
         if base is None:
-            base, problem = _default(problem)
+            base, data = _default(data)
         check_cross_fitting(base, self.cv, self.n_jobs)
-        _, table = fit_with_held_out_scores(base, problem, self.cv, rng, self.n_jobs)
+        *_, table = fit_with_held_out_scores(base, data, self.cv, rng, self.n_jobs)
         return top_bin(table)
 
     def __sklearn_tags__(self) -> Any:
@@ -129,17 +128,17 @@ def top_bin(table: ScoreTable, tail: float = _TAIL) -> float:
     return float(labeled[best] / (labeled[best] + unlabeled[best]))
 
 
-def _default(problem: Problem) -> tuple[Any, Problem]:
+def _default(data: Data) -> tuple[Any, Data]:
     """The classifier for these rows, and the rows as it takes them."""
     from sklearn.ensemble import HistGradientBoostingClassifier  # slow to import
 
-    if sparse.issparse(problem.X):
-        n, p = problem.X.shape
+    if sparse.issparse(data.X):
+        n, p = data.X.shape
         if p > _DENSE_COLUMNS or n * p > _DENSE_ENTRIES:
             with config_context(enable_metadata_routing=True):
                 linear = LeeLiuClassifier(1.0).set_fit_request(sample_weight=True)
-            return make_pipeline(MaxAbsScaler(), linear), problem
-        problem = replace(problem, X=problem.X.toarray())
+            return make_pipeline(MaxAbsScaler(), linear), data
+        data = replace(data, X=data.X.toarray())
     # Labels are a noisy copy of the classes, so learn more gently than is usual.
     trees = HistGradientBoostingClassifier(
         learning_rate=0.05,
@@ -147,4 +146,4 @@ def _default(problem: Problem) -> tuple[Any, Problem]:
         l2_regularization=10.0,
         early_stopping=False,
     )
-    return trees, problem
+    return trees, data

@@ -11,7 +11,6 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from pufast._objective import Objective
 from pufast._solvers.result import Minimum, Status
@@ -19,27 +18,12 @@ from pufast._solvers.stopping import stops_short
 from pufast._theta import LINEAR, LOG_C
 from pufast._types import Floats
 
-MAX_ROWS, MAX_ENTRIES = 30_000, 500_000
+MAX_ROWS, MAX_ENTRIES = 30_000, 500_000  # the most that CVXPY is given
 
 # How the dccp package weighs the slack of a linearised constraint: a first weight
 # and its growth. Any weight below 1 makes this problem unbounded.
 _SLACK_WEIGHTS = {"inequality": (2.0, 1.0), "equality": (1.0, 1.2)}
 _LOCKS: dict[int, threading.Lock] = {}  # by process: a fork may copy one that is held
-
-
-def check_dccp_data(X: Any) -> None:
-    """Refuse, before any work, what CVXPY cannot take."""
-    if sparse.issparse(X) or not isinstance(X, np.ndarray):
-        raise ValueError(
-            'solver="dccp" takes only dense data in memory, not sparse or Dask input. '
-            'Use solver="cccp", which minimises the same risk.'
-        )
-    if len(X) > MAX_ROWS or X.size > MAX_ENTRIES:
-        raise ValueError(
-            f'X of shape {X.shape} is too large for solver="dccp", whose limit is '
-            f"{MAX_ROWS:,} rows and {MAX_ENTRIES:,} entries. "
-            'Use solver="cccp", which minimises the same risk.'
-        )
 
 
 @contextmanager

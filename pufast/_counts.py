@@ -1,0 +1,216 @@
+"""Counts that rest on the model alone.
+
+A group's count is the sum of its unlabeled rows' probabilities. Its interval adds, in
+quadrature, how far the count moves between the ends of the interval for c, and its
+noise given c: that of the coefficients, and of the rows' own classes.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logit
+
+from pufast._data.capacity import require_memory
+from pufast._data.data import Batch, Data, Kept, add
+from pufast._design.source import Parts
+from pufast._inference.sampling import squared_quantile, wilson_ends
+from pufast._result.result import Audit, Result, Scores
+from pufast._types import Floats, Indices, Interval, Matrix
+
+_ASSUMPTIONS = (
+    "It rests on the model alone: {}, and the model's form must be right. On real "
+    "labels it can be far off; an audit (draw_audit) checks it."
+)
+_EVEN = "every positive must be equally likely to get its label"
+_UNEVEN = "the label_features must decide who gets a label and not who is positive"
+_KEPT_LEVEL = 0.95  # of the interval that `count_on_new_rows` gives
+_DOWN_UP = np.array([[-1], [1]])
+_OTHER_ROWS = 0.1  # a relative difference in totals at which the summary has no say
+_SAME_COUNT = 0.05  # with a numeric C, the rows need not add up to the summary's count
+
+
+class Counts(NamedTuple):
+    """For each group. `ends` has shape (2, n_groups), and is NaN if not defined."""
+
+    labeled: Floats
+    unlabeled: Floats
+    hidden: Floats
+    ends: Floats
+    basis: str  # a sentence that says what the count rests on
+
+
+def sum_by_group(batch: Batch, n_groups: int, *values: np.ndarray) -> Floats:
+    """The weighted sum of each of `values`: shape (len(values), n_groups)."""
+    return np.array(
+        [np.bincount(batch.group, batch.weight * v, n_groups) for v in values]
+    )
+
+
+def round_outwards(ends: Floats, weight: Floats, squared_weight: Floats) -> Floats:
+    """To whole rows of a group's typical weight, or a count of 0 is never covered."""
+    unit = np.where(weight > 0, squared_weight, 1) / np.where(weight > 0, weight, 1)
+    rows = np.round(ends / unit, 9)
+    low, high = np.floor(rows[0]) * unit, np.minimum(np.ceil(rows[1]) * unit, weight)
+    return np.array([np.minimum(low, ends[0]), np.maximum(high, ends[1])])
+
+
+def count_modelled(
+    result: Result, data: Data, level: float, n_groups: int = 1, *codes: Parts
+) -> Counts:
+    """The count in each group; see `Data.encode`."""
+    sampling, uncertainty = result.sampling, result.uncertainty
+    basis = _ASSUMPTIONS.format(_UNEVEN if result.propensity else _EVEN)
+    if uncertainty.kind == "undefined":
+        sums = data.reduce(partial(_sums, result, n_groups, None, False), add, *codes)[
+            0
+        ]
+        basis += f" There is no interval: {uncertainty.reason}."
+        return Counts(sums[0], sums[1], sums[2], np.full((2, n_groups), np.nan), basis)
+
+    of_c = sampling.intervals(uncertainty, level)[0]
+    if uncertainty.kind == "given":
+        of_c = sampling.c, sampling.c
+    covariance = result.covariance()
+    work = f"Counting in {n_groups:,} groups"
+    require_memory(16 * n_groups * len(covariance), work, "Use fewer groups")
+    task = partial(_sums, result, n_groups, of_c, bool(covariance.size))
+    sums, gradient = data.reduce(task, add, *codes)
+    # The total goes last, as one more group.
+    sums = np.column_stack([sums, sums.sum(axis=1)])
+    labeled, unlabeled, hidden, squared_weight, spread, noise, *moves = sums
+    if covariance.size:
+        gradient = np.vstack([gradient, gradient.sum(axis=0)])
+        product = gradient @ covariance
+        variance = noise + np.maximum((product * gradient).sum(axis=1), 0)
+        with_total = noise + product @ gradient[-1]
+    else:  # no less than if each group were counted from its own labels
+        of_labels = np.maximum(hidden / sampling.c - spread, 0)
+        scale = (labeled[-1] + unlabeled[-1]) / uncertainty.weight
+        variance = with_total = noise + scale * of_labels
+
+    sides = partial(_sides, hidden, unlabeled, level)
+    reach = np.hypot(moves, sides(variance))
+    if likeness := _likeness(result, labeled[-1], unlabeled[-1], hidden[-1]):
+        # For the fitted rows, the summary's interval stands for the total. What a group
+        # has in common with the total is stretched to match it.
+        of_count = sampling.count_interval(uncertainty, level, unlabeled[-1])
+        wanted = np.maximum(_DOWN_UP[:, 0] * (of_count - hidden[-1]), 0)
+        stretch = wanted / np.where(reach[:, -1] > 0, reach[:, -1], 1)
+        common = np.minimum(with_total**2 / max(variance[-1], 1e-300), variance)
+        shared = stretch[:, None] * np.hypot(moves, sides(common))
+        reach += likeness * (np.hypot(shared, sides(variance - common)) - reach)
+    ends = np.clip(hidden + _DOWN_UP * reach, 0, unlabeled)
+    if n_groups > 1:
+        ends = round_outwards(ends, unlabeled, squared_weight)
+    return Counts(labeled[:-1], unlabeled[:-1], hidden[:-1], ends[:, :-1], basis)
+
+
+def count_on_new_rows(result: Result, data: Data) -> dict[str, float]:
+    """The model's own count of other rows than it was fitted to, for an audit to keep."""
+    counts = count_modelled(result, data, _KEPT_LEVEL)
+    low, high = counts.ends[:, 0].tolist()
+    return {"hidden": float(counts.hidden[0]), "low": low, "high": high}
+
+
+def own_count(result: Result, audit: Audit, level: float) -> tuple[float, float, float]:
+    """The model's own count of an audited table, and the ends of its interval."""
+    unlabeled, uncertainty = audit.total.unlabeled, result.uncertainty
+    if kept := audit.new_rows_count:
+        hidden, ends = kept["hidden"], [kept["low"], kept["high"]]
+        stretch = math.sqrt(squared_quantile(level) / squared_quantile(_KEPT_LEVEL))
+        low, high = np.clip(hidden + stretch * np.subtract(ends, hidden), 0, unlabeled)
+        return hidden, low, high
+    hidden = unlabeled * result.sampling.unlabeled_prior
+    if uncertainty.kind == "undefined":
+        return hidden, math.nan, math.nan
+    return hidden, *result.sampling.count_interval(uncertainty, level, unlabeled)
+
+
+def _sides(hidden: Floats, unlabeled: Floats, level: float, variance: Floats) -> Floats:
+    """How far an interval reaches down and up: less far towards the nearer bound."""
+    share = np.minimum(hidden / np.maximum(unlabeled, 1e-300), 1)
+    relative = variance / np.maximum(hidden * (unlabeled - hidden), 1e-100)
+    return np.abs(wilson_ends(share, relative, level) - share) * unlabeled
+
+
+def _likeness(result: Result, labeled: float, unlabeled: float, hidden: float) -> float:
+    """1 for rows with the totals of the fitted ones, falling steadily to 0 for others."""
+    weight, share, _ = result.fingerprint
+    weight = labeled + unlabeled if result.survey else weight  # its scale means nothing
+    count = unlabeled * result.sampling.unlabeled_prior
+    difference = max(
+        abs(labeled / max(weight * share, 1e-300) - 1),
+        abs(unlabeled / max(weight * (1 - share), 1e-300) - 1),
+        abs(hidden - count) / max(hidden, count, 0.5 / _SAME_COUNT) - _SAME_COUNT,
+    )
+    return max(1 - difference / _OTHER_ROWS, 0.0)
+
+
+def _sums(
+    result: Result,
+    n_groups: int,
+    of_c: Interval | None,
+    with_gradient: bool,
+    batch: Batch,
+) -> tuple[Floats, Floats]:
+    """Each group's sums, and its count's gradient in (coefficients, intercept)."""
+    scores, sampling, unlabeled = (
+        result.scores(batch.X),
+        result.sampling,
+        ~batch.labeled,
+    )
+    hidden = unlabeled * result.hidden_probability(scores)
+    terms = [batch.labeled, unlabeled, hidden]
+    if of_c is not None:
+        spread = noise = hidden * (1 - hidden)
+        if result.survey:  # one row's class decides for all that it stands for
+            noise = spread * batch.weight * max(result.survey.design_effect, 1)
+        # The labels fix their own odds, and P(y=1 | x, s=0) is those times (1 - c) / c.
+        label_log_odds, own = result.label_log_odds(scores), scores.own
+        propensities = (
+            logit(c) if own is None else sampling.moved_propensity(c, own)
+            for c in (of_c[0], sampling.c, of_c[1])
+        )
+        most, now, least = (
+            unlabeled * np.exp(np.minimum(label_log_odds - log_odds, 0))
+            for log_odds in propensities
+        )
+        terms += [unlabeled * batch.weight, spread, noise, now - least, most - now]
+    sums = sum_by_group(batch, n_groups, *terms)
+    if not with_gradient:
+        return sums, np.empty(0)
+    return sums, _gradient(result, scores, batch.weight * spread, batch.group, n_groups)
+
+
+def _gradient(
+    result: Result, scores: Scores, slope: Floats, group: Indices, n_groups: int
+) -> Floats:
+    """Shape (groups, kept columns + 1). `slope` is that of each row's count in its
+    log-odds of being a hidden positive."""
+    rows, n = result.read(scores.X), len(slope)
+
+    def totals(slope: Floats, select: Callable[[Matrix], Matrix]) -> Floats:
+        members = sparse.csc_array((slope, group, np.arange(n + 1)), (n_groups, n))
+        parts = result.predictor.columns(rows, result.threads(rows))
+        sums = sum(_product(members[:, at], select(X)) for at, X in parts)
+        return np.column_stack([sums, np.bincount(group, slope, n_groups)])
+
+    gradient = totals(slope, result.kept.narrow)
+    if (propensity := result.propensity) and scores.own is not None:
+        slope = slope * result.sampling.unlabeled_slope(scores.own)
+        sums = totals(slope, Kept(propensity.columns).narrow)
+        places = result.kept.inner(propensity.columns)
+        gradient[:, places] = sums[:, :-1] - np.outer(sums[:, -1], propensity.centre)
+    return gradient
+
+
+def _product(members: Matrix, X: Matrix) -> Floats:
+    if sparse.issparse(X):
+        return (members @ X).toarray()
+    if X.strides[0] < X.strides[1]:  # as in a DataFrame, which SciPy would first copy
+        return np.column_stack([members @ column for column in X.T])
+    return members @ X

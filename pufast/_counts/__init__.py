@@ -1,1 +1,0 @@
-"""What a fitted model says about given rows: how many are positive, and which."""

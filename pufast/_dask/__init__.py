@@ -1,1 +1,0 @@
-"""Rows in Dask collections. Every module here imports Dask."""

@@ -1,0 +1,391 @@
+"""`Data`: the rows of a fit or a count, with their labels and weights, in any storage.
+
+The layers above ask three things of it. `design` gives sums over the rows to the
+solvers, `reduce` applies a function batch by batch, and `take` copies rows for a fold.
+Rows in memory or in a memory map are handled here, and Dask's by a subclass.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from pufast._data.arguments import is_dask, refuse_dask
+from pufast._data.capacity import require_memory
+from pufast._data.features import (
+    CONVERTED_ENTRIES,
+    Schema,
+    as_matrix,
+    as_rows,
+    count_rows,
+    is_readable,
+    read_numbers,
+    take_rows,
+)
+from pufast._data.groups import encode_groups
+from pufast._data.labels import check_targets, check_weights, match_labels
+from pufast._data.tables import read_table
+from pufast._design.block import Block
+from pufast._design.design import Design
+from pufast._design.moments import (
+    ColumnError,
+    PartialMoments,
+    measure_rows,
+    memory_design,
+    merge,
+)
+from pufast._design.source import Function, PartitionedSource, Parts, Rows, RowSource
+from pufast._design.strata import Count, count_labels, scale_strata, strata_sums
+from pufast._types import Flags, Floats, Indices, Input, Matrix
+
+# What an estimator needs X to be: numbers, a raw table, or whatever it can pass on.
+NUMBERS, TABLE, ANYTHING = "numbers", "table", "anything"
+_BATCH_ENTRIES = 1 << 22  # of an array, so that a memory map is never copied whole
+Targets = tuple[Flags, Floats | None]
+
+
+class Kept(NamedTuple):
+    """Those of the caller's `width` columns that a fit works on."""
+
+    columns: Indices | None = None  # rising; None for all
+    width: int = 0
+
+    def narrow(self, values: Matrix) -> Matrix:
+        """A vector or a matrix with only these columns."""
+        if self.columns is None:
+            return values
+        return values[:, self.columns] if values.ndim == 2 else values[self.columns]
+
+    def widen(self, values: Matrix, fill: float = 0.0) -> Matrix:
+        """The inverse of `narrow`, with `fill` in the other columns."""
+        if self.columns is None:
+            return values
+        if sparse.issparse(values):
+            short = values.indptr.dtype == np.int32 and self.width < 2**31
+            indices = self.columns.astype(np.int32 if short else np.int64)
+            parts = values.data, indices[values.indices], values.indptr
+            return sparse.csr_array(parts, shape=(values.shape[0], self.width))
+        whole = np.zeros((*values.shape[:-1], self.width))
+        if fill:  # or else the untouched pages take no memory
+            whole[:] = fill
+        whole[..., self.columns] = values
+        return whole
+
+    def inner(self, columns: Any) -> Any:
+        """Where some of the caller's columns lie among these."""
+        return columns if self.columns is None else self.columns.searchsorted(columns)
+
+    def outer(self, places: Any) -> Any:
+        """The inverse of `inner`."""
+        return places if self.columns is None else self.columns[places]
+
+
+ALL, _UNKNOWN = Kept(), Schema()
+
+
+class Batch(NamedTuple):
+    """Consecutive rows. X is as the caller gave it, and not yet checked."""
+
+    start: int
+    X: Input
+    labeled: Flags
+    weight: Floats
+    group: Indices
+
+    @property
+    def positions(self) -> Indices:
+        return np.arange(self.start, self.start + len(self.labeled))
+
+    def find(self, rows: Indices) -> Indices:
+        """Where in this batch those of the sorted `rows` are that it holds."""
+        first, last = np.searchsorted(
+            rows, [self.start, self.start + len(self.labeled)]
+        )
+        return rows[first:last] - self.start
+
+
+@dataclass(frozen=True)
+class Data:
+    """Checked rows, labels and weights, and what each column is."""
+
+    X: Matrix
+    labeled: Flags
+    weight: Floats | None
+    classes: np.ndarray
+    schema: Schema = _UNKNOWN
+    form: str = NUMBERS
+    raw: Input = None  # X as the caller gave it
+    # Groups and routed parameters, as the caller gave them.
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    kept: Kept = ALL
+
+    @property
+    def sizes(self) -> list[int]:
+        """The number of rows in each part."""
+        n = len(self.labeled)
+        if not isinstance(self.X, np.ndarray):
+            return [n]
+        converted = self.X.ndim == 2 and not is_readable(self.X)
+        entries = CONVERTED_ENTRIES if converted else _BATCH_ENTRIES
+        step = max(entries // max(self.X[:1].size, 1), 1)
+        return [min(step, n - start) for start in range(0, n, step)]
+
+    @property
+    def width(self) -> int:
+        """The number of columns that are kept."""
+        if self.kept.columns is not None:
+            return len(self.kept.columns)
+        return self.schema.width or self.X.shape[1]
+
+    @property
+    def is_in_place(self) -> bool:
+        """Whether the kernels can read X as it lies."""
+        if isinstance(self.X, np.ndarray):
+            return is_readable(self.X) and self.X.shape[1] == self.width
+        return sparse.issparse(self.X)
+
+    def column_name(self, place: int) -> str:
+        """What messages call a kept column: the caller's name or number for it."""
+        column, names = int(self.kept.outer(place)), self.schema.names
+        return repr(column if names is None else names[column])
+
+    # Any storage.
+
+    def split(self, values: Input) -> Parts:
+        """Cut something that has an entry for each row into the same parts."""
+        edges = np.cumsum([0, *self.sizes])
+        pieces = (values[start:stop] for start, stop in pairwise(edges))
+        return Parts.of_values(pieces if len(edges) > 2 else [values])
+
+    def features(self) -> Parts:
+        """Each part of X, as it is."""
+        return self.split(self.X)
+
+    def targets(self) -> Parts:
+        """Each part's labels, and its weights or None."""
+        weights = () if self.weight is None else (self.split(self.weight),)
+        return self.split(self.labeled).map(_targets, *weights)
+
+    def rows(self) -> Parts:
+        """Each part's `Rows`: the kept columns as floats, the labels and the weights."""
+        return self.features().map(partial(_rows, self.kept), self.targets())
+
+    def reduce(self, function: Function, merge: Function, *codes: Parts) -> Any:
+        """Apply a function to each `Batch`, and merge(a list of results) in order.
+
+        `codes` are the rows' groups from `encode`. Merged results may be merged again.
+        """
+        starts = np.cumsum([0, *self.sizes[:-1]]).tolist()
+        tasks = [partial(_on_batch, function, start) for start in starts]
+        return self.features().map(tasks, self.targets(), *codes).reduce(merge)
+
+    def source(self, threads: int, origin: Floats | None = None) -> RowSource:
+        """The rows, not yet measured. In a table's basis, they may hold NaN."""
+        if self.is_in_place:
+            return Block(self.X, self.labeled, self.weight, origin, threads)
+        counts = self.targets().map(_count).compute()
+        origin = np.zeros(self.width) if origin is None else origin
+        return PartitionedSource(self.rows(), counts, origin, threads)
+
+    def design(self, fit_intercept: bool, threads: int) -> Design:
+        """Make the first pass over the rows, which also refuses NaN and infinity."""
+        try:
+            if self.is_in_place:
+                rows = self.X, self.labeled, self.weight
+                return memory_design(*rows, fit_intercept, threads)
+            moments = self.rows().map(_measure).reduce(merge).finish()
+        except ColumnError as error:
+            raise ValueError(error.describe(self.column_name(error.column))) from None
+        source = self.source(threads, moments.center(fit_intercept))
+        return Design(source, moments, fit_intercept)
+
+    def strata(self) -> Floats:
+        """Shape (3, 2). For the unlabeled rows and the labeled: how many have weight,
+        and the sums of their weights and of the squares of those."""
+        return self.targets().map(_tally).reduce(sum)
+
+    def has_weight(self) -> Flags:
+        return np.concatenate(self.targets().map(_has_weight).compute())
+
+    def varies(self) -> Flags:
+        """Which columns hold two values or more, if NaN counts as one."""
+        low, high = self.rows().map(_limits).reduce(_widest)
+        return (low != high) & ~np.isnan(high)
+
+    def keep(self, columns: Indices) -> Self:
+        """Only these of the kept columns. Dense rows are not copied until `loaded`."""
+        kept = Kept(self.kept.outer(columns), self.schema.width or 0)
+        X = self.X[:, columns] if sparse.issparse(self.X) else self.X
+        return replace(self, X=X, kept=kept)
+
+    def rescaled(self, factors: Floats) -> Self:
+        """With each stratum's weights multiplied by its factor."""
+        return replace(self, weight=scale_strata(factors, self.labeled, self.counts))
+
+    def gather(self, name: str, column: Input) -> Input:
+        """Another argument that has an entry for each row, in memory."""
+        refuse_dask(name, column, "a function of rows in memory")
+        return column
+
+    def encode(self, by: Input) -> tuple[np.ndarray, Parts]:
+        """The distinct values of `by`, and the place of each row's among them."""
+        groups, codes = encode_groups(by)
+        if len(codes) != sum(self.sizes):
+            raise ValueError(
+                "X and by have inconsistent numbers of samples: "
+                f"{sum(self.sizes)} and {len(codes)}."
+            )
+        return groups, self.split(codes)
+
+    # Only for rows in memory.
+
+    @property
+    def counts(self) -> Floats:
+        """The weights, or ones."""
+        return np.ones(len(self.labeled)) if self.weight is None else self.weight
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The weights and metadata, under the names that `fit` knows them by."""
+        weights = {} if self.weight is None else {"sample_weight": self.weight}
+        return {**weights, **self.metadata}
+
+    def loaded(self) -> Self:
+        """With X such that the kernels can read it in place."""
+        if self.is_in_place:
+            return self
+        size = 8 * len(self.X) * self.width
+        require_memory(size, f"Converting X of shape {self.X.shape}", "Pass fewer rows")
+        return replace(self, X=as_matrix(self.kept.narrow(self.X)))
+
+    def take(self, rows: Indices) -> Self:
+        """A copy of some rows."""
+        return self.take_as(rows, take_rows(self.X, rows))
+
+    def take_as(self, rows: Indices, X: Input) -> Self:
+        """Some rows, with this X for their features."""
+        weight = None if self.weight is None else self.weight[rows]
+        n = len(self.labeled)
+        metadata = {
+            name: take_rows(values, rows) if count_rows(values) == n else values
+            for name, values in self.metadata.items()
+        }
+        labeled = self.labeled[rows]
+        return replace(self, X=X, labeled=labeled, weight=weight, metadata=metadata)
+
+    def balanced(self) -> Self:
+        """Weight each class by the other's count, keeping the total weight."""
+        labeled, weight = self.labeled, self.counts
+        totals = np.where(
+            labeled, weight.sum(where=labeled), weight.sum(where=~labeled)
+        )
+        return replace(self, weight=weight / totals * (weight.sum() / 2))
+
+
+def read(
+    X: Input,
+    y: Input,
+    sample_weight: Input,
+    model: str = "",
+    form: str = NUMBERS,
+    categorical: Any = None,
+) -> Data:
+    """The arguments of `fit`, for the estimator called `model`."""
+    if is_dask(X):
+        from pufast._data.dask_data import read_partitions
+
+        return read_partitions(X, y, sample_weight, model, form, categorical)
+    if form == NUMBERS:
+        rows, schema = read_numbers(X, model)
+    elif form == TABLE:
+        rows, schema = read_table(X, model, categorical)
+    else:
+        rows = as_rows(X)
+        has_columns = len(getattr(rows, "shape", ())) == 2
+        schema = Schema.of(rows, model) if has_columns else Schema(model)
+    targets = check_targets(y, sample_weight, count_rows(rows))
+    return Data(rows, *targets, schema, form, X)
+
+
+def read_again(X: Input, y: Input, sample_weight: Input, classes: np.ndarray) -> Data:
+    """Rows for a fitted model, which will check X itself. y is coded as in its fit."""
+    if is_dask(X):
+        from pufast._data.dask_data import pair_partitions
+
+        return pair_partitions(X, y, sample_weight, classes)
+    if not (n := count_rows(X := as_rows(X))):
+        raise ValueError("X has no rows.")
+    labeled, weight = match_labels(y, n, classes), check_weights(sample_weight, n)
+    return Data(X, labeled, weight, classes, form=ANYTHING)
+
+
+def add(parts: list[tuple[Any, ...]]) -> tuple[Any, ...]:
+    """Merge tuples of sums, or of lists."""
+    return tuple(sum(terms[1:], terms[0]) for terms in zip(*parts, strict=True))
+
+
+def concatenate(parts: list[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]:
+    """Merge tuples of arrays that have an entry for each row."""
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def dense_part(part: Input) -> Floats:
+    """One part of X as floats."""
+    if hasattr(part, "nnz") or sparse.issparse(part := as_matrix(part)):
+        raise TypeError(
+            "X is Dask input with sparse partitions, which pufast does not take. Make "
+            "them dense, or if X fits in memory, pass it as one SciPy sparse matrix."
+        )
+    return part
+
+
+# The rest runs on one part at a time, wherever that lies.
+
+
+def _targets(labeled: Flags, weight: Floats | None = None) -> Targets:
+    return labeled, weight
+
+
+def _rows(kept: Kept, part: Input, targets: Targets) -> Rows:
+    return kept.narrow(dense_part(part)), *targets
+
+
+def _on_batch(
+    function: Function, start: int, part: Input, targets: Targets, codes: Any = None
+) -> Any:
+    labeled, weight = targets
+    weight = np.ones(len(labeled)) if weight is None else weight
+    codes = np.zeros(len(labeled), np.intp) if codes is None else codes
+    return function(Batch(start, part, labeled, weight, codes))
+
+
+def _count(targets: Targets) -> Count:
+    return count_labels(targets[0])
+
+
+def _measure(rows: Rows) -> PartialMoments:
+    return measure_rows(*rows)[1]
+
+
+def _tally(targets: Targets) -> Floats:
+    labeled, w = targets
+    factors = [()] * 3 if w is None else [(w > 0,), (w,), (w, w)]
+    return np.array([strata_sums(labeled, *each) for each in factors])
+
+
+def _has_weight(targets: Targets) -> Flags:
+    return np.ones_like(targets[0]) if targets[1] is None else targets[1] > 0
+
+
+def _limits(rows: Rows) -> Floats:
+    """Each column's least value, which is NaN if any is, and its greatest number."""
+    return np.array([rows[0].min(axis=0), np.fmax.reduce(rows[0])])
+
+
+def _widest(parts: list[Floats]) -> Floats:
+    lows, highs = zip(*parts, strict=True)
+    return np.array([np.min(lows, axis=0), np.fmax.reduce(highs)])

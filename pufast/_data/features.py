@@ -1,0 +1,325 @@
+"""X as a matrix of numbers, or as rows of any kind, and the `Schema` of its columns."""
+
+import copy
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import date, time, timedelta
+from functools import cache
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import check_array, validate_data
+
+from pufast._data.arguments import refuse_dask, select
+from pufast._data.capacity import check_conversion, check_predictions, check_row_copy
+from pufast._design.predictors import dense_predictors
+from pufast._types import Floats, Indices, Input, Matrix
+from pufast._warnings import warn
+
+CONVERTED_ENTRIES = 1 << 19  # a float64 copy of this much costs little memory
+
+_FLOATS = (np.float64, np.float32)
+_FEW_ROWS = 100  # of a DataFrame, whose cells may be turned into objects on the way
+# How the names of such types begin, in NumPy, pandas, polars and pyarrow.
+_TIME = re.compile("date|time|duration|period", re.IGNORECASE)
+_CATEGORY = re.compile("category|dictionary")
+_CONVERT = "convert it to a number, such as the days since a fixed date"
+_ENCODE = "encode it first, for example with OneHotEncoder"
+_UNCHECKED_ROWS = 1000  # whose predictions fit in any memory
+_SEARCHED_ROWS = 1000  # of those with no finite predictor, for the cause
+
+
+class Schema(NamedTuple):
+    """What the columns of a fitted X are. Later rows are checked against it."""
+
+    model: str = ""  # the name of the estimator, for messages
+    width: int | None = None  # None if X is a list of documents or the like
+    names: np.ndarray | None = None
+    columns: Sequence[Any] = ()  # for a raw table, the `Column` that each was read as
+
+    @classmethod
+    def of(cls, X: Input, model: str) -> Self:
+        """The number of X's columns, and their names as scikit-learn finds them."""
+        if type(X) is np.ndarray:  # looking for names would be a tenth of a small fit
+            return cls(model, X.shape[1])
+        validate_data(seen := _stand_in(model)(), X, skip_check_array=True)
+        width, names = map(vars(seen).get, ("n_features_in_", "feature_names_in_"))
+        return cls(model, width, names)
+
+    def attributes(self) -> dict[str, Any]:
+        """Those of scikit-learn's two fitted attributes that apply."""
+        both = {"n_features_in_": self.width, "feature_names_in_": self.names}
+        return {name: value for name, value in both.items() if value is not None}
+
+    def feature_names(self) -> list[str]:
+        """The columns' own names, or x0, x1, ..."""
+        if self.names is None:
+            return [f"x{j}" for j in range(self.width or 0)]
+        return [*map(str, self.names)]
+
+    def select(self, argument: str, chosen: Any, X: Input) -> Indices:
+        """The positions of the columns that an argument lists, in its order."""
+        names = getattr(X, "columns", None) if self.names is None else self.names
+        return select(argument, chosen, self.width or 0, names)
+
+    def check(self, X: Input) -> None:
+        """Refuse other columns than the fitted ones, as scikit-learn does."""
+        seen = _stand_in(self.model)()
+        vars(seen).update(self.attributes())
+        validate_data(seen, X, reset=False, skip_check_array=True)
+
+    def matrix(self, X: Input) -> Matrix:
+        """New rows of numbers, with the fitted columns."""
+        if (rows := self._plain_rows(X)) is not None:
+            return rows
+        if hasattr(X, "columns"):
+            self.check(X)
+            return as_matrix(X, self.model)
+        rows = np.asarray(X) if needs_conversion(X) else as_matrix(X, self.model)
+        self.check(rows)
+        return rows
+
+    def _plain_rows(self, X: Input) -> np.ndarray | None:
+        """Rows that plainly have the fitted columns; None if they need a closer look.
+
+        scikit-learn's checks would be nine tenths of the prediction for one row.
+        """
+        if self.names is not None:
+            pandas = sys.modules.get("pandas")
+            if not (pandas and type(X) is pandas.DataFrame and len(X) <= _FEW_ROWS):
+                return None
+            if X.columns.tolist() != self.names.tolist():
+                return None
+            X = X.to_numpy()
+            with suppress(TypeError, ValueError):  # booleans beside numbers are objects
+                X = X.astype(np.float64) if X.dtype.kind in "biuO" else X
+        plain = type(X) is np.ndarray and X.ndim == 2 and len(X) and is_readable(X)
+        return X if plain and X.shape[1] == self.width else None
+
+
+@cache
+def _stand_in(model: str) -> type:
+    """scikit-learn keeps the columns on an estimator, and names its class in errors."""
+    return type(model, (BaseEstimator,), {})
+
+
+def read_numbers(X: Input, model: str) -> tuple[Matrix, Schema]:
+    """The rows of a fit. A memory map stays as it is, and the rest is `as_matrix`."""
+    rows = np.asarray(X) if needs_conversion(X) else as_matrix(X, model)
+    if not hasattr(X, "columns"):
+        return rows, Schema(model, rows.shape[1])
+    warn_of_codes(X)
+    return rows, Schema.of(X, model)
+
+
+def as_matrix(X: Input, model: str | None = None) -> Matrix:
+    """A float array or canonical CSR, copied only if it is neither.
+
+    NaN is left to the first pass over the rows, or to `check_finite`.
+    """
+    refuse_dask("X", X, model or "this function")
+    check_conversion(X)
+    if np.ma.is_masked(X):
+        raise ValueError(
+            "X has masked entries. Fill them first, as with SimpleImputer."
+        )
+    if sparse.issparse(X) and X.ndim == 2:
+        _check_structure(X)
+    elif hasattr(X, "columns"):
+        check_numeric_columns(X)
+    if not (type(X) is np.ndarray and X.ndim == 2 and X.dtype in _FLOATS and X.size):
+        X = check_array(
+            X,
+            dtype=_FLOATS,
+            accept_sparse="csr",
+            ensure_all_finite=False,
+            estimator=model,
+            input_name="X",
+        )
+    if sparse.issparse(X):
+        return _canonical(X)
+    return X if is_readable(X) else X.copy()
+
+
+def needs_conversion(X: Input) -> bool:
+    """Whether X is a memory map of numbers that `as_matrix` would copy whole."""
+    if not (isinstance(X, np.memmap) and X.ndim == 2 and X.size):
+        return False
+    return X.dtype.kind in "biuf" and not is_readable(X)
+
+
+def is_readable(X: np.ndarray) -> bool:
+    """Whether the kernels can read a matrix as it is."""
+    if not (X.dtype.type in _FLOATS and X.dtype.isnative and X.flags.aligned):
+        return False
+    down, across = X.strides
+    return not (down % X.itemsize or across % X.itemsize)
+
+
+def float_slices(X: np.ndarray) -> Iterator[np.ndarray]:
+    """X itself if the kernels can read it, and otherwise a few rows at a time."""
+    if is_readable(X):
+        return iter([X])
+    step = max(CONVERTED_ENTRIES // X.shape[1], 1)
+    return (X[k : k + step].astype(np.float64) for k in range(0, len(X), step))
+
+
+def _canonical(X: Matrix) -> Matrix:
+    """A new object, since SciPy caches whether indices are sorted, and can be wrong."""
+    parts = X.data, X.indices, X.indptr
+    parts = tuple(np.require(part, requirements=["C", "A"]) for part in parts)
+    X = sparse.csr_array(parts, shape=X.shape)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def _check_structure(X: Any) -> None:
+    """SciPy's own routines trust the indices, so look at them before any runs."""
+    try:
+        if X.format in ("csr", "csc", "bsr"):
+            if (X.indptr[1:] < X.indptr[:-1]).any():  # a difference could wrap round
+                raise ValueError("indptr must not decrease")
+            copy.copy(X).check_format(full_check=True)
+        elif X.format == "coo":
+            sparse.coo_array((X.data, (X.row, X.col)), shape=X.shape)
+        elif X.format == "dia":
+            sparse.dia_array((X.data, X.offsets), shape=X.shape)
+        elif X.format == "lil":
+            if [*map(len, X.rows)] != [*map(len, X.data)] or len(X.rows) != X.shape[0]:
+                raise ValueError("rows and data differ in length")
+            X.tocsr().check_format(full_check=True)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"The sparse matrix X is malformed: {error}.") from error
+
+
+def check_finite(values: Any) -> None:
+    """Refuse NaN and infinity, where no pass over X will."""
+    values = values.data if sparse.issparse(values) else values
+    with np.errstate(over="ignore", invalid="ignore"):
+        if np.isfinite(values.sum()) or np.isfinite(values).all():
+            return
+    if np.isnan(values).any():
+        raise ValueError(
+            "X contains NaN. Fill the gaps first, for example with SimpleImputer."
+        )
+    raise ValueError("X contains infinity. Remove or cap those values.")
+
+
+def as_rows(X: Input) -> Input:
+    """X itself if `take_rows` can index it; a sparse matrix becomes canonical CSR."""
+    refuse_dask("X", X)
+    if sparse.issparse(X):
+        return as_matrix(X)
+    if isinstance(X, list | tuple) or (hasattr(X, "shape") and X.shape):
+        return X
+    if hasattr(X, "__array__") and np.ndim(array := np.asarray(X)):
+        return array
+    raise ValueError(
+        "X must hold one entry a row, as an array, a DataFrame or a list of "
+        f"documents does; got {type(X).__name__}."
+    )
+
+
+def count_rows(values: Input) -> int | None:
+    """None for what has no rows, such as a number or a setting."""
+    if isinstance(values, list | tuple | range):
+        return len(values)
+    shape = getattr(values, "shape", None)
+    if shape is None and hasattr(values, "__array__"):
+        shape = np.shape(values)
+    return shape[0] if shape else None
+
+
+def take_rows(X: Input, rows: np.ndarray) -> Input:
+    """A copy of some rows, in the same kind of container."""
+    if type(X).__module__.startswith("pyarrow"):  # unknown to scikit-learn 1.6
+        return X.take(rows)
+    check_row_copy(X, len(rows))
+    return _safe_indexing(X, rows)
+
+
+def take_pairs(X: Input, rows: np.ndarray, columns: np.ndarray) -> Input:
+    """A block of a square matrix that compares rows, such as a kernel."""
+    X = X if sparse.issparse(X) else np.asarray(X)
+    if X.shape != (X.shape[0],) * 2:
+        raise ValueError(
+            "The estimator takes a precomputed kernel or distances, so X must be "
+            f"square; got the shape {X.shape}."
+        )
+    return take_rows(X, rows)[:, columns]
+
+
+def check_numeric_columns(frame: Any) -> None:
+    """Name a column of text, dates or categories, in pandas or polars."""
+    for name, dtype in zip(frame.columns, getattr(frame, "dtypes", ()), strict=False):
+        if not _is_numeric(frame, name, dtype):
+            remedy = _CONVERT if _is_time(frame[name], dtype) else _ENCODE
+            raise ValueError(
+                f"Column {name!r} of X is not numeric (its type is {dtype}). Drop it, "
+                f"or {remedy}."
+            )
+
+
+def warn_of_codes(X: Input) -> None:
+    """Name the columns that became numbers, though they are categories or dates."""
+    for name, dtype in _column_types(X):
+        if _CATEGORY.match(dtype):
+            warn(
+                f"Column {name!r} of X is categorical, but its values are fitted as "
+                f"numbers. If they are amounts, cast it to float; if not, {_ENCODE}."
+            )
+        elif _TIME.match(dtype):
+            warn(
+                f"Column {name!r} of X is fitted in the unit that its type, {dtype}, "
+                f"happens to have. To fix the unit, {_CONVERT}."
+            )
+
+
+def _column_types(X: Input) -> Iterable[tuple[Any, str]]:
+    if hasattr(type(X), "column_names"):  # pyarrow
+        return zip(X.column_names, map(str, X.schema.types), strict=True)
+    pairs = zip(getattr(X, "columns", ()), getattr(X, "dtypes", ()), strict=False)
+    return ((name, str(t)) for name, t in pairs if not isinstance(t, np.dtype))
+
+
+def _is_numeric(frame: Any, name: Any, dtype: Any) -> bool:
+    if hasattr(dtype, "is_numeric"):
+        return dtype.is_numeric() or str(dtype) == "Boolean"
+    if dtype.kind != "O":
+        return dtype.kind in "biufc"
+    try:
+        frame[name].dropna().astype(np.float64)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _is_time(column: Any, dtype: Any) -> bool:
+    return bool(_TIME.match(str(dtype))) or any(
+        isinstance(value, date | time | timedelta) for value in column.head()
+    )
+
+
+def linear_predictor(
+    X: Matrix, coef: Floats, intercept: float, threads: int = 1
+) -> Floats:
+    """X coef + intercept in float64, without a float64 copy of a dense X."""
+    if X.shape[0] > _UNCHECKED_ROWS:
+        check_predictions(X.shape[0])
+    if not isinstance(X, np.ndarray):
+        check_finite(X)
+        return X @ coef + intercept
+    if not is_readable(X):
+        parts = (linear_predictor(r, coef, intercept, threads) for r in float_slices(X))
+        return np.concatenate([*parts])
+    z, finite = dense_predictors(X, coef, intercept, threads)
+    if not finite:  # then X is not, unless a product has overflowed
+        check_finite(X[~np.isfinite(z)][:_SEARCHED_ROWS])
+    return z

@@ -1,0 +1,202 @@
+"""Checks of the labels and the weights."""
+
+import re
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import column_or_1d
+
+from pufast._data.arguments import refuse_dask
+from pufast._types import Flags, Floats, Input
+from pufast._warnings import warn
+
+_UNLABELED_WORDS = re.compile(
+    "u|unknown|unlabell?ed|control|background|other|none|no|negative", re.IGNORECASE
+)
+_WEIGHT_RANGE = (1e-30, 1e30)
+_IN_MEMORY = "a function of rows in memory"
+_CODING = (
+    "Give labeled rows one value, such as 1, and all others a lower one, such as 0."
+)
+
+
+def as_labels(y: Input, n_rows: int | None) -> np.ndarray:
+    """One label a row, none of them missing."""
+    if y is None:
+        raise ValueError("pufast requires y to be passed, but the target y is None.")
+    refuse_dask("y", y, _IN_MEMORY)
+    if np.ma.is_masked(y):
+        raise ValueError(f"y has masked entries. {_CODING}")
+    if type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind == "c":
+        y = column_or_1d(np.asarray(y), warn=True)
+    if n_rows is not None and len(y) != n_rows:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}."
+        )
+    if y.dtype.kind == "f" and not np.isfinite(y).all():
+        raise ValueError(f"y contains NaN or infinity. {_CODING}")
+    if y.dtype.kind == "O" and not (
+        all(isinstance(label, str) for label in y)
+        or all(
+            isinstance(label, int | float | np.number | np.bool_) and label == label
+            for label in y
+        )
+    ):
+        raise ValueError(f"y has missing values (NaN), or mixed types. {_CODING}")
+    return y
+
+
+def is_missing(value: Any) -> bool:
+    """Whether one value is None, NaN, NaT or pandas' NA."""
+    try:
+        return value is None or bool(value != value)
+    except TypeError:  # NA is neither equal nor unequal to itself
+        return True
+
+
+def _two_numbers(y: np.ndarray) -> tuple[np.ndarray, Flags] | None:
+    """The values and where the higher stands, if y holds two numbers. No sort."""
+    if y.dtype.kind not in "biuf" or not len(y):
+        return None
+    higher = y == (high := y.max())
+    low = y[np.argmin(higher)]
+    if low < high and np.count_nonzero(y == low) + np.count_nonzero(higher) == len(y):
+        return np.array([low, high]), higher
+    return None
+
+
+def distinct_labels(y: np.ndarray) -> np.ndarray:
+    """Like np.unique, without a sort where there are two numbers."""
+    two = _two_numbers(y)
+    return np.unique(y) if two is None else two[0]
+
+
+def check_classes(classes: np.ndarray) -> np.ndarray:
+    """Exactly two distinct labels."""
+    if len(classes) > 2:
+        if classes.dtype.kind == "f" and (classes != np.round(classes)).any():
+            raise ValueError(f"Unknown label type: y is continuous. {_CODING}")
+        raise ValueError(
+            f"Only binary classification is supported. y has {len(classes)} distinct "
+            f"labels. {_CODING}"
+        )
+    if len(classes) < 2:
+        only = classes.tolist()[0] if len(classes) else None
+        lacks = "no labeled row" if only in (0, -1) else "no unlabeled row"
+        if only not in (0, -1, 1):
+            lacks = "no labeled row or no unlabeled row"
+        raise ValueError(
+            f"y holds one class only ({only!r}), so there is {lacks}. Pass both the "
+            "known positives and the unlabeled rows."
+        )
+    return classes
+
+
+def encode_labels(
+    y: Input, n_rows: int | None, dtype: Any = None
+) -> tuple[np.ndarray, Flags]:
+    """The two labels in order, and which rows have the second.
+
+    `dtype` is that of the caller's labels, if `y` has lost it.
+    """
+    order = category_order(getattr(y, "dtype", None) if dtype is None else dtype)
+    y = as_labels(y, n_rows)
+    classes, labeled = _two_numbers(y) or (np.unique(y), None)
+    _warn_if_reversed(*check_classes(classes).tolist(), order=order)
+    return classes, y == classes[1] if labeled is None else labeled
+
+
+def _warn_if_reversed(low: Any, high: Any, *, order: dict[Any, int]) -> None:
+    """If the categories' order, or the word itself, says that `high` is no positive."""
+    comes_first = order.get(high, 0) < order.get(low, 0)
+    if comes_first or (isinstance(high, str) and _UNLABELED_WORDS.fullmatch(high)):
+        warn(
+            f"{high!r} sorts last, so it is taken to mark the known positives"
+            + ", whatever the order of the categories" * comes_first
+            + f". If it does not, pass y == {low!r}."
+        )
+
+
+def match_labels(y: Input, n_rows: int | None, classes: np.ndarray) -> Flags:
+    """Which rows are labeled, in a coding fixed earlier."""
+    y = as_labels(y, n_rows)
+    unknown = set(distinct_labels(y).tolist()) - set(classes.tolist())
+    if unknown:
+        raise ValueError(
+            f"y holds {unknown.pop()!r}, which is not one of the labels "
+            f"{classes.tolist()}."
+        )
+    return y == classes[1]
+
+
+def as_weights(sample_weight: Any) -> Floats:
+    """Floats that the kernels can read, of any shape."""
+    if np.ma.is_masked(sample_weight):
+        raise ValueError(
+            "sample_weight has masked entries. To drop those rows, pass "
+            "sample_weight.filled(0)."
+        )
+    return np.require(sample_weight, np.float64, ["C", "A", "E"])
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    """Finite, non-negative weights, or None."""
+    if sample_weight is None:
+        return None
+    refuse_dask("sample_weight", sample_weight, _IN_MEMORY)
+    weight = as_weights(sample_weight)
+    if weight.ndim == 0:
+        weight = np.full(n_rows, weight)
+    if weight.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight has shape {weight.shape}; expected ({n_rows},), one a row."
+        )
+    low, high = weight.min(initial=0), weight.max(initial=0)
+    if not np.isfinite([low, high]).all():
+        raise ValueError("sample_weight contains NaN or infinity. Use 0 to drop a row.")
+    if low < 0:
+        raise ValueError("sample_weight has negative entries. Use 0 to drop a row.")
+    if high > 0 and not _WEIGHT_RANGE[0] <= high <= _WEIGHT_RANGE[1]:
+        raise ValueError(f"The largest sample_weight is {high:g}. Rescale the weights.")
+    return weight
+
+
+def check_mean_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    """`check_weights`, for a weighted mean."""
+    weight = check_weights(sample_weight, n_rows)
+    if weight is not None and not weight.any():
+        raise ValueError("Every sample_weight is zero, so there is no mean.")
+    return weight
+
+
+def check_targets(
+    y: Input, sample_weight: Input, n_rows: int | None
+) -> tuple[Flags, Floats | None, np.ndarray]:
+    """Which rows are labeled, their weights, and the two labels."""
+    classes, labeled = encode_labels(y, n_rows)
+    weight = check_weights(sample_weight, len(labeled))
+    if weight is not None:
+        check_both_weighted(weight.sum(where=labeled), weight.sum())
+    return labeled, weight, classes
+
+
+def check_both_weighted(labeled: float, total: float) -> None:
+    """Given the weight of the labeled rows and of all rows."""
+    if total == 0:
+        raise ValueError("Every sample_weight is zero. Give some rows a positive one.")
+    if not 0 < labeled < total * (1 - 1e-12):
+        kind = "unlabeled" if labeled else "labeled"
+        raise ValueError(
+            f"No {kind} row has a sample_weight above zero, or enough to count beside "
+            "the others', which leaves one class only. Give both kinds some weight."
+        )
+
+
+def category_order(dtype: Any) -> dict[Any, int]:
+    """Of an ordered pandas Categorical or a polars Enum; otherwise empty."""
+    if not (getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum"):
+        return {}
+    return {
+        value: place
+        for place, value in enumerate(np.asarray(dtype.categories).tolist())
+    }

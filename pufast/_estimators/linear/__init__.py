@@ -1,1 +1,0 @@
-"""The classifiers whose log-odds are linear in the features, one a file."""

@@ -1,0 +1,224 @@
+"""The linear model."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pufast import _rules as rules
+from pufast._data.arguments import check_number
+from pufast._data.data import Kept
+from pufast._design.design import Design
+from pufast._estimators.likelihood import LikelihoodClassifier, likelihood_result
+from pufast._inference.evidence import fit_by_evidence
+from pufast._inference.profile import fit_penalised
+from pufast._inference.propensity import with_labelling
+from pufast._inference.uncertainty import Estimate
+from pufast._penalties import elastic_net
+from pufast._plan import Plan
+from pufast._reports.coefficients import coefficient_intervals
+from pufast._result.predictors import Linear
+from pufast._result.result import Result
+from pufast._rules import Traits
+from pufast._selection.wide import fit_wide
+from pufast._types import Floats, Interval, Scheme
+
+
+class PULogisticRegression(LikelihoodClassifier):
+    """Logistic regression from positive and unlabeled rows.
+
+    The model is P(y=1|x) = sigmoid(coef . x + intercept), and each positive is
+    labeled with the same probability c, unless `label_features` say otherwise.
+
+    Parameters
+    ----------
+    C : "auto" or float, default="auto"
+        "auto" weighs every c, and the strength of a ridge on the standardised
+        features, by their evidence. A number is the inverse strength of a ridge on
+        the raw coefficients, as in scikit-learn's `LogisticRegression`; it pushes
+        the estimate of c upwards. `np.inf` gives maximum likelihood. Above 1,000
+        features that vary, "auto" finds a direction with a ridge, and fits its scale,
+        the intercept and c to held-out scores; that needs an intercept, and ignores
+        `warm_start`.
+    l1_ratio : float in [0, 1], default=0.0
+        The share of the penalty that is L1, as in scikit-learn: 0 is a ridge, 1 the
+        lasso. Above 0 it needs a numeric C, and no intervals are defined.
+        `PULogisticRegressionCV` chooses C, and keeps the penalty from biasing c.
+    label_frequency : float, (low, high), estimator or None, default=None
+        c, the share of positives that are labeled. None estimates it with the
+        coefficients. A number is taken as exact. With C="auto", a range known from
+        elsewhere confines the estimate and its interval.
+    class_prior : float, (low, high) or None, default=None
+        P(y=1) or a range for it, if that is known instead of c.
+    sampling : {"single", "case-control"}, default="single"
+        "single": the rows are one sample, in which some positives got a label.
+        "case-control": the labeled rows are a sample of the positives, and the
+        unlabeled rows a separate sample of the whole population. That needs an
+        intercept, and takes no number for `label_frequency`. Either way, the
+        probabilities and the intercept refer to the population.
+    label_features : list of names or positions, or None, default=None
+        The columns that decide whether a positive gets its label, and not whether it
+        is positive. The chance of a label is then logistic in them, and c is its mean
+        over the positives.
+    robust : bool, default=False
+        Take `sample_weight` for sampling weights, whose scale means nothing, and
+        `groups` for clusters. Intervals then come from the sandwich estimator.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is never penalised.
+    tol : float, default=1e-5
+        Stop when the Newton decrement is below this. The mean objective is then
+        within about tol**2 of its minimum. With an L1 term, stop when each
+        standardised coefficient is this close to optimality.
+    max_iter : int, default=200
+        The most Newton steps to take.
+    warm_start : bool, default=False
+        Start from the previous fit.
+    n_threads : int or None, default=None
+        None uses as many as OpenMP allows. The result does not depend on it.
+    verbose : int, default=0
+        Show a progress bar if positive.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (1, n_features)
+        It is 0 for the `label_features`.
+    intercept_ : ndarray of shape (1,)
+    label_coef_ : ndarray of shape (1, n_label_features)
+        Their effects on the log-odds that a positive gets its label, in the order in
+        which they were listed.
+    label_intercept_ : ndarray of shape (1,)
+    label_frequency_ : float
+        c, estimated or as given. For case-control samples, the labeled share of the
+        positives in both together, which depends on their sizes.
+    class_prior_ : float
+        P(y=1) in the population.
+    unlabeled_prior_ : float
+        The share of positives among the unlabeled rows.
+    risk_ : float
+        The mean negative log-likelihood of the labels, without the penalty.
+    n_iter_ : int
+        Newton steps over all rows.
+    converged_ : bool
+    classes_ : ndarray of shape (2,)
+        The unlabeled and the labeled value of y.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Set when X has column names that are strings.
+
+    References
+    ----------
+    Wawrzeńczyk, A. and Mielniczuk, J. (2022). Revisiting strategies for fitting
+    logistic regression for positive and unlabeled data. AMCS 32(2).
+
+    MacKay, D. (1992). The evidence framework applied to classification networks. Neural
+    Computation 4(5).
+
+    Minka, T. (2001). Expectation propagation for approximate Bayesian inference. UAI.
+
+    Examples
+    --------
+    >>> from pufast import PULogisticRegression
+    >>> from pufast.datasets import make_pu_classification
+    >>> X, s, y = make_pu_classification(50_000, label_frequency=0.3, random_state=0)
+    >>> round(PULogisticRegression().fit(X, s).label_frequency_, 1)
+    0.3
+    """
+
+    _traits = rules.LOGISTIC
+    coef_: Floats
+    intercept_: Floats
+
+    def __init__(
+        self,
+        C: float | str = "auto",
+        l1_ratio: float = 0.0,
+        *,
+        label_frequency: Any = None,
+        class_prior: float | Interval | None = None,
+        sampling: Scheme = "single",
+        label_features: Any = None,
+        robust: bool = False,
+        fit_intercept: bool = True,
+        tol: float = 1e-5,
+        max_iter: int = 200,
+        warm_start: bool = False,
+        n_threads: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.label_frequency = label_frequency
+        self.class_prior = class_prior
+        self.sampling = sampling
+        self.label_features = label_features
+        self.robust = robust
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.n_threads = n_threads
+        self.verbose = verbose
+
+    def coef_interval(self, level: float = 0.95) -> Floats:
+        """Each coefficient's (low, high) interval: shape (n_features, 2).
+
+        It allows for c being estimated. It is NaN where nothing was estimated, as for a
+        constant column or one of the `label_features`.
+        """
+        return coefficient_intervals(self._fitted(), level)
+
+    def _check_parameters(self) -> Traits:
+        lasso = check_number("l1_ratio", self.l1_ratio, 0, 1, "[]") > 0
+        if not isinstance(self.C, str):
+            C = check_number("C", self.C, 0)
+            traits = (
+                rules.NUMERIC_C | rules.NO_PENALTY if math.isinf(C) else rules.NUMERIC_C
+            )
+        elif self.C == "auto":
+            traits = rules.AUTO
+        else:
+            raise ValueError(f'C must be "auto" or a positive number; got {self.C!r}.')
+        return traits | rules.L1 if lasso else traits
+
+    def _run(self, plan: Plan) -> Result:
+        design, kept = plan.design, plan.data.kept
+        if len(plan.labelling):
+            pooled = plan.request.scheme.pooled
+            design = with_labelling(design, plan.labelling, plan.allowed, pooled)
+        with plan.progress("Newton") as monitor:
+            options: Any = {
+                "tol": self.tol,
+                "max_iter": self.max_iter,
+                "monitor": monitor,
+            }
+            start = plan.warm_start(design, plan.c)
+            if plan.method == "evidence":
+                found = fit_by_evidence(design, plan.allowed, start=start, **options)
+            elif plan.method == "held-out":
+                # No warm start: an earlier fit may have seen the rows that are held out.
+                found = fit_wide(plan.data, design, plan.allowed, **options)
+            else:
+                penalty = elastic_net(design, float(self.C), float(self.l1_ratio))
+                found = fit_penalised(design, penalty, plan.c, start=start, **options)
+
+        def make_predictor(found: Estimate, shift: float) -> Linear:
+            return Linear.of_fit(design, found.solution.theta, kept, shift)
+
+        result = likelihood_result(plan, design, found, make_predictor, plan.labelling)
+        return _with_coefficients(result, design, kept)
+
+
+def _with_coefficients(result: Result, design: Design, kept: Kept) -> Result:
+    """Record which of the caller's columns the intervals and the propensity are of."""
+    model, uncertainty, propensity = (
+        result.predictor,
+        result.uncertainty,
+        result.propensity,
+    )
+    if not uncertainty.reason:
+        model = replace(model, deviations=np.sqrt(design.moments.variance))
+        uncertainty.variance[:, design.labelling_columns] = np.nan
+    if propensity:
+        propensity = propensity._replace(columns=kept.outer(propensity.columns))
+    return replace(result, predictor=model, propensity=propensity, kept=kept)

@@ -1,0 +1,256 @@
+"""The public functions that ask a fitted model about rows, or about its coefficients."""
+
+from typing import Any
+
+import numpy as np
+
+from pufast._audit.counts import count_audited
+from pufast._audit.draw import draw_rows, score_rows
+from pufast._counts import count_modelled
+from pufast._data.arguments import (
+    check_count,
+    check_flag,
+    check_level,
+    check_random_state,
+)
+from pufast._data.data import read_again
+from pufast._estimators.base import check_model
+from pufast._reports.coefficients import coefficient_table
+from pufast._reports.table import Table, count_format
+from pufast._types import Floats, Input
+
+MILESTONES = 0.5, 0.8  # the recalls that the note of `gains` and its figure point out
+_PU_MODEL = "predict_unlabeled_proba", "pufast classifier with a label frequency"
+
+
+def count_hidden(
+    model: object,
+    X: Input,
+    y: Input,
+    *,
+    by: Input = None,
+    sample_weight: Input = None,
+    level: float = 0.95,
+) -> dict[str, np.ndarray]:
+    """Count the positives among the unlabeled rows, with an interval.
+
+    Parameters
+    ----------
+    model : fitted classifier, or a Pipeline that ends in one
+        With an `AuditedClassifier`, the count rests on the audit's random draw, and X
+        and y must be the rows that it was fitted to, in the same order. With any other
+        pufast model, it rests on that model's assumptions, which real labels often
+        break.
+    X : array, DataFrame, sparse matrix or Dask collection
+    y : array-like of shape (n_samples,)
+        The observed labels, coded as in `fit`.
+    by : array-like of shape (n_samples,) or None, default=None
+        Each row's group, matched by position. It need not be a feature. Missing values
+        form a last group.
+    sample_weight : array-like of shape (n_samples,) or None, default=None
+        How many rows each row counts as. The weights of `fit` are not remembered. If
+        the model is `robust`, they are sampling weights, and the counts are totals in
+        the population.
+    level : float, default=0.95
+        Of the interval.
+
+    Returns
+    -------
+    table : dict of arrays
+        It prints as a table, and `pandas.DataFrame(table)` converts it. There is one
+        row, or one for each sorted value of `by`; the groups add up to the total.
+
+        - `group`: the value of `by`, or "all".
+        - `rows`, `labeled`: how many rows there are, and how many have a label.
+        - `hidden`, `low`, `high`: the positives without a label, and the interval for
+          that number. Its ends are NaN if the model has no intervals.
+        - `prevalence`: (labeled + hidden) / rows. After a case-control fit, the share
+          of positives in the unlabeled rows, which are the population's sample.
+
+    Examples
+    --------
+    >>> from pufast import PULogisticRegression, count_hidden
+    >>> from pufast.datasets import make_pu_classification
+    >>> X, s, y = make_pu_classification(5000, 3, random_state=0)
+    >>> table = count_hidden(PULogisticRegression().fit(X, s), X, s, by=X[:, 0] > 0)
+    >>> table["group"].tolist()
+    [False, True]
+    >>> bool(table["low"][1] < (y - s)[X[:, 0] > 0].sum() < table["high"][1])
+    True
+    """
+    result, level = check_model(model, *_PU_MODEL), check_level(level)
+    data = read_again(X, y, sample_weight, result.classes)
+    groups, *codes = (np.array(["all"], object),) if by is None else data.encode(by)
+    if result.audit:
+        counts = count_audited(result, data, level, groups, *codes)
+    else:
+        counts = count_modelled(result, data, level, len(groups), *codes)
+    labeled, unlabeled, hidden, (low, high), basis = counts
+    if sample_weight is None:
+        labeled, unlabeled = labeled.astype(np.int64), unlabeled.astype(np.int64)
+    rows = labeled + unlabeled
+    with np.errstate(invalid="ignore"):  # a group with no weight has no prevalence
+        prevalence = result.sampling.prevalence(labeled, hidden, unlabeled)
+    columns = {"group": groups, "rows": rows, "labeled": labeled}
+    columns |= {"hidden": hidden, "low": low, "high": high, "prevalence": prevalence}
+    formats = dict.fromkeys(["rows", "labeled"], count_format(rows))
+    formats |= dict.fromkeys(
+        ["hidden", "low", "high"], count_format(np.fmax(hidden, high))
+    )
+    note = f"low to high is a {100 * level:g}% interval for hidden. "
+    return Table(columns, formats | {"prevalence": ".4f"}, note + basis)
+
+
+def draw_audit(
+    model: object,
+    X: Input,
+    y: Input,
+    n: int,
+    *,
+    sample_weight: Input = None,
+    random_state: Any = None,
+) -> Floats:
+    """Draw n unlabeled rows at random, whose true class is then to be checked.
+
+    More are drawn where the model is unsure, and where weights are large. Every
+    unlabeled row has a chance, so the count holds even if the model is wrong. The
+    drawn rows are also balanced, to resemble the others in their features.
+
+    Parameters
+    ----------
+    model : fitted pufast classifier, or a Pipeline that ends in one
+    X : array, DataFrame, sparse matrix or Dask collection
+    y : array-like of shape (n_samples,)
+        The observed labels, coded as in `fit`.
+    n : int
+        How many rows to draw.
+    sample_weight : array-like of shape (n_samples,) or None, default=None
+        The weights that the count will use. A row of weight 0 is never drawn.
+    random_state : int, Generator, RandomState or None, default=None
+        None is a fixed seed, so that running a script again draws the same rows.
+
+    Returns
+    -------
+    audit_weight : ndarray of shape (n_samples,)
+        The number of unlabeled rows of X that each drawn row stands for, which is 1 /
+        its chance of being drawn; 0 for the other rows. `sample_weight` is not
+        multiplied in. Keep it, and pass it to `AuditedClassifier.fit`.
+
+    Examples
+    --------
+    >>> from pufast import PULogisticRegression, draw_audit
+    >>> from pufast.datasets import make_pu_classification
+    >>> X, s, _ = make_pu_classification(5000, 3, random_state=0)
+    >>> weight = draw_audit(PULogisticRegression().fit(X, s), X, s, 200)
+    >>> int((weight > 0).sum()), bool(weight.sum() == (s == 0).sum())
+    (200, True)
+    """
+    result = check_model(model, *_PU_MODEL)
+    n, rng = check_count("n", n), check_random_state(random_state)
+    return draw_rows(result, read_again(X, y, sample_weight, result.classes), n, rng)
+
+
+def gains(model: object, X: Input, y: Input) -> dict[str, np.ndarray]:
+    """Rank the unlabeled rows, and say how many hidden positives the first ones hold.
+
+    The figures are expectations under the model's probabilities. Those can be far off
+    on real labels, unless the model is an `AuditedClassifier`.
+
+    Parameters
+    ----------
+    model : fitted pufast classifier, or a Pipeline that ends in one
+    X : array, DataFrame, sparse matrix or Dask collection
+    y : array-like of shape (n_samples,)
+        The observed labels, coded as in `fit`.
+
+    Returns
+    -------
+    table : dict of arrays
+        It prints as a table, and has an entry for each unlabeled row, best first.
+
+        - `row`: its position in X.
+        - `probability`: its chance of being positive, from `predict_unlabeled_proba`.
+        - `found`: the positives expected in this row and those before it.
+        - `precision`: `found` as a share of those rows.
+        - `recall`: `found` as a share of all hidden positives; NaN if there are none.
+
+    Examples
+    --------
+    >>> from pufast import PULogisticRegression, gains
+    >>> from pufast.datasets import make_pu_classification
+    >>> X, s, y = make_pu_classification(5000, 3, random_state=0)
+    >>> table = gains(PULogisticRegression().fit(X, s), X, s)
+    >>> contact = table["row"][: table["recall"].searchsorted(0.8) + 1]
+    >>> print(f"{y[contact].sum() / (y - s).sum():.1f}")
+    0.8
+    """
+    result = check_model(model, *_PU_MODEL)
+    data = read_again(X, y, None, result.classes)
+    labeled, _, score, probability = score_rows(result, data)
+    rows = np.flatnonzero(~labeled)
+    # The score parts rows whose probabilities round to the same 0 or 1.
+    rows = rows[np.lexsort((-score[rows], -probability[rows]))]
+    found = np.cumsum(probability[rows])
+    with np.errstate(invalid="ignore"):
+        recall = found / found[-1:]
+    columns = {"row": rows, "probability": probability[rows], "found": found}
+    columns |= {"precision": found / np.arange(1, len(rows) + 1), "recall": recall}
+    formats = dict.fromkeys(columns, ".3f") | {"row": "d", "found": ",.1f"}
+    marks = milestones(recall).items()
+    text = " and ".join(f"{share:.0%} in the first {n:,}" for share, n in marks)
+    notes = [f"Of the hidden positives, expect {text}."] if text else []
+    if not result.audit:
+        notes.append("These figures rest on the model alone, without an audit.")
+    return Table(columns, formats, " ".join(notes))
+
+
+def milestones(recall: Floats) -> dict[float, int]:
+    """How many rows it takes to reach each of `MILESTONES`."""
+    if not (recall > 0).any():
+        return {}
+    return {share: int(recall.searchsorted(share)) + 1 for share in MILESTONES}
+
+
+def coef_table(
+    model: object, level: float = 0.95, *, labelling: bool = False
+) -> dict[str, np.ndarray]:
+    """Each feature's coefficient, with its interval, odds ratio and p-value.
+
+    Parameters
+    ----------
+    model : fitted linear model, or a Pipeline that ends in one
+        Of an `AuditedClassifier`, the first stage is shown.
+    level : float, default=0.95
+        Of the intervals.
+    labelling : bool, default=False
+        Give the effects of the `label_features` on the chance of a label instead. A
+        `PUSmoothClassifier` has those too.
+
+    Returns
+    -------
+    table : dict of arrays
+        It prints as a table, and `pandas.DataFrame(table)` converts it. There is a row
+        for each feature, and none for the intercept. What a model cannot give is NaN.
+
+        - `feature`: its name.
+        - `coef`, `std_error`: the change in the log-odds of being positive for one
+          unit of the feature, and its standard error.
+        - `low`, `high`: the interval for `coef`. Take `exp` for that of the odds ratio.
+        - `odds_ratio`: exp(`coef`).
+        - `p_value`: two-sided, against a coefficient of 0. It is below 1 - `level` just
+          when the interval leaves out 0.
+
+    Examples
+    --------
+    >>> from pufast import PULogisticRegression, coef_table
+    >>> from pufast.datasets import make_pu_classification
+    >>> X, s, _ = make_pu_classification(5000, 3, random_state=0)
+    >>> table = coef_table(PULogisticRegression().fit(X, s))
+    >>> table["feature"].tolist()
+    ['x0', 'x1', 'x2']
+    """
+    if check_flag("labelling", labelling):
+        result = check_model(model, "label_coef_", "model with label_features")
+    else:
+        result = check_model(model, "coef_", "linear model")
+    return coefficient_table(result, check_level(level), labelling)

@@ -1,0 +1,1 @@
+"""What a fit gives: one immutable `Result`, and its form as plain values."""

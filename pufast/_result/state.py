@@ -1,0 +1,154 @@
+"""A `Result` as plain numbers, arrays and dicts, which name no private class.
+
+Pickles and JSON files both hold this state, beside the public fitted attributes. Its keys
+are a stored format, so none may change its meaning. A key that an earlier release did not
+write has a default here, under which the model answers as it did then.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from pufast._data.data import Kept
+from pufast._data.features import Schema
+from pufast._data.tables import Column
+from pufast._design.view import Basis, Term
+from pufast._inference.propensity import Propensity
+from pufast._inference.sampling import CaseControl, Sampling
+from pufast._inference.sandwich import Survey
+from pufast._inference.uncertainty import Uncertainty
+from pufast._result.predictors import GAM, Calibrated, Linear, Predictor
+from pufast._result.result import (
+    UNKNOWN,
+    Audit,
+    AuditTotal,
+    CheckedRows,
+    Fingerprint,
+    Result,
+    SecondStage,
+)
+from pufast._smooth.effects import Covariance, Effects
+
+_EMPTY = np.empty(0)
+
+
+def to_state(result: Result) -> dict[str, Any]:
+    """All that a result holds beyond its public attributes, and beyond an audit."""
+    state: dict[str, Any] = {}
+    predictor, sampling = result.predictor, result.sampling
+    if isinstance(predictor, GAM):
+        basis = _plain(predictor.basis)
+        del basis["leave_out"]
+        state["_columns"] = [*map(_plain, result.schema.columns)]
+        state["_basis"] = basis | {"terms": [*map(_plain, basis["terms"])]}
+        state["_class_coef"], state["_intercept"] = predictor.coef, predictor.intercept
+        state["_effects"] = _plain(predictor.effects)
+        state["_posterior"] = _plain(predictor.covariance)
+    if sampling is UNKNOWN:
+        return state
+    if isinstance(predictor, Linear):
+        state["_kept"], state["_deviations"] = result.kept.columns, predictor.deviations
+    return state | {
+        "_shift": sampling.shift or None,
+        "_known": sampling.known,
+        "_unlabeled_shift": sampling.unlabeled_shift,
+        "_total_weight": result.fingerprint.weight,
+        "_labeled_share": result.fingerprint.share,
+        "_fitted_risk": result.fingerprint.risk,
+        "_uncertainty": {
+            field.name: getattr(result.uncertainty, field.name)
+            for field in fields(Uncertainty)
+        },
+        "_labelling": _plain(result.propensity),
+        "_survey": _plain(result.survey),
+    }
+
+
+def from_state(model: str, state: Mapping[str, Any]) -> Result:
+    """The inverse, from an estimator's parameters, public attributes and `to_state`.
+
+    The public attributes alone will do, as for a model that a caller made by hand.
+    """
+    get = state.get
+    columns = [Column(**column) for column in get("_columns", ())]
+    schema = Schema(model, get("n_features_in_"), get("feature_names_in_"), columns)
+    sampling = UNKNOWN
+    if "label_frequency_" in state:
+        sampling = (Sampling if get("_shift") is None else CaseControl)(
+            state["label_frequency_"],
+            get("class_prior_", math.nan),
+            get("unlabeled_prior_", math.nan),
+            get("_shift") or 0.0,
+            get("_known", "nothing"),
+            get("_unlabeled_shift", 0.0),
+        )
+    undefined = {"kind": "undefined", "reason": f"{model} gives none"}
+    fingerprint = Fingerprint(
+        get("_total_weight", math.nan),
+        get("_labeled_share", sampling.c * sampling.prior),
+        get("_fitted_risk", get("risk_", math.nan)),
+    )
+    return Result(
+        schema,
+        get("classes_", _EMPTY),
+        _predictor(state),
+        sampling,
+        Uncertainty(**get("_uncertainty", undefined)),
+        fingerprint,
+        {name: value for name, value in state.items() if name.endswith("_")},
+        get("n_threads", 1),
+        Kept(get("_kept"), schema.width or 0),
+        Propensity(**state["_labelling"]) if get("_labelling") else None,
+        Survey(**state["_survey"]) if get("_survey") else None,
+    )
+
+
+def audit_to_state(audit: Audit | None) -> dict[str, Any]:
+    stage, checked, total, new_rows_count = audit or (None, None, None, {})
+    return {
+        "_second_stage": _plain(stage),
+        "_audit": _plain(checked),
+        "_estimate": _plain(total),
+        "_new_rows_count": dict(new_rows_count),
+    }
+
+
+def audit_from_state(state: Mapping[str, Any]) -> Audit | None:
+    if not state.get("_audit"):
+        return None
+    return Audit(
+        SecondStage(**state["_second_stage"]),
+        CheckedRows(**state["_audit"]),
+        AuditTotal(**state["_estimate"]),
+        state.get("_new_rows_count", {}),
+    )
+
+
+def basis_from_state(plain: Mapping[str, Any]) -> Basis:
+    terms = tuple(Term(**term) for term in plain["terms"])
+    return Basis(terms, plain["axes"], plain["scales"], plain["centres"])
+
+
+def _plain(record: Any) -> dict[str, Any]:
+    return {} if record is None else record._asdict()
+
+
+def _predictor(state: Mapping[str, Any]) -> Predictor:
+    if "_basis" in state:
+        return GAM(
+            basis_from_state(state["_basis"]),
+            state["_class_coef"],
+            state["_intercept"],
+            Effects(**state["_effects"]),
+            Covariance(**state["_posterior"]),
+        )
+    if "knot_scores_" in state:
+        return Calibrated(*(state[f"{field.name}_"] for field in fields(Calibrated)))
+    if "coef_" in state:
+        model = state["coef_"], state.get("intercept_", _EMPTY)
+        fit_intercept = bool(state.get("fit_intercept", True))
+        return Linear(*model, fit_intercept, state.get("_deviations", _EMPTY))
+    return Predictor()

@@ -1,1 +1,0 @@
-"""Turn what callers pass into what the designs take, or say why not."""
