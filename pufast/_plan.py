@@ -32,7 +32,7 @@ from pufast._data.capacity import (
     check_workspace,
 )
 from pufast._data.data import ANYTHING, NUMBERS, TABLE, Data
-from pufast._data.groups import check_groups, encode_groups
+from pufast._data.labels import check_groups, encode_groups
 from pufast._design.design import Design
 from pufast._inference.sampling import CaseControl, Sampling
 from pufast._inference.sandwich import Survey
@@ -42,8 +42,7 @@ from pufast._rules import Rule, Traits
 from pufast._selection.routing import route
 from pufast._solvers.joint.dccp import MAX_ENTRIES, MAX_ROWS
 from pufast._solvers.minimize import null_model
-from pufast._solvers.result import Monitor
-from pufast._solvers.second_order import MAX_MATRIX_FEATURES, is_matrix_free
+from pufast._solvers.result import MAX_MATRIX_FEATURES, Limits, is_matrix_free
 from pufast._types import Flags, Floats, Indices, Input, Interval, Matrix
 from pufast._warnings import warn
 
@@ -65,6 +64,7 @@ class Request(NamedTuple):
     fit_intercept: bool
     n_threads: int | None
     verbose: int
+    limits: Limits
     # The coefficients, the intercept and c of an earlier fit, for a warm start.
     previous: tuple[Floats, float, float] | None = None
 
@@ -142,10 +142,10 @@ class Plan:
         return start if risk.value(start) <= risk.value(null_model(design, c)) else None
 
     @contextmanager
-    def progress(self, name: str, total: int | None = None) -> Iterator[Monitor | None]:
-        """A monitor that advances a bar, or None when not verbose."""
+    def progress(self, name: str, total: int | None = None) -> Iterator[Limits]:
+        """The solvers' limits. With `verbose`, their monitor advances a bar."""
         if not self.request.verbose:
-            yield None
+            yield self.request.limits
             return
         from tqdm.auto import tqdm
 
@@ -161,7 +161,7 @@ class Plan:
                 bar.set_postfix(risk=f"{risk:.6f}", c=f"{c:.4f}", refresh=False)
                 bar.update()
 
-            yield advance
+            yield self.request.limits._replace(monitor=advance)
 
 
 def check_request(
@@ -169,8 +169,8 @@ def check_request(
 ) -> Request:
     """`traits` are those that only the estimator knows of, such as its solver."""
     get = parameters.get  # of those that an estimator lacks, each has its default
-    check_number("tol", get("tol", 0), 0, closed="[)")
-    check_count("max_iter", get("max_iter", 1))
+    tol = check_number("tol", get("tol", 0), 0, closed="[)")
+    limits = Limits(tol, check_count("max_iter", get("max_iter", 1)))
     check_flag("warm_start", get("warm_start", False))
     check_threads(n_threads := get("n_threads", 1))
     if not isinstance(verbose := get("verbose", 0), bool):
@@ -193,7 +193,7 @@ def check_request(
         (rules.DASK, is_dask(X)),
         (rules.SPARSE, sparse.issparse(X)),
     )
-    rest = get("label_features"), fit_intercept, n_threads, verbose
+    rest = get("label_features"), fit_intercept, n_threads, verbose, limits
     request = Request(model, traits, scheme, known, value, *rest)
     refuse(model, traits, X, name=request.argument, value=value)
     if value is None or is_estimator:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pufast._data.arguments import NO_DASK
 from pufast._data.tables import NO_SPARSE
 from pufast._solvers.joint.dccp import MAX_ENTRIES, MAX_ROWS
-from pufast._solvers.second_order import MAX_MATRIX_FEATURES
+from pufast._solvers.result import MAX_MATRIX_FEATURES
 
 Traits = frozenset[str]
 MAX_TABLE_COLUMNS = 500

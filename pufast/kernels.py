@@ -44,8 +44,8 @@ from pufast._design.moments import measure, memory_design
 from pufast._objective import Objective
 from pufast._penalties import elastic_net
 from pufast._solvers.joint.step_in_c import StepInC
-from pufast._solvers.result import Status
-from pufast._solvers.second_order import newton_solver
+from pufast._solvers.minimize import newton_solver
+from pufast._solvers.result import Limits, Status
 from pufast._solvers.stopping import conclude
 from pufast._theta import COEF, INTERCEPT, LINEAR, LOG_C, frequency, make_theta
 from pufast._types import Floats, Input
@@ -261,7 +261,7 @@ def irls(
         linear[COEF] *= design.inverse_scale
     objective = Objective(design, elastic_net(design, check_number("C", C, 0)), linear)
     tol = check_number("tol", tol, 0, closed="[)")
-    solver = newton_solver(objective, tol, check_count("max_iter", max_iter))
+    solver = newton_solver(objective, Limits(tol, check_count("max_iter", max_iter)))
     result = solver.solve(_start(design, theta))
     converged = conclude(objective, result).status == Status.CONVERGED
     return *design.to_model(result.theta), converged

@@ -20,9 +20,9 @@ from bench.data.newsgroups import load_corpus
 from bench.data.tasks import DEFAULT_DATA, load_table
 from pufast import PULogisticRegression, PULogisticRegressionCV
 from pufast._data.data import read
-from pufast._design.columns import Columns
 from pufast._inference.sampling import CaseControl
-from pufast._solvers.paths import penalty_grid, penalty_path
+from pufast._solvers.minimize import penalty_grid, penalty_path
+from pufast._solvers.proximal import Columns
 from pufast._solvers.result import Status
 from pufast.datasets import hide_labels
 

@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 from scipy.special import expit, logit
 
-from pufast._audit.correction import SCORE_MEANS, scaled_directions, take_features
+from pufast._audit.second_stage import SCORE_MEANS, scaled_directions, take_features
 from pufast._data.data import Batch, Data, concatenate
 from pufast._result.result import Result
 from pufast._types import Flags, Floats, Indices

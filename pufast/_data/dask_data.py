@@ -22,7 +22,6 @@ from pufast._data.dask_order import (
 )
 from pufast._data.data import TABLE, Data, Targets, dense_part
 from pufast._data.features import Schema, check_numeric_columns, warn_of_codes
-from pufast._data.groups import encode_groups
 from pufast._data.labels import (
     as_labels,
     as_weights,
@@ -30,6 +29,7 @@ from pufast._data.labels import (
     check_classes,
     check_weights,
     distinct_labels,
+    encode_groups,
     encode_labels,
     match_labels,
 )

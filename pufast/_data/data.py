@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
+from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -26,8 +27,12 @@ from pufast._data.features import (
     read_numbers,
     take_rows,
 )
-from pufast._data.groups import encode_groups
-from pufast._data.labels import check_targets, check_weights, match_labels
+from pufast._data.labels import (
+    check_targets,
+    check_weights,
+    encode_groups,
+    match_labels,
+)
 from pufast._data.tables import read_table
 from pufast._design.block import Block
 from pufast._design.design import Design
@@ -293,12 +298,14 @@ def read(
     model: str = "",
     form: str = NUMBERS,
     categorical: Any = None,
+    metadata: Mapping[str, Any] = MappingProxyType({}),
 ) -> Data:
     """The arguments of `fit`, for the estimator called `model`."""
     if is_dask(X):
         from pufast._data.dask_data import read_partitions
 
-        return read_partitions(X, y, sample_weight, model, form, categorical)
+        data = read_partitions(X, y, sample_weight, model, form, categorical)
+        return replace(data, metadata=metadata)
     if form == NUMBERS:
         rows, schema = read_numbers(X, model)
     elif form == TABLE:
@@ -308,7 +315,7 @@ def read(
         has_columns = len(getattr(rows, "shape", ())) == 2
         schema = Schema.of(rows, model) if has_columns else Schema(model)
     targets = check_targets(y, sample_weight, count_rows(rows))
-    return Data(rows, *targets, schema, form, X)
+    return Data(rows, *targets, schema, form, X, metadata)
 
 
 def read_again(X: Input, y: Input, sample_weight: Input, classes: np.ndarray) -> Data:

@@ -7,24 +7,10 @@ from pufast._theta import LOG_C
 
 cimport numpy as cnp
 
-from pufast._design.design cimport Design
 from pufast._kernels.arrays cimport doubles
 from pufast._kernels.runtime cimport kernels
-from pufast._kernels.types cimport GRADIENT_AT, HESSIAN, RISK, Query, sums_size
-from pufast._theta cimport theta_size
 
 cnp.import_array()
-
-
-def mean_hessian(Design design, theta):
-    """The whole matrix, in standardised coordinates."""
-    cdef Py_ssize_t m = theta_size(design.n_features)
-    result = np.empty(sums_size(HESSIAN, design.n_features))
-    cdef double* sums = doubles(result, result.size)
-    cdef Query query = Query(HESSIAN, RISK, doubles(theta, m), NULL, NULL)
-    with nogil:
-        design.means(query, sums)
-    return result[GRADIENT_AT + m :].reshape(m, m)
 
 
 cdef class Curvature:

@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils.metaestimators import available_if
 
-from pufast._audit.fit import audit_result
-from pufast._data.data import read_again
+from pufast._audit.second_stage import audit_result
+from pufast._data.data import ANYTHING, read_again
 from pufast._estimators.base import (
     IntervalClassifier,
     PUClassifier,
@@ -24,7 +24,6 @@ from pufast._reports.coefficients import explain
 from pufast._reports.summary import Summary
 from pufast._result.result import Result
 from pufast._result.state import audit_from_state, audit_to_state
-from pufast._selection.classifiers import input_tags
 from pufast._selection.routing import route
 from pufast._types import Input
 
@@ -32,15 +31,6 @@ _NO_AUDIT = (
     "There was no audit, so these are the estimator's own answers. Choose rows to "
     "check with draw_audit, and pass their classes to fit as audit."
 )
-# The fitted attributes that come from the first stage, and from any Pipeline around it.
-_INHERITED = (
-    "classes_",
-    "converged_",
-    "label_frequency_",
-    "class_prior_",
-    "unlabeled_prior_",
-)
-_SEEN = "n_features_in_", "feature_names_in_"
 
 
 class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
@@ -108,6 +98,8 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
     True
     """
 
+    _form = ANYTHING
+
     def __init__(self, estimator: Any = None) -> None:
         self.estimator = estimator
 
@@ -148,28 +140,30 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
         metadata = self._check_metadata(groups, params)
         if sample_weight is not None:
             metadata["sample_weight"] = sample_weight
-        given = _check_estimator(self.estimator)
+        given = PULogisticRegression() if self.estimator is None else self.estimator
+        final = open_pipeline(given)[1]
+        if isinstance(final, AuditedClassifier) or not isinstance(final, PUClassifier):
+            raise ValueError(
+                "estimator must be a pufast classifier with a label frequency, such as "
+                "PULogisticRegression(), or a Pipeline that ends in one; got "
+                f"{given!r}. PUCalibratedClassifier makes one of any classifier."
+            )
         estimator = clone(given).fit(X, y, **route(given, "fit", metadata))
-        result, final = _first_stage(estimator), open_pipeline(estimator)[1]
-        found = {name: getattr(final, name) for name in _INHERITED}
-        found |= {
-            name: getattr(estimator, name) for name in _SEEN if hasattr(estimator, name)
-        }
-        found |= {"estimator_": estimator, "n_audited_": 0}
+        result = _first_stage(estimator)
         if audit is not None:
             data = read_again(X, y, sample_weight, result.classes)
-            is_frozen = final is open_pipeline(given)[1]
-            result, converged = audit_result(
-                result, data, audit, audit_weight, is_frozen
-            )
-            assert result.audit is not None
-            total = result.audit.total
-            c, prior = total.estimates(result.sampling, total.hidden)
-            found["label_frequency_"], found["class_prior_"] = c, prior
-            found["unlabeled_prior_"] = total.hidden / total.unlabeled
-            found["n_audited_"] = len(result.audit.checked.rows)
-            found["converged_"] = final.converged_ and converged
-        return keep_result(self, result, found)
+            is_frozen = open_pipeline(estimator)[1] is final
+            result = audit_result(result, data, audit, audit_weight, is_frozen)
+        attributes = result.estimates() | {
+            "estimator_": estimator,
+            "classes_": result.classes,
+            "converged_": result.details["converged_"],
+            "n_audited_": len(result.audit.checked.rows) if result.audit else 0,
+        }
+        for name in "n_features_in_", "feature_names_in_":  # of any Pipeline's X
+            if hasattr(estimator, name):
+                attributes[name] = getattr(estimator, name)
+        return keep_result(self, result, attributes)
 
     @available_if(lambda self: hasattr(open_pipeline(self.estimator)[1], "explain"))
     def explain(self, X: Input) -> dict[str, np.ndarray]:
@@ -197,24 +191,6 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
 
     def _private_state(self, result: Result) -> dict[str, Any]:
         return audit_to_state(result.audit)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        if self.estimator is not None:
-            tags.input_tags = input_tags(self.estimator)
-        return tags
-
-
-def _check_estimator(estimator: Any) -> Any:
-    given = PULogisticRegression() if estimator is None else estimator
-    final = open_pipeline(given)[1]
-    if isinstance(final, AuditedClassifier) or not isinstance(final, PUClassifier):
-        raise ValueError(
-            "estimator must be a pufast classifier with a label frequency, such as "
-            "PULogisticRegression(), or a Pipeline that ends in one; got "
-            f"{given!r}. PUCalibratedClassifier makes one of any classifier."
-        )
-    return given
 
 
 def _first_stage(estimator: Any) -> Result:

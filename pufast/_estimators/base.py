@@ -19,17 +19,18 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
 from pufast import _rules as rules
-from pufast._data.arguments import check_random_state, is_dask
-from pufast._data.data import Batch, Data, read, read_again
+from pufast._data.arguments import is_dask
+from pufast._data.data import NUMBERS, Batch, read, read_again
 from pufast._kernels.per_row import both_probabilities
 from pufast._loss import loss_values
 from pufast._plan import Plan, check_request, make_plan, refuse
 from pufast._reports.summary import summarize
-from pufast._result.predictors import Linear, Predictor
+from pufast._result.predictors import Linear
 from pufast._result.result import Result, Scores
 from pufast._result.state import from_state, to_state
 from pufast._rules import Traits
 from pufast._selection.routing import add_child, is_routing
+from pufast._selection.scores import input_tags
 from pufast._types import Floats, Input, Interval
 
 # The parameters that may hold an object, and the method of it that `fit` calls.
@@ -46,6 +47,7 @@ class Estimator(BaseEstimator):
     """A subclass declares its parameters and `_traits`, and fits a plan in `_run`."""
 
     _traits: ClassVar[Traits] = rules.OTHER_MODEL
+    _form: Any = NUMBERS  # what X must be
     # So that groups meant for an outer splitter need no request here.
     __metadata_request__fit: ClassVar[dict[str, bool | None]] = {"groups": False}
     classes_: np.ndarray
@@ -84,15 +86,13 @@ class Estimator(BaseEstimator):
         request = request._replace(previous=self._previous_fit())
         metadata = self._check_metadata(groups, params)
         self._forget()
-        data = replace(self._read(X, y, sample_weight), metadata=metadata)
+        categorical = getattr(self, "categorical_features", None)
+        data = read(X, y, sample_weight, name, self._form, categorical, metadata)
         return keep_result(self, self._run(make_plan(request, data)))
 
     def _check_parameters(self) -> Traits:
         """Check those that only this estimator has, and say what they amount to."""
         return frozenset()
-
-    def _read(self, X: Input, y: Input, sample_weight: Input) -> Data:
-        return read(X, y, sample_weight, type(self).__name__)
 
     def _run(self, plan: Plan) -> Result:
         raise NotImplementedError
@@ -140,9 +140,7 @@ class Estimator(BaseEstimator):
         if (result := self.__dict__.get("_result")) is not None:
             return result
         check_is_fitted(self)
-        return self._assemble(
-            self.__dict__
-        )  # the caller has set the attributes by hand
+        return self._assemble(self.__dict__)  # a caller has set them by hand
 
     def _assemble(self, state: Mapping[str, Any]) -> Result:
         return from_state(type(self).__name__, state)
@@ -168,15 +166,12 @@ class Estimator(BaseEstimator):
     def __setattr__(self, name: str, value: Any) -> None:
         """A caller may assign to `coef_`, `n_threads` and the like after a fit."""
         super().__setattr__(name, value)
-        self._follow_attributes()
+        if "_result" in self.__dict__:
+            Estimator.__setstate__(self, Estimator.__getstate__(self))
 
     def __delattr__(self, name: str) -> None:
         super().__delattr__(name)
-        self._follow_attributes()
-
-    def _follow_attributes(self) -> None:
-        if "_result" in self.__dict__:
-            Estimator.__setstate__(self, Estimator.__getstate__(self))
+        Estimator.__setstate__(self, Estimator.__getstate__(self))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
@@ -185,24 +180,9 @@ class Estimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags = ClassifierTags(multi_class=False)  # y has two values
         tags.target_tags.required = tags.input_tags.sparse = True
+        if self._form != NUMBERS and getattr(self, "estimator", None) is not None:
+            tags.input_tags = input_tags(self.estimator)
         return tags
-
-
-class FrequencyEstimator(Estimator):
-    """An estimator of c alone, which a subclass finds in `_estimate`."""
-
-    random_state: Any
-    label_frequency_: float
-
-    def _run(self, plan: Plan) -> Result:
-        c = self._estimate(plan.data, check_random_state(self.random_state))
-        # Every labeled row is positive, so c cannot be below their share.
-        return Result.of_fit(
-            plan, Predictor(), plan.sampling(min(max(c, plan.share), 1.0))
-        )
-
-    def _estimate(self, data: Data, rng: np.random.Generator) -> float:
-        raise NotImplementedError
 
 
 class Classifier(ClassifierMixin, Estimator):

@@ -1,7 +1,6 @@
 """Probabilities of the true class from any classifier of the labels."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,21 +8,19 @@ from sklearn.base import MetaEstimatorMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from pufast._data.arguments import check_random_state
-from pufast._data.data import ANYTHING, Data, read
+from pufast._data.data import ANYTHING
 from pufast._estimators.base import PUClassifier
-from pufast._estimators.label_frequency.top_bin import top_bin
+from pufast._estimators.frequency import top_bin
 from pufast._loss import loss_values
 from pufast._plan import Plan
 from pufast._result.predictors import Calibrated
 from pufast._result.result import Result
 from pufast._rules import Traits
-from pufast._selection.calibration import calibrate
-from pufast._selection.classifiers import (
+from pufast._selection.scores import (
+    calibrate,
     check_cross_fitting,
     fit_with_held_out_scores,
-    input_tags,
 )
-from pufast._types import Input
 from pufast._warnings import warn
 
 
@@ -97,6 +94,8 @@ class PUCalibratedClassifier(MetaEstimatorMixin, PUClassifier):
     [True, False]
     """
 
+    _form = ANYTHING
+
     def __init__(
         self,
         estimator: Any,
@@ -116,9 +115,6 @@ class PUCalibratedClassifier(MetaEstimatorMixin, PUClassifier):
         check_cross_fitting(self.estimator, self.cv, self.n_jobs)
         return frozenset()
 
-    def _read(self, X: Input, y: Input, sample_weight: Input) -> Data:
-        return read(X, y, sample_weight, type(self).__name__, ANYTHING)
-
     def _run(self, plan: Plan) -> Result:
         data, rng = plan.data, check_random_state(self.random_state)
         fitted, scores, table = fit_with_held_out_scores(
@@ -137,13 +133,9 @@ class PUCalibratedClassifier(MetaEstimatorMixin, PUClassifier):
         losses = loss_values(np.interp(scores, *curve[:2]), data.labeled, math.log(c))
         risk = float(np.average(losses, weights=data.weight))
         predictor = Calibrated(fitted, *curve[:2])
-        result = Result.of_fit(plan, predictor, plan.sampling(c), converged_=converged)
-        return replace(result, fingerprint=result.fingerprint._replace(risk=risk))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags = input_tags(self.estimator)
-        return tags
+        return Result.of_fit(
+            plan, predictor, plan.sampling(c), risk, converged_=converged
+        )
 
 
 def _warn_of_bounds(c: float, share: float) -> None:

@@ -16,10 +16,9 @@ from pufast._result.result import Result
 from pufast._rules import Traits
 from pufast._solvers.joint.cccp import CCCP
 from pufast._solvers.joint.dccp import DCCP
-from pufast._solvers.joint.descent import StepInB, coordinate_descent
-from pufast._solvers.joint.lbfgs import lbfgs
+from pufast._solvers.joint.descent import StepInB, coordinate_descent, lbfgs
 from pufast._solvers.joint.mm import MM
-from pufast._solvers.result import Minimum, Monitor
+from pufast._solvers.result import Limits, Minimum
 from pufast._solvers.stopping import conclude
 from pufast._theta import frequency, make_theta
 from pufast._types import Floats
@@ -135,43 +134,30 @@ class JointClassifier(PUClassifier):
             log_c = math.log(c or (design.share + 1) / 2)
             start = make_theta(design.n_features, log_c=log_c)
         history = [(objective.value(start), frequency(start))]
-        with plan.progress(self.solver.upper()) as bar:
+        with plan.progress(self.solver.upper()) as shown:
 
-            def monitor(value: float, c: float) -> None:
+            def record(value: float, c: float) -> None:
                 history.append((value, c))
-                if bar is not None:
-                    bar(value, c)
+                shown.report(value, c)
 
-            solution = conclude(objective, self._minimize(objective, start, monitor))
+            minimum = self._minimize(objective, start, shown._replace(monitor=record))
+        solution = conclude(objective, minimum)
         sampling = plan.sampling(frequency(solution.theta))
         diagnose(plan, design, sampling, solution)
         risks, frequencies = np.array(history).T.copy()
         details = {"risk_history_": risks, "label_frequency_history_": frequencies}
-        return linear_result(plan, sampling, solution, risk_=solution.risk, **details)
+        return linear_result(plan, sampling, solution, **details)
 
-    def _minimize(
-        self, objective: Objective, start: Floats, monitor: Monitor
-    ) -> Minimum:
+    def _minimize(self, objective: Objective, start: Floats, limits: Limits) -> Minimum:
         if self.solver == "lbfgs":
-            return lbfgs(
-                objective, start, tol=self.tol, max_iter=self.max_iter, monitor=monitor
-            )
+            return lbfgs(objective, start, limits)
         inner = objective.given_c(), self.tol, self.max_inner_iter
-        in_b: StepInB
         if self.solver == "dccp":
-            in_b = DCCP(*inner, self.dccp_form)
+            in_b: StepInB = DCCP(*inner, self.dccp_form)
         else:
             in_b = (CCCP if self.solver == "cccp" else MM)(*inner, self.accelerate)
-        return coordinate_descent(
-            objective,
-            start,
-            in_b,
-            tol=self.tol,
-            max_iter=self.max_iter,
-            accelerate=self.accelerate,
-            restart=self.restart,
-            monitor=monitor,
-        )
+        options = self.accelerate, self.restart
+        return coordinate_descent(objective, start, in_b, limits, *options)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -7,6 +7,7 @@ import numpy as np
 
 from pufast import _rules as rules
 from pufast._data.arguments import check_Cs, check_random_state
+from pufast._data.features import linear_predictor
 from pufast._data.labels import check_weights, match_labels
 from pufast._estimators.base import Classifier
 from pufast._estimators.likelihood import (
@@ -21,9 +22,9 @@ from pufast._result.result import UNKNOWN, Result
 from pufast._rules import Traits
 from pufast._selection.confusion import Rates, count_outcomes
 from pufast._selection.folds import Fold, check_cv, cross_fit, make_folds
-from pufast._solvers.minimize import find_minimum
-from pufast._solvers.paths import ridge_path
-from pufast._solvers.result import Status
+from pufast._solvers.minimize import find_minimum, penalty_path
+from pufast._solvers.proximal import Columns
+from pufast._solvers.result import Limits, Status
 from pufast._solvers.stopping import conclude
 from pufast._types import Floats, Input
 
@@ -155,11 +156,8 @@ class LeeLiuClassifier(Classifier):
             C = float(Cs[np.argmax(scores >= scores.max() * (1 - 1e-12))])
 
         objective = Objective(design, elastic_net(design, C))
-        with plan.progress("Newton") as monitor:
-            minimum = find_minimum(
-                objective, 1.0, tol=self.tol, max_iter=self.max_iter, monitor=monitor
-            )
-        solution = conclude(objective, minimum)
+        with plan.progress("Newton") as limits:
+            solution = conclude(objective, find_minimum(objective, 1.0, limits))
         solution = solution._replace(status=solution.status or path_status)
         warn_of_extremes(plan, design)
         warn_of_status(plan, solution.status)
@@ -171,21 +169,18 @@ class LeeLiuClassifier(Classifier):
     ) -> tuple[list[Rates], Status]:
         """Each C's rates on the held-out rows, and the worst status of any fit."""
         rng, threads = check_random_state(self.random_state), plan.threads
-        folds = make_folds(plan.data, self.cv, rng)
+        folds, limits = make_folds(plan.data, self.cv, rng), Limits(tol, self.max_iter)
 
         def follow_path(fold: Fold) -> tuple[list[Floats], Status]:
-            predict, tables, status = fold.predictor(threads), [], Status.CONVERGED
-            labeled = fold.data.labeled[fold.test]
-            weight = fold.data.counts[fold.test]
+            rows, tables, status = fold.held_out(), [], Status.CONVERGED
             design = fold.training().balanced().design(self.fit_intercept, threads)
-            for result in ridge_path(design, Cs, tol=tol, max_iter=self.max_iter):
-                z = predict(*design.to_model(result.theta))
-                tables.append(count_outcomes(labeled, z > 0, weight))
-                status = max(status, result.status)
-                if monitor is not None:
-                    monitor(result.value, 1.0)
+            for found in penalty_path(Columns(design), Cs, 0.0, 1.0, limits):
+                z = linear_predictor(rows.X, *design.to_model(found.theta), threads)
+                tables.append(count_outcomes(rows.labeled, z > 0, rows.weight))
+                status = max(status, found.status)
+                shown.report(found.value, 1.0)
             return tables, status
 
-        with plan.progress("Path", len(folds) * len(Cs)) as monitor:
+        with plan.progress("Path", len(folds) * len(Cs)) as shown:
             tables, statuses = zip(*cross_fit(follow_path, folds), strict=True)
         return [Rates(table) for table in np.sum(tables, axis=0)], max(statuses)

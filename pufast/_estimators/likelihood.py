@@ -1,6 +1,5 @@
 """From a fitted PU likelihood to a `Result`, with warnings of whatever went wrong."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -11,17 +10,19 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 
 from pufast import _rules as rules
+from pufast._data.data import ALL
 from pufast._design.design import Design
-from pufast._design.spread import find_outliers
+from pufast._design.moments import find_outliers
 from pufast._estimators.base import IntervalClassifier, each_value
 from pufast._inference.propensity import Propensity
 from pufast._inference.sampling import Sampling
 from pufast._inference.sandwich import make_robust
 from pufast._inference.uncertainty import Estimate, ScoreTest, Uncertainty
 from pufast._plan import Plan
-from pufast._result.predictors import Linear, Predictor
-from pufast._result.result import Result
+from pufast._result.predictors import GAM, Linear
+from pufast._result.result import UNKNOWN, Result
 from pufast._selection.routing import takes_groups
+from pufast._smooth.terms import Sample
 from pufast._solvers.result import Solution, Status
 from pufast._theta import LOG_C, MAX_LOG_C, frequency, is_on_bound
 from pufast._types import Floats, Input
@@ -82,18 +83,13 @@ def _(model: LikelihoodClassifier) -> bool:
 
 
 def likelihood_result(
-    plan: Plan,
-    design: Design,
-    found: Estimate,
-    make_predictor: Callable[[Estimate, float], Predictor],
-    *label_terms: Any,
+    plan: Plan, design: Design, found: Estimate, sample: Sample | None = None
 ) -> Result:
     """Turn an estimate for the fitted rows into a result for the population.
 
-    `make_predictor` gets the final estimate, and the `Sampling.shift` of its intercept.
-    `label_terms` are the last arguments of `Propensity.of_fit`.
+    The smooth model gives the `sample` of rows on which its effects are measured.
     """
-    solution = found.solution
+    solution, kept = found.solution, plan.data.kept
     sampling = plan.sampling(frequency(solution.theta))
     sampling = replace(sampling, unlabeled_shift=found.unlabeled_shift)
     diagnose(plan, design, sampling, solution, found.excess)
@@ -102,7 +98,7 @@ def likelihood_result(
     _warn_if_contradicted(plan, found.score_test, solution)
     warn_if_vague(sampling, found.about_c or found.uncertainty, solution)
 
-    uncertainty = found.uncertainty
+    uncertainty, propensity = found.uncertainty, None
     if solution.status != Status.CONVERGED:
         reason = "the fit did not converge. Follow its warning, and fit again"
         uncertainty = Uncertainty.undefined(reason)
@@ -111,15 +107,27 @@ def likelihood_result(
     uncertainty = sampling.to_population(uncertainty, found.local)
     if found.about_c is not None:
         uncertainty = uncertainty.with_frequency_of(found.about_c)
-    found, propensity = found._replace(uncertainty=uncertainty), None
     if len(design.labelling_columns):
-        propensity = Propensity.of_fit(design, found, sampling.log_odds, *label_terms)
+        found = found._replace(uncertainty=uncertainty)
+        propensity = Propensity.of_fit(design, found, sampling.log_odds, plan.labelling)
+    uncertainty = plan.limit(uncertainty)
+
+    if sample is not None:  # its basis refers to the caller's own columns
+        model: Any = GAM.of_fit(design, kept, found, sample, sampling.shift)
+        kept = ALL
+    else:
+        model = Linear.of_fit(design, kept, solution.theta, sampling.shift)
+        if not uncertainty.reason:
+            model = replace(model, deviations=np.sqrt(design.moments.variance))
+            uncertainty.variance[:, design.labelling_columns] = np.nan
     effect = design.weight / (uncertainty.weight or design.weight)
-    predictor = make_predictor(found, sampling.shift)
+    risk = found.predicted_risk or solution.risk
     return replace(
-        Result.of_fit(plan, predictor, sampling, solution, risk_=solution.risk),
-        uncertainty=plan.limit(uncertainty),
-        propensity=propensity,
+        Result.of_fit(plan, model, sampling, risk, **_outcome(solution)),
+        uncertainty=uncertainty,
+        kept=kept,
+        propensity=propensity
+        and propensity._replace(columns=kept.outer(propensity.columns)),
         survey=plan.survey and plan.survey._replace(design_effect=effect),
     )
 
@@ -128,8 +136,15 @@ def linear_result(
     plan: Plan, sampling: Sampling, solution: Solution, **details: Any
 ) -> Result:
     """The result of a linear fit that has no intervals."""
-    model = Linear.of_fit(plan.design, solution.theta, plan.data.kept, sampling.shift)
-    return Result.of_fit(plan, model, sampling, solution, **details)
+    model = Linear.of_fit(plan.design, plan.data.kept, solution.theta, sampling.shift)
+    details |= _outcome(solution, sampling is not UNKNOWN)
+    return Result.of_fit(plan, model, sampling, solution.risk, **details)
+
+
+def _outcome(solution: Solution, has_risk: bool = True) -> dict[str, Any]:
+    converged = solution.status == Status.CONVERGED
+    risk = {"risk_": solution.risk} if has_risk else {}
+    return {"n_iter_": solution.n_iter, "converged_": converged, **risk}
 
 
 def diagnose(

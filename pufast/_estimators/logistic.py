@@ -1,24 +1,17 @@
 """The linear model."""
 
 import math
-from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from pufast import _rules as rules
 from pufast._data.arguments import check_number
-from pufast._data.data import Kept
-from pufast._design.design import Design
 from pufast._estimators.likelihood import LikelihoodClassifier, likelihood_result
 from pufast._inference.evidence import fit_by_evidence
 from pufast._inference.profile import fit_penalised
 from pufast._inference.propensity import with_labelling
-from pufast._inference.uncertainty import Estimate
 from pufast._penalties import elastic_net
 from pufast._plan import Plan
 from pufast._reports.coefficients import coefficient_intervals
-from pufast._result.predictors import Linear
 from pufast._result.result import Result
 from pufast._rules import Traits
 from pufast._selection.wide import fit_wide
@@ -169,56 +162,29 @@ class PULogisticRegression(LikelihoodClassifier):
         return coefficient_intervals(self._fitted(), level)
 
     def _check_parameters(self) -> Traits:
-        lasso = check_number("l1_ratio", self.l1_ratio, 0, 1, "[]") > 0
+        traits = rules.AUTO
         if not isinstance(self.C, str):
-            C = check_number("C", self.C, 0)
+            is_finite = math.isfinite(check_number("C", self.C, 0))
             traits = (
-                rules.NUMERIC_C | rules.NO_PENALTY if math.isinf(C) else rules.NUMERIC_C
+                rules.NUMERIC_C if is_finite else rules.NUMERIC_C | rules.NO_PENALTY
             )
-        elif self.C == "auto":
-            traits = rules.AUTO
-        else:
+        elif self.C != "auto":
             raise ValueError(f'C must be "auto" or a positive number; got {self.C!r}.')
-        return traits | rules.L1 if lasso else traits
+        is_lasso = check_number("l1_ratio", self.l1_ratio, 0, 1, "[]") > 0
+        return traits | rules.L1 if is_lasso else traits
 
     def _run(self, plan: Plan) -> Result:
-        design, kept = plan.design, plan.data.kept
+        design = plan.design
         if len(plan.labelling):
             pooled = plan.request.scheme.pooled
             design = with_labelling(design, plan.labelling, plan.allowed, pooled)
-        with plan.progress("Newton") as monitor:
-            options: Any = {
-                "tol": self.tol,
-                "max_iter": self.max_iter,
-                "monitor": monitor,
-            }
-            start = plan.warm_start(design, plan.c)
+        start = plan.warm_start(design, plan.c)
+        with plan.progress("Newton") as limits:
             if plan.method == "evidence":
-                found = fit_by_evidence(design, plan.allowed, start=start, **options)
-            elif plan.method == "held-out":
-                # No warm start: an earlier fit may have seen the rows that are held out.
-                found = fit_wide(plan.data, design, plan.allowed, **options)
+                found = fit_by_evidence(design, plan.allowed, limits, start)
+            elif plan.method == "held-out":  # an earlier fit may have seen those rows
+                found = fit_wide(plan.data, design, plan.allowed, limits)
             else:
                 penalty = elastic_net(design, float(self.C), float(self.l1_ratio))
-                found = fit_penalised(design, penalty, plan.c, start=start, **options)
-
-        def make_predictor(found: Estimate, shift: float) -> Linear:
-            return Linear.of_fit(design, found.solution.theta, kept, shift)
-
-        result = likelihood_result(plan, design, found, make_predictor, plan.labelling)
-        return _with_coefficients(result, design, kept)
-
-
-def _with_coefficients(result: Result, design: Design, kept: Kept) -> Result:
-    """Record which of the caller's columns the intervals and the propensity are of."""
-    model, uncertainty, propensity = (
-        result.predictor,
-        result.uncertainty,
-        result.propensity,
-    )
-    if not uncertainty.reason:
-        model = replace(model, deviations=np.sqrt(design.moments.variance))
-        uncertainty.variance[:, design.labelling_columns] = np.nan
-    if propensity:
-        propensity = propensity._replace(columns=kept.outer(propensity.columns))
-    return replace(result, predictor=model, propensity=propensity, kept=kept)
+                found = fit_penalised(design, penalty, plan.c, limits, start)
+        return likelihood_result(plan, design, found)

@@ -33,8 +33,8 @@ from pufast._rules import Traits
 from pufast._selection.fold_paths import FoldPaths, Model, ScoredPath
 from pufast._selection.folds import Fold, check_cv, make_folds
 from pufast._selection.routing import route
-from pufast._solvers.paths import penalty_grid
-from pufast._solvers.result import Minimum, Solution
+from pufast._solvers.minimize import penalty_grid
+from pufast._solvers.result import Minimum
 from pufast._solvers.stopping import conclude
 from pufast._types import Floats, Input, Scheme
 from pufast._warnings import warn
@@ -176,17 +176,17 @@ class PULogisticRegressionCV(IntervalClassifier):
         Cs, l1_ratio = check_Cs(self.Cs, finite=True), float(self.l1_ratio)
         folds = make_folds(data, self.cv, check_random_state(self.random_state))
         check_row_copy(data.X, max(len(fold.test) for fold in folds))
-        n_Cs, dense = (
-            Cs if isinstance(Cs, int) else len(Cs),
+        dense, n_Cs = (
             not sparse.issparse(data.X),
+            Cs if isinstance(Cs, int) else Cs.size,
         )
         size = 8 * n_Cs * dense * (data.schema.width or 0)
         require_memory(size, f"A path of {n_Cs:,} penalties", "Lower Cs")
         jobs = 1 if self.n_jobs is None else int(effective_n_jobs(self.n_jobs))
-        paths, about_c = FoldPaths(folds, design, l1_ratio, self.max_iter, jobs), None
+        paths, about_c = FoldPaths(folds, design, l1_ratio, jobs), None
         if c is None:
-            with plan.progress("Estimating c") as monitor:
-                c, about_c = paths.estimate_frequency(self.eps, monitor)
+            with plan.progress("Estimating c") as limits:
+                c, about_c = paths.estimate_frequency(self.eps, limits)
         sampling = plan.sampling(c)
         if isinstance(Cs, int):
             Cs = penalty_grid(design, c, l1_ratio, Cs, self.eps)
@@ -203,7 +203,6 @@ class PULogisticRegressionCV(IntervalClassifier):
             plan,
             sampling,
             solution,
-            risk_=solution.risk,
             C_=C,
             Cs_=Cs[: len(found.scores)],
             scores_=found.scores,
@@ -217,16 +216,13 @@ class PULogisticRegressionCV(IntervalClassifier):
         """Follow the paths, and warn if the choice is not to be trusted."""
         automatic = isinstance(self.Cs, Integral)
         metric = _scorer(self.scoring, sampling.c, plan.share)
-        scorer = partial(self._score, plan, metric, sampling)
-        with plan.progress("Path", len(Cs)) as monitor:
-            found = paths.search(
-                Cs,
-                sampling.c,
-                None if self.scoring is None else scorer,
-                tol=self.tol,
-                stop_early=automatic,
-                monitor=monitor,
-            )
+        scorer = (
+            None
+            if self.scoring is None
+            else partial(self._score, plan, metric, sampling)
+        )
+        with plan.progress("Path", len(Cs)) as limits:
+            found = paths.search(Cs, sampling.c, scorer, limits, automatic)
         losses, chosen = found.losses, found.losses[found.best]
         rising = paths.clearly_above(losses[3 * (len(losses) - 1) // 4], losses[-1])
         if automatic and rising and len(Cs) > 4 and found.best == len(Cs) - 1:
@@ -258,8 +254,8 @@ class PULogisticRegressionCV(IntervalClassifier):
         model = PULogisticRegression(float(C), self.l1_ratio, sampling=self.sampling)
         coef, intercept = rows.kept.widen(fit[0]), fit[1] - sampling.shift
         linear = Linear(coef[None], np.array([intercept]), True, np.empty(0))
-        solution = Solution(result.theta, math.nan, result.n_iter, result.status)
-        fitted = Result.of_fit(plan, linear, sampling, solution)
+        details = {"n_iter_": result.n_iter, "converged_": not result.status}
+        fitted = Result.of_fit(plan, linear, sampling, math.nan, **details)
         keep_result(model, replace(fitted, schema=rows.schema._replace(names=None)))
         labels = rows.classes[rows.labeled.astype(np.intp)]
         keywords = route(scorer, "score", rows.keywords)

@@ -1,25 +1,21 @@
 """The model for tables."""
 
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pufast import _rules as rules
 from pufast._data.arguments import check_flag
-from pufast._data.data import TABLE, Data, read
-from pufast._design.view import CURVE, Basis
+from pufast._data.data import TABLE
 from pufast._estimators.likelihood import LikelihoodClassifier, likelihood_result
 from pufast._plan import Plan
 from pufast._reports.coefficients import explain
-from pufast._result.predictors import GAM
 from pufast._result.result import Result
 from pufast._rules import Traits
 from pufast._smooth.fit import Setting, fit_smooth
 from pufast._smooth.terms import Sample, additive_basis, draw_sample
 from pufast._threads import one_blas_thread
-from pufast._types import Floats, Indices, Input, Interval, Scheme
+from pufast._types import Input, Interval, Scheme
 from pufast._warnings import warn
 
 _HEAVY, _DISTINCT = 2.0, 0.9  # a mean weight, and a share of the rows
@@ -90,7 +86,7 @@ class PUSmoothClassifier(LikelihoodClassifier):
     (0.3, [True, False])
     """
 
-    _traits = rules.SMOOTH
+    _traits, _form = rules.SMOOTH, TABLE
 
     def __init__(
         self,
@@ -136,10 +132,6 @@ class PUSmoothClassifier(LikelihoodClassifier):
         check_flag("interactions", self.interactions)
         return frozenset()
 
-    def _read(self, X: Input, y: Input, sample_weight: Input) -> Data:
-        name = type(self).__name__
-        return read(X, y, sample_weight, name, TABLE, self.categorical_features)
-
     def _run(self, plan: Plan) -> Result:
         data, kept, labelling = plan.data, plan.data.kept, plan.labelling
         source, (rows, weight, _) = data.source(plan.threads), data.strata().sum(axis=1)
@@ -155,38 +147,14 @@ class PUSmoothClassifier(LikelihoodClassifier):
             )
         pooled = plan.request.scheme.pooled
         setting = Setting(plan.allowed, {*labelling}, pooled, self.interactions)
-        with one_blas_thread(), plan.progress("Newton") as monitor:
-            options = {"tol": self.tol, "max_iter": self.max_iter, "monitor": monitor}
-            design, found, risk = fit_smooth(source, sample, basis, setting, **options)
-            make, terms = (
-                partial(GAM.of_fit, design, sample, kept),
-                _label_terms(basis, labelling),
-            )
-            result = likelihood_result(plan, design, found, make, *terms)
-        return replace(result, fingerprint=result.fingerprint._replace(risk=risk))
+        with one_blas_thread(), plan.progress("Newton") as limits:
+            design, found = fit_smooth(source, sample, basis, setting, limits)
+            return likelihood_result(plan, design, found, sample)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse, tags.input_tags.allow_nan = False, True
         return tags
-
-
-def _label_terms(basis: Basis, labelling: Indices) -> tuple[Indices, Floats, Floats]:
-    """The basis's labelling columns, and their zeros and scales in the caller's units.
-
-    A labelling column's curve is a line from 0 to 1 between its outer knots.
-    """
-    ends = [
-        term.points[[0, -1]] if term.kind == CURVE else (0.0, 1.0)
-        for term in basis.terms
-        for _ in range(term.width)
-    ]
-    sources = basis.sources
-    columns = np.array(
-        [k for j in labelling for k in np.flatnonzero(sources == j)], np.intp
-    )
-    low, high = np.array(ends)[columns].T
-    return columns, low, 1 / (high - low)
 
 
 def _warn_of_weights(sample: Sample, mean_weight: float) -> None:

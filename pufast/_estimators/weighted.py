@@ -9,7 +9,7 @@ from pufast._data.arguments import check_number
 from pufast._design.block import SQUARES
 from pufast._design.design import Design
 from pufast._estimators.base import PUClassifier
-from pufast._estimators.label_frequency.elkan_noto import ElkanNoto
+from pufast._estimators.frequency import ElkanNoto
 from pufast._estimators.likelihood import (
     linear_result,
     warn_of_extremes,
@@ -109,20 +109,16 @@ class WeightedLogisticRegression(PUClassifier):
         c = plan.c or estimate_frequency(ElkanNoto(n_threads=self.n_threads), plan.data)
         objective = _weighted_objective(design, self.C, c)
         resume = getattr(self, "converged_", False)
-        with plan.progress("Newton") as bar:
-            minimum = find_minimum(
-                objective,
-                1.0,
-                tol=self.tol,
-                max_iter=self.max_iter,
-                start=plan.warm_start(design, 1.0) if resume else None,
-                monitor=None if bar is None else lambda value, _: bar(value, c),
-            )
+        start = plan.warm_start(design, 1.0) if resume else None
+        with plan.progress("Newton") as limits:
+            if show := limits.monitor:  # the solver's own c is 1
+                limits = limits._replace(monitor=lambda value, _: show(value, c))
+            minimum = find_minimum(objective, 1.0, limits, start)
         warn_of_extremes(plan, design)
         status = _diagnose(plan, objective, minimum, c)
         risk = Objective(design).value(with_log_c(minimum.theta, math.log(c)))
         solution = Solution(minimum.theta, risk, minimum.n_iter, status)
-        return linear_result(plan, plan.sampling(c), solution, risk_=risk)
+        return linear_result(plan, plan.sampling(c), solution)
 
 
 def _weighted_objective(design: Design, C: float, c: float) -> Objective:

@@ -18,7 +18,7 @@ import numpy as np
 from scipy.special import betaln, expit, xlog1py, xlogy
 
 from pufast._design.design import Design
-from pufast._design.spread import Spread, measure_spread, without_outliers
+from pufast._design.moments import Spread, measure_spread, without_outliers
 from pufast._inference.laplace import TYPICAL_LOG_TAU, Laplace
 from pufast._inference.node import FindNode, Local, Node
 from pufast._inference.propagation import Propagation, mean_variance
@@ -36,7 +36,7 @@ from pufast._inference.uncertainty import (
 )
 from pufast._objective import Objective
 from pufast._solvers.minimize import find_minimum, null_model
-from pufast._solvers.result import Minimum, Monitor, Solution, Status
+from pufast._solvers.result import Limits, Minimum, Solution, Status
 from pufast._theta import COEF, INTERCEPT, LOG_C, frequency, with_log_c
 from pufast._types import Floats, Interval
 
@@ -65,11 +65,9 @@ _POWER = 3.0
 def fit_by_evidence(
     design: Design,
     c: float | Interval | None,
-    *,
-    tol: float,
-    max_iter: int,
+    limits: Limits,
     start: Floats | None = None,
-    monitor: Monitor | None = None,
+    *,
     tempering: float = 1.0,
     spread: Spread | None = None,
     relevance: Relevance | None = None,
@@ -87,14 +85,14 @@ def fit_by_evidence(
         design = without_outliers(design, spread)
         start = None if start is None else _convert(start, given, design)
     known = None if isinstance(c, tuple) else c
-    search = Search(design, spread, known, bounds, max_iter, monitor, relevance)
+    search = Search(design, spread, known, bounds, limits, relevance)
     laplace, find_node, node, guess = search.first_node(start)
 
-    theta, log_tau, grid = node.theta, node.log_tau, None
+    theta, log_tau, grid, tol = node.theta, node.log_tau, None, limits.tol
     if known is None:
         form = STRAIGHT if relevance is None else SMOOTH
         grid = Grid(design, find_node, node, bounds, tempering, form)
-        grid.fill(monitor)
+        grid.fill(limits)
         theta, log_tau, node = grid.predict(grid.estimate())
         tol = max(tol, _ESTIMATE_TOL / math.sqrt(design.weight))
         if node.cavities:  # they must be the estimate's own
@@ -179,8 +177,7 @@ class Search(NamedTuple):
     spread: Spread
     c: float | None
     bounds: Bounds
-    max_iter: int
-    monitor: Monitor | None
+    limits: Limits
     relevance: Relevance | None
 
     def first_node(
@@ -192,7 +189,7 @@ class Search(NamedTuple):
             shares = prior_shares(self.spread, design)
         else:
             shares = self.relevance.shares
-        make = partial(Laplace, design, shares, self.max_iter)
+        make = partial(Laplace, design, shares, self.limits.max_iter)
         laplace, c = make(), self.c
         labels = design.weight * min(design.share, 1 - design.share)
         if c is None and labels < _LABELS_PER_FEATURE * design.n_varying:
@@ -223,15 +220,8 @@ class Search(NamedTuple):
     ) -> Minimum:
         """An outlier can hold its column's slope at 0, so try both sides of that."""
         objective = Objective(self.design, laplace.objective.penalty, free_c=c is None)
-        solve = partial(
-            find_minimum,
-            objective,
-            c,
-            tol=tol,
-            max_iter=self.max_iter,
-            monitor=self.monitor,
-            rough=self.design.sample is not None,
-        )
+        limits, rough = self.limits._replace(tol=tol), self.design.sample is not None
+        solve = partial(find_minimum, objective, c, limits, rough=rough)
         best, excess = solve(start=start), self.spread.excess
         worst = np.argsort(-excess, kind="stable")[:_MAX_OUTLIER_STARTS]
         for j in worst[excess[worst] > 1]:
@@ -311,12 +301,13 @@ class Grid:
             )
         self._points = [self._point(bounds.to_v(frequency(first.theta)), first)]
 
-    def fill(self, monitor: Monitor | None) -> None:
+    def fill(self, limits: Limits) -> None:
         while len(self._points) < _MAX_NODES and (v := self._next()) is not None:
             node = self._find_node(*self.predict(v))
             insort(self._points, self._point(v, node), key=lambda point: point.v)
-            if monitor is not None:
-                monitor(-node.log_evidence / self._design.weight, frequency(node.theta))
+            limits.report(
+                -node.log_evidence / self._design.weight, frequency(node.theta)
+            )
 
     def evidence(self) -> tuple[list[Node], Floats, Floats]:
         """The nodes, their v, and the heights that intervals go by."""

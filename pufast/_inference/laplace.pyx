@@ -10,7 +10,7 @@ The curvature is the Fisher matrix.
 import numpy as np
 
 from pufast._design.design import CHEAP_WORK
-from pufast._inference.anchors import Anchors, growth
+from pufast._inference.node import Anchors, growth
 from pufast._inference.node import Node
 
 cimport numpy as cnp

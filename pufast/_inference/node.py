@@ -1,12 +1,30 @@
-"""Normal approximations to the posterior of the coefficients."""
+"""Normal approximations to the posterior, and a cheap way to their Fisher matrices.
 
+The matrix S of a sample of the rows is too rough for the evidence, but its change over
+a short step is not: F(theta) is about F(anchor) + S(theta) - S(anchor). The error of that grows with
+the step, and with the sample's error at an anchor, which is measured. So a sample that
+misses a rare column, a heavy tail or a large weight is trusted less, or not at all.
+"""
+
+import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pufast._design.block import FISHER
 from pufast._design.design import Design
+from pufast._objective import Objective
+from pufast._solvers.quadratic import is_positive_definite, relative_size
+from pufast._theta import INTERCEPT, LINEAR, LOG_C
 from pufast._types import Floats
+
+_LONGEST_STEP = 0.5  # see `_Anchor.distance`
+# A step's length times the sample's relative error. The log evidence is then good to
+# about a twentieth of this.
+_MOST_ERROR = 1.0
+_UNFAITHFUL = 0.4  # an error on the diagonal that shows a column held by a few rows
 
 
 class Node(NamedTuple):
@@ -47,3 +65,66 @@ class Local(NamedTuple):
         return np.pad(self.covariance, (0, 1)) + of_log_c * np.outer(
             self.tangent, self.tangent
         )
+
+
+def growth(sample: Objective, start: Floats, end: Floats) -> float:
+    """The change in the log of the rows' total curvature. The posterior's log volume
+    falls by about half of that for each coefficient that the data determine."""
+    before, after = (sample.curvature(theta) + 1e-300 for theta in (start, end))
+    return math.log(after / before)
+
+
+class _Anchor:
+    def __init__(
+        self, sample: Objective, theta: Floats, matrix: Floats, ridge: Floats
+    ) -> None:
+        self._sample, self._theta = sample, theta
+        self.matrix, self.prior = matrix, np.diag(ridge + 1 - sample.free)
+
+    @cached_property
+    def error(self) -> Floats:
+        """The sample's."""
+        return self._sample.hessian(self._theta, FISHER)[2] - self.matrix
+
+    def distance(self, theta: Floats) -> float:
+        """The move of a typical row's linear predictor, and of log c."""
+        step, matrix = theta - self._theta, self.matrix[LINEAR, LINEAR]
+        moved = np.einsum("i,ij,j", step[LINEAR], matrix, step[LINEAR])
+        moved /= max(self.matrix[INTERCEPT, INTERCEPT], 1e-300)
+        return math.sqrt(max(moved, 0) + step[LOG_C] ** 2)
+
+
+class Anchors:
+    """The points at which all rows have given the matrix. `sample` is the likelihood of
+    the rows that stand for them, with c held."""
+
+    def __init__(self, sample: Objective) -> None:
+        self.sample = sample
+        self._anchors: list[_Anchor] = []
+
+    def add(self, theta: Floats, matrix: Floats, ridge: Floats) -> None:
+        self._anchors.append(_Anchor(self.sample, theta.copy(), matrix.copy(), ridge))
+
+    def reach(self, theta: Floats) -> bool:
+        """Whether one of them is near enough to theta."""
+        return any(one.distance(theta) < self._longest_step for one in self._anchors)
+
+    def carry(self, theta: Floats, curvature: float) -> Floats | None:
+        """The matrix at theta, given its entry for the intercept; or None if it takes
+        all the rows to know it."""
+        if not self.reach(theta):
+            return None
+        anchor = min(self._anchors, key=lambda one: one.distance(theta))
+        matrix = self.sample.hessian(theta, FISHER)[2] - anchor.error
+        # Most of what is still wrong is the total, which is known.
+        matrix *= curvature / max(matrix[INTERCEPT, INTERCEPT], 1e-300)
+        return matrix if is_positive_definite(matrix + anchor.prior) else None
+
+    @cached_property
+    def _longest_step(self) -> float:
+        first = self._anchors[0]
+        whole = first.matrix + first.prior
+        if (np.abs(first.error.diagonal()) > _UNFAITHFUL * whole.diagonal()).any():
+            return 0.0
+        error = relative_size(first.error, whole, self.sample.free)
+        return _MOST_ERROR / max(error, _MOST_ERROR / _LONGEST_STEP)

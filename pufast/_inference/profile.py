@@ -5,7 +5,6 @@ It also tests whether a given c, or the penalty, has overruled the data.
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -25,7 +24,7 @@ from pufast._penalties import Penalty
 from pufast._solvers.minimize import find_minimum
 from pufast._solvers.newton import Newton
 from pufast._solvers.quadratic import inverse_root, is_positive_definite
-from pufast._solvers.result import Monitor, Solution, Status
+from pufast._solvers.result import Limits, Solution, Status
 from pufast._solvers.stopping import conclude
 from pufast._theta import COEF, LINEAR, LOG_C, is_on_bound, make_theta
 from pufast._types import Flags, Floats
@@ -41,25 +40,21 @@ def fit_penalised(
     design: Design,
     penalty: Penalty,
     c: float | None,
-    *,
+    limits: Limits,
     start: Floats | None,
-    monitor: Monitor | None,
-    **limits: Any,
 ) -> Estimate:
-    """Minimise the penalised risk, over c too if it is None. `limits` are the solver's."""
+    """Minimise the penalised risk, over c too if it is None."""
     objective = Objective(design, penalty, free_c=c is None)
-    minimum = find_minimum(
-        objective, c, start=start, monitor=monitor, thorough=True, **limits
+    solution = conclude(
+        objective, find_minimum(objective, c, limits, start, thorough=True)
     )
-    solution = conclude(objective, minimum)
     found = _describe_minimum(objective, solution)
     if c is not None:
         return found._replace(score_test=_score_test(objective, solution))
     if found.uncertainty.kind == "profile" and _penalty_decides(objective, solution):
         # The profile's interval would be as narrow, and as wrong, as the penalty.
-        return found._replace(
-            about_c=fit_by_evidence(design, None, **limits).uncertainty
-        )
+        posterior = fit_by_evidence(design, None, limits._replace(monitor=None))
+        return found._replace(about_c=posterior.uncertainty)
     return found
 
 

@@ -15,7 +15,7 @@ from scipy.special import expit
 from pufast._design.block import Block
 from pufast._design.design import Design
 from pufast._design.labelling import label_predictor
-from pufast._design.view import Labelling
+from pufast._design.view import CURVE, Labelling
 from pufast._inference.laplace import LABEL_VARIANCE, TYPICAL_LOG_TAU
 from pufast._inference.node import Local
 from pufast._inference.uncertainty import Estimate, Uncertainty, central_frequency
@@ -23,6 +23,7 @@ from pufast._loss import unlabeled_log_odds
 from pufast._objective import Objective
 from pufast._penalties import ridge
 from pufast._solvers.minimize import find_minimum
+from pufast._solvers.result import Limits
 from pufast._theta import LOG_C, frequency
 from pufast._types import Floats, Indices, Interval, Matrix
 
@@ -51,18 +52,23 @@ class Propensity(NamedTuple):
 
     @classmethod
     def of_fit(
-        cls,
-        design: Design,
-        found: Estimate,
-        log_odds: float,
-        columns: Indices,
-        zeros: Floats | float = 0.0,
-        scales: Floats | float = 1.0,
+        cls, design: Design, found: Estimate, log_odds: float, chosen: Indices
     ) -> Self:
-        """`log_odds` are those of c. The design's labelling `columns` are given in the
-        caller's order, and each is (x - zero) * scale for an x in the caller's units."""
-        labelling, theta = design.source.view.labelling, found.solution.theta
+        """`log_odds` are those of c, and `chosen` lists the labelling columns of X."""
+        (basis, labelling), theta = design.source.view, found.solution.theta
         assert labelling is not None
+        columns, zeros, ones = chosen, np.zeros(1), np.ones(1)
+        if (
+            basis is not None
+        ):  # a number's term runs from 0 to 1 between its outer knots
+            columns = np.concatenate(
+                [np.flatnonzero(basis.sources == j) for j in chosen]
+            )
+            ends = [
+                t.points[[0, -1]] if t.kind == CURVE else (0, 1) for t in basis.terms
+            ]
+            zeros, ones = np.repeat(ends, [t.width for t in basis.terms], 0)[columns].T
+        scales = 1 / (ones - zeros)
         slopes = design.to_model(theta)[0][labelling.columns]
         centre, offset, _ = label_predictor(labelling, slopes, theta[LOG_C])
         offset = float(log_odds + offset - slopes @ centre)
@@ -74,9 +80,8 @@ class Propensity(NamedTuple):
             variance = uncertainty.variance[:, columns] * scales**2
             test = _wald_test(found.local)
         fitted = columns, slopes[order], offset, centre[order]
-        return cls(
-            *fitted, coef, offset - float(np.sum(coef * zeros)), mean, variance, *test
-        )
+        intercept = offset - float(np.sum(coef * zeros))
+        return cls(*fitted, coef, intercept, mean, variance, *test)
 
     def uncertainty(self, of_model: Uncertainty) -> Uncertainty:
         """The model's uncertainty, with `coef` for its coefficients."""
@@ -103,7 +108,7 @@ def with_labelling(
     variance[columns] = LABEL_VARIANCE
     objective = Objective(pilot, ridge(pilot, 1 / variance / design.weight))
     tol = min(1 / math.sqrt(design.weight), 0.03)
-    theta = find_minimum(objective, c, tol=tol, max_iter=_PILOT_ITER).theta
+    theta = find_minimum(objective, c, Limits(tol, _PILOT_ITER)).theta
 
     task = partial(_bin_positives, pilot.source_theta(theta))
     sums = np.sum(pilot.source.map(task), axis=0)

@@ -319,3 +319,4 @@ class Estimate(NamedTuple):
     about_c: Uncertainty | None = None  # replaces what `uncertainty` says of c
     excess: Floats | None = None  # from the columns' `Spread`, if that was measured
     local: Local | None = None
+    predicted_risk: float | None = None  # if predictions differ from the fit's own

@@ -19,14 +19,13 @@ from sklearn.utils.validation import check_is_fitted
 from pufast._estimators.audited import AuditedClassifier
 from pufast._estimators.base import open_pipeline, result_of
 from pufast._estimators.calibrated import PUCalibratedClassifier
+from pufast._estimators.frequency import ElkanNoto, TopBin
 from pufast._estimators.joint import JointClassifier
-from pufast._estimators.label_frequency.elkan_noto import ElkanNoto
-from pufast._estimators.label_frequency.tice import TIcE
-from pufast._estimators.label_frequency.top_bin import TopBin
 from pufast._estimators.lee_liu import LeeLiuClassifier
 from pufast._estimators.logistic import PULogisticRegression
 from pufast._estimators.logistic_cv import PULogisticRegressionCV
 from pufast._estimators.smooth import PUSmoothClassifier
+from pufast._estimators.tice import TIcE
 from pufast._estimators.weighted import WeightedLogisticRegression
 from pufast._io.schema import (
     ANY_MODEL,

@@ -12,7 +12,7 @@ from pufast._data.tables import read_as_fitted
 from pufast._design.design import Design
 from pufast._design.view import Basis
 from pufast._inference.uncertainty import Estimate
-from pufast._selection.classifiers import scores_of
+from pufast._selection.scores import scores_of
 from pufast._smooth.effects import (
     Covariance,
     Effects,
@@ -68,9 +68,7 @@ class Linear(Predictor):
     deviations: Floats  # of the kept columns, if the coefficients have intervals
 
     @classmethod
-    def of_fit(
-        cls, design: Design, theta: Floats, kept: Kept, shift: float = 0.0
-    ) -> Self:
+    def of_fit(cls, design: Design, kept: Kept, theta: Floats, shift: float) -> Self:
         """`shift` is the fitted intercept less the population's."""
         coef, intercept = design.to_model(theta)
         coef[design.labelling_columns] = 0
@@ -116,7 +114,7 @@ class GAM(Predictor):
 
     @classmethod
     def of_fit(
-        cls, design: Design, sample: Sample, kept: Kept, found: Estimate, shift: float
+        cls, design: Design, kept: Kept, found: Estimate, sample: Sample, shift: float
     ) -> Self:
         """`shift` is the fitted intercept less the population's."""
         theta, local, basis = (

@@ -22,7 +22,6 @@ from pufast._inference.uncertainty import Uncertainty
 from pufast._kernels.per_row import both_probabilities
 from pufast._plan import Plan
 from pufast._result.predictors import GAM, Predictor
-from pufast._solvers.result import Solution, Status
 from pufast._types import Flags, Floats, Indices, Input, Interval, Matrix
 
 _SERIAL_ROWS = 100  # looking up the number of threads would slow so few rows down
@@ -136,32 +135,32 @@ class Result:
         plan: Plan,
         predictor: Predictor,
         sampling: Sampling,
-        solution: Solution | None = None,
+        risk: float = math.nan,
         **details: Any,
     ) -> Self:
         """The outcome of a plan, as yet without intervals."""
-        if solution is not None:
-            details["n_iter_"] = solution.n_iter
-            details["converged_"] = solution.status == Status.CONVERGED
-        return cls(
-            plan.data.schema,
-            plan.data.classes,
-            predictor,
-            sampling,
-            plan.limit(Uncertainty.undefined("none were computed")),
-            Fingerprint(*plan.totals, details.get("risk_", math.nan)),
-            details,
-            plan.request.n_threads,
-        )
+        model = plan.data.schema, plan.data.classes, predictor, sampling
+        uncertainty = plan.limit(Uncertainty.undefined("none were computed"))
+        fingerprint = Fingerprint(*plan.totals, risk)
+        return cls(*model, uncertainty, fingerprint, details, plan.request.n_threads)
 
     def attributes(self) -> dict[str, Any]:
         """The estimator's public fitted attributes."""
-        found = self.schema.attributes() | self.predictor.attributes()
-        if self.sampling is not UNKNOWN:
-            found["label_frequency_"] = self.sampling.c
-            found["class_prior_"] = self.sampling.prior
-            found["unlabeled_prior_"] = self.sampling.unlabeled_prior
+        found = (
+            self.schema.attributes() | self.predictor.attributes() | self.estimates()
+        )
         return {**found, **self.details, "classes_": self.classes}
+
+    def estimates(self) -> dict[str, Any]:
+        """c and the two priors, as attributes; the audit's, if there was one."""
+        sampling = self.sampling
+        values = sampling.c, sampling.prior, sampling.unlabeled_prior
+        if self.audit:
+            total = self.audit.total
+            c, prior = total.estimates(sampling, total.hidden)
+            values = c, prior, total.hidden / total.unlabeled
+        names = "label_frequency_", "class_prior_", "unlabeled_prior_"
+        return {} if sampling is UNKNOWN else dict(zip(names, values, strict=True))
 
     def feature_names(self) -> list[str]:
         """Of the model's own columns; x0, x1, ... if a transformer cannot name them."""

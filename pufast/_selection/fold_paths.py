@@ -10,14 +10,14 @@ import numpy as np
 from scipy import sparse
 
 from pufast._data.features import linear_predictor
-from pufast._design.columns import Columns
 from pufast._design.design import Design
 from pufast._inference.evidence import fit_by_evidence
 from pufast._inference.uncertainty import Uncertainty
 from pufast._loss import loss_values
 from pufast._selection.folds import Fold, cross_fit, pool_scores
-from pufast._solvers.paths import penalty_grid, penalty_path
-from pufast._solvers.result import Minimum, Monitor, Status
+from pufast._solvers.minimize import penalty_grid, penalty_path
+from pufast._solvers.proximal import Columns
+from pufast._solvers.result import Limits, Minimum, Status
 from pufast._theta import frequency
 from pufast._types import Flags, Floats, Matrix
 
@@ -46,21 +46,15 @@ class FoldPaths:
     """Rows are left out by weight, so that the folds share one X."""
 
     def __init__(
-        self,
-        folds: list[Fold],
-        design: Design,
-        l1_ratio: float,
-        max_iter: int,
-        jobs: int,
+        self, folds: list[Fold], design: Design, l1_ratio: float, jobs: int
     ) -> None:
         self._folds, self._design, self._whole = folds, design, Columns(design)
-        self._l1_ratio, self._max_iter = l1_ratio, max_iter
-        self._jobs = min(jobs, len(folds) + 1)
+        self._l1_ratio, self._jobs = l1_ratio, min(jobs, len(folds) + 1)
         self._parts = cross_fit(self._training_columns, folds)
         self._weights = np.array([fold.weight for fold in folds])
 
     def estimate_frequency(
-        self, eps: float, monitor: Monitor | None
+        self, eps: float, limits: Limits
     ) -> tuple[float, Uncertainty]:
         """c, from an unpenalised curve through the best held-out scores of a path.
 
@@ -71,17 +65,18 @@ class FoldPaths:
         c = (1 + design.share) / 2
         Cs = penalty_grid(design, c, self._l1_ratio, _PILOT_SIZE, eps)
         best, lowest = [], np.inf
-        for _, models in self._walk(self._parts, Cs, c, _PILOT_TOL):
+        for _, models in self._walk(
+            self._parts, Cs, c, limits._replace(tol=_PILOT_TOL)
+        ):
             z, loss = self._held_out(models, c)
-            if monitor is not None:
-                monitor(loss, c)
+            limits.report(loss, c)
             if loss < lowest:
                 best, lowest = z, loss
             elif self.clearly_above(loss, lowest):
                 break
         pooled = pool_scores(self._folds, best)
         line = pooled.design(design.fit_intercept, design.source.threads)
-        found = fit_by_evidence(line, None, tol=1e-6, max_iter=200)
+        found = fit_by_evidence(line, None, Limits(1e-6, 200))
         return frequency(found.solution.theta), found.uncertainty
 
     def search(
@@ -89,10 +84,8 @@ class FoldPaths:
         Cs: Floats,
         c: float,
         scorer: Scorer | None,
-        *,
-        tol: float,
+        limits: Limits,
         stop_early: bool,
-        monitor: Monitor | None,
     ) -> ScoredPath:
         """Find the best mean score, each fold counting by its held-out weight.
 
@@ -100,7 +93,7 @@ class FoldPaths:
         """
         scores, losses, coefs, intercepts = [], [], [], []
         best, best_score, status = 0, -np.inf, Status.CONVERGED
-        walk = self._walk([*self._parts, self._whole], Cs, c, tol)
+        walk = self._walk([*self._parts, self._whole], Cs, c, limits)
         for k, (results, (*models, (coef, intercept))) in enumerate(walk):
             status = max(status, *(result.status for result in results))
             coefs.append(sparse.csr_array(coef[np.newaxis]))
@@ -114,12 +107,10 @@ class FoldPaths:
                 )
             score = float(np.average(scores[k], weights=self._weights))
             losses.append(self._held_out(models, c)[1] if scorer else -score)
-            if monitor is not None:
-                monitor(losses[k], c)
+            limits.report(losses[k], c)
             tied = abs(score - best_score) <= _TIE * abs(score)
-            if not k or (
-                losses[k] < losses[best] - _TIE if tied else score > best_score
-            ):
+            better = losses[k] < losses[best] - _TIE if tied else score > best_score
+            if not k or better:
                 best, best_score, chosen = k, score, results[-1]
             overfitted = self.clearly_above(losses[k], min(losses))
             if stop_early and overfitted and score < best_score:
@@ -137,13 +128,11 @@ class FoldPaths:
         return self._whole.reweighted(design)
 
     def _walk(
-        self, parts: list[Columns], Cs: Floats, c: float, tol: float
+        self, parts: list[Columns], Cs: Floats, c: float, limits: Limits
     ) -> Iterator[tuple[list[Minimum], list[Model]]]:
         """At each C, the fit to each part."""
-        paths = [
-            penalty_path(part, Cs, self._l1_ratio, c, tol=tol, max_iter=self._max_iter)
-            for part in parts
-        ]
+        quiet = limits._replace(monitor=None)
+        paths = [penalty_path(part, Cs, self._l1_ratio, c, quiet) for part in parts]
         with ThreadPoolExecutor(self._jobs) as pool:  # starts no thread until used
             apply: Callable[..., Iterator[Minimum]] = (
                 pool.map if self._jobs > 1 else map

@@ -12,11 +12,9 @@ from sklearn.utils.parallel import Parallel, delayed
 from pufast._data.arguments import check_count, check_number, check_random_state
 from pufast._data.capacity import require_memory
 from pufast._data.data import Data
-from pufast._data.groups import check_groups, encode_groups
-from pufast._design.block import Block
+from pufast._data.labels import check_groups, encode_groups
 from pufast._design.source import T
 from pufast._selection.routing import route
-from pufast._theta import make_theta
 from pufast._types import Flags, Floats, Indices, Matrix
 
 Split: TypeAlias = tuple[Indices, Indices]  # the rows to fit, and the rows held out
@@ -47,15 +45,6 @@ class Fold(NamedTuple):
 
     def held_out(self) -> Data:
         return self.data.take(self.test)
-
-    def predictor(self, threads: int = 1) -> Callable[[Floats, float], Floats]:
-        """The held-out rows' log-odds, given coefficients and an intercept.
-
-        X must be known to be finite, as it is once the data have had a design.
-        """
-        rows = self.held_out()
-        block = Block(rows.X, rows.labeled, threads=threads)
-        return lambda *model: block.predictors(make_theta(rows.X.shape[1], *model))
 
     @contextmanager
     def named_in_errors(self) -> Iterator[None]:

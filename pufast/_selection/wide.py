@@ -16,7 +16,7 @@ from pufast._data.capacity import check_row_copy
 from pufast._data.data import Data
 from pufast._data.features import linear_predictor
 from pufast._design.design import Design
-from pufast._design.spread import column_density
+from pufast._design.moments import column_density
 from pufast._inference.evidence import fit_by_evidence
 from pufast._inference.totals import Totals
 from pufast._inference.uncertainty import Estimate
@@ -24,7 +24,7 @@ from pufast._objective import Objective
 from pufast._penalties import ridge
 from pufast._selection.folds import Fold, check_strata, cross_fit, pool_scores
 from pufast._solvers.minimize import find_minimum
-from pufast._solvers.result import Minimum, Monitor, Solution, Status
+from pufast._solvers.result import Limits, Minimum, Solution, Status
 from pufast._theta import COEF, LOG_C, make_theta
 from pufast._types import Floats, Indices, Interval
 
@@ -47,25 +47,21 @@ _MOST_UNITS = 1e9  # beyond this, a random split is an even one
 
 
 def fit_wide(
-    data: Data,
-    design: Design,
-    c: float | Interval | None,
-    *,
-    tol: float,
-    max_iter: int,
-    monitor: Monitor | None = None,
+    data: Data, design: Design, c: float | Interval | None, limits: Limits
 ) -> Estimate:
     """The mean of the folds' models, with the uncertainty of its calibration."""
     folds, independent = merged_folds(data, design, _FOLDS)
     folds = [*_thinned(folds, independent)]
     shares = np.sqrt(column_density(data.X, data.counts)) * (design.inverse_scale > 0)
-    task = partial(_candidates, design, shares, independent, max_iter, monitor)
+    task = partial(_candidates, design, shares, independent, limits)
     by_fold = cross_fit(task, folds)
     by_ridge = [*zip(*by_fold, strict=True)]
     lines = [pool_scores(folds, (z for *_, z in f)).design(True, 1) for f in by_ridge]
     best = int(np.argmin([_misfit(line, c) for line in lines]))
     line = lines[best]
-    found = fit_by_evidence(line, c, tol=tol, max_iter=max_iter, tempering=_TEMPERING)
+    found = fit_by_evidence(
+        line, c, limits._replace(monitor=None), tempering=_TEMPERING
+    )
 
     # A falling line is chance, as with very few labels. It must not reverse the order.
     fitted = found.solution
@@ -94,12 +90,7 @@ def _thinned(folds: list[Fold], independent: Floats) -> Iterator[Fold]:
 
 
 def _candidates(
-    whole: Design,
-    even: Floats,
-    independent: Floats,
-    max_iter: int,
-    monitor: Monitor | None,
-    fold: Fold,
+    whole: Design, even: Floats, independent: Floats, limits: Limits, fold: Fold
 ) -> list[_Candidate]:
     """Class-balanced fits under four ridges, each a normal prior on the slopes.
 
@@ -108,7 +99,7 @@ def _candidates(
     effects. For a few large ones, a share also grows with the column's own z-score.
     """
     check_row_copy(fold.data.X, len(fold.train) + len(fold.test))
-    seen, predict = fold.training(), fold.predictor(whole.source.threads)
+    seen, unseen = fold.training(), fold.held_out().X
     design = seen.balanced().design(True, whole.source.threads)
     # Not the weights: a heavy row is no less able to be fitted by chance.
     rows = independent[fold.train]
@@ -124,13 +115,10 @@ def _candidates(
         start = zero
         for tau in _TAUS:
             objective = Objective(design, ridge(design, precision / tau**2))
-            result = find_minimum(
-                objective, 1, tol=_TOL, max_iter=max_iter, start=start
-            )
+            result = find_minimum(objective, 1, Limits(_TOL, limits.max_iter), start)
             start, model = result.theta, design.to_model(result.theta)
-            found.append((result, np.append(*model), predict(*model)))
-            if monitor is not None:
-                monitor(result.value, 1.0)
+            found.append((result, np.append(*model), linear_predictor(unseen, *model)))
+            limits.report(result.value, 1.0)
     return found
 
 
@@ -138,7 +126,7 @@ def _misfit(line: Design, c: float | Interval | None) -> float:
     """The risk of the best rising curve through one ridge's held-out scores."""
     c = None if isinstance(c, tuple) else c
     objective = Objective(line, ridge(line, 0.1 / line.weight), free_c=c is None)
-    found = find_minimum(objective, c, tol=0.3 / math.sqrt(line.weight), max_iter=50)
+    found = find_minimum(objective, c, Limits(0.3 / math.sqrt(line.weight), 50))
     return found.value if found.theta[0] > 0 else math.inf
 
 

@@ -2,18 +2,22 @@
 
 The prior has a factor for each of three blocks (lines, cosines and bumps), and one for
 each column of X. The evidence sets them.
+
+Interactions are Gaussian bumps, in the space of the columns that seem to matter. A
+column matters as far as it has an effect in the pilot fit, or its product with another
+column explains what that fit has left.
 """
 
 import math
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from pufast._design.design import Design
-from pufast._design.moments import viewed_design
+from pufast._design.moments import Spread, measure_spread, viewed_design
 from pufast._design.source import RowSource
-from pufast._design.spread import Spread, measure_spread
 from pufast._design.view import CURVE, SCORE, Basis, View
 from pufast._inference.evidence import fit_by_evidence
 from pufast._inference.laplace import TYPICAL_LOG_TAU, Laplace
@@ -22,10 +26,10 @@ from pufast._inference.propensity import with_labelling
 from pufast._inference.relevance import Relevance
 from pufast._inference.totals import Totals
 from pufast._inference.uncertainty import Estimate, central_frequency
-from pufast._smooth.interactions import add_bumps
 from pufast._smooth.terms import Sample
 from pufast._solvers.minimize import null_model
-from pufast._types import Floats, Interval
+from pufast._solvers.result import Limits
+from pufast._types import Floats, Indices, Interval
 
 _PILOT_ROUNDS, _PILOT_ITER = 6, 100
 _STRAIGHT, _COSINES, _BUMPS = _BLOCKS = range(3)
@@ -33,6 +37,11 @@ _BLOCK_SHARES = np.array([1.0, 0.3, 0.3])  # before the data speak
 _BLOCK_SD, _COLUMN_SD = 2.0, 0.5  # of the log of a factor
 _DECAY = 3.0  # cosine k has a variance of k to minus this
 _POSITION_SCALE = 6.0  # brings a position's variance to that of a cosine
+_N_BUMPS, _MOST_AXES = 100, 32
+_SHARPNESS = 4.0  # a bump is e to minus this at the typical distance between two rows
+_FOCUS = 0.75  # an axis's squared length goes as its effect's variance to this power
+_LEAST_EFFECT = 1e-3  # of the mean, so that no axis vanishes
+_LEAST_SD = 0.25  # a rare level must not lie far from all other rows
 
 
 class Setting(NamedTuple):
@@ -45,12 +54,9 @@ class Setting(NamedTuple):
 
 
 def fit_smooth(
-    source: RowSource, sample: Sample, basis: Basis, setting: Setting, **options: Any
-) -> tuple[Design, Estimate, float]:
-    """Fit all the rows, in this additive basis and any bumps that a pilot fit adds.
-
-    The last item is the risk of the model's predictions for those rows.
-    """
+    source: RowSource, sample: Sample, basis: Basis, setting: Setting, limits: Limits
+) -> tuple[Design, Estimate]:
+    """Fit all the rows, in this additive basis and any bumps that a pilot fit adds."""
     n_columns = sample.X.shape[1]
     pilot = _with_labelling(sample.design(basis), setting)
     evenness = measure_spread(pilot).evenness
@@ -61,10 +67,10 @@ def fit_smooth(
     design = _with_labelling(viewed_design(source, View(basis)), setting)
     relevance = basis_relevance(design, n_columns, evenness, node.factors)
     spread, c = Spread.even(design), setting.c
-    found = fit_by_evidence(design, c, spread=spread, relevance=relevance, **options)
+    found = fit_by_evidence(design, c, limits, spread=spread, relevance=relevance)
     if any(term.kind == SCORE for term in basis.terms):
-        return design, *_recount(design, found)
-    return design, found, found.solution.risk
+        found = _recount(design, found)
+    return design, found
 
 
 def _with_labelling(design: Design, setting: Setting) -> Design:
@@ -84,14 +90,14 @@ def _fit_pilot(
     return relevance.adapt(laplace.node, _PILOT_ROUNDS)(node.theta, node.log_tau, node)
 
 
-def _recount(design: Design, found: Estimate) -> tuple[Estimate, float]:
+def _recount(design: Design, found: Estimate) -> Estimate:
     """Predictions leave no label out of a level's score, which lowers the count."""
     basis, labelling = design.source.view
     assert basis is not None
     source = design.source.with_view(View(basis._replace(leave_out=False), labelling))
     totals = Totals(Design(source, design.moments, True))
     theta, shift = totals.match_count(found.solution.theta, 0.0)
-    return found._replace(unlabeled_shift=shift), totals.risk(theta)
+    return found._replace(unlabeled_shift=shift, predicted_risk=totals.risk(theta))
 
 
 def basis_relevance(
@@ -130,3 +136,81 @@ def _base_shares(
         base[cosines][:1] *= _POSITION_SCALE
         first += term.width
     return blocks, base
+
+
+def add_bumps(design: Design, theta: Floats) -> Basis:
+    """`design` has rows in memory in the additive basis, and `theta` is its fit."""
+    block, basis = design.block, design.source.view.basis
+    assert block is not None
+    assert basis is not None
+    assert block.weight is not None
+    weight, raw = block.weight, design.source_theta(theta)
+    axes, parts = _candidates(basis)
+    usable = np.setdiff1d(
+        np.flatnonzero(design.inverse_scale), design.labelling_columns
+    )
+    kept = np.flatnonzero(np.isin(axes, usable))
+    axes, parts = axes[kept], [parts[k] for k in kept]
+    if len(set(basis.sources[axes])) < 2:
+        return basis
+
+    places, effects = np.empty((2, block.n_rows, len(axes)))
+    for rows, some in block.slices():
+        columns = some.columns()
+        places[rows] = columns[:, axes]
+        effects[rows] = np.column_stack([columns[:, at] @ raw[at] for at in parts])
+    deviation = np.sqrt(design.moments.variance[axes])
+    scales = 1 / np.maximum(deviation, _LEAST_SD)
+    effects -= np.average(effects, axis=0, weights=weight)
+    importance = np.average(effects**2, axis=0, weights=weight)
+    residual, sources = block.slopes(raw)[0], basis.sources[axes]
+    importance += _pair_effects(places * scales, residual, weight, sources)
+    importance += _LEAST_EFFECT * importance.mean() + 1e-300
+
+    best = np.argsort(-importance, kind="stable")[:_MOST_AXES]
+    scales = scales[best] * (importance[best] / importance.max()) ** (_FOCUS / 2)
+    scales *= math.sqrt(_SHARPNESS / 2 / ((scales * deviation[best]) ** 2).sum())
+    chance = expit(block.predictors(raw))
+    pull = weight * (1 + chance / max(np.average(chance, weights=weight), 1e-300))
+    centres = _choose_centres(places[:, best] * scales, pull)
+    return basis._replace(axes=axes[best], scales=scales, centres=centres)
+
+
+def _candidates(basis: Basis) -> tuple[Indices, list[slice]]:
+    """A curve's position, or any other column; and the columns of that one's effect."""
+    axes, parts, first = [], [], 0
+    for term in basis.terms:
+        if term.kind == CURVE:
+            axes.append(first + (term.width > 1))
+            parts.append(slice(first, first + term.width))
+        else:
+            axes += range(first, first + term.width)
+            parts += [slice(j, j + 1) for j in range(first, first + term.width)]
+        first += term.width
+    return np.array(axes), parts
+
+
+def _pair_effects(
+    places: Floats, residual: Floats, weight: Floats, sources: Indices
+) -> Floats:
+    """For each axis, the squared coefficients of its products with the others, as far
+    as score tests find them beyond what the best of so many would be by chance."""
+    information = residual**2 / weight + 1e-300
+    places = places - np.average(places, axis=0, weights=information)
+    score = places.T @ (places * residual[:, None])
+    variance = (places**2).T @ (places**2 * information[:, None]) + 1e-100
+    excess = np.maximum(score**2 / variance - 4 * math.log(len(sources) + 1), 0)
+    return (excess / variance).sum(axis=1, where=sources[:, None] != sources)
+
+
+def _choose_centres(places: Floats, pull: Floats) -> Floats:
+    """Rows at even steps of the total pull, half of which follows the positives.
+
+    They are ordered along a line, so neither their order nor copies of them matter.
+    """
+    line = np.random.default_rng(0).normal(size=places.shape[1])
+    order = np.argsort(np.einsum("ij,j", places, line), kind="stable")
+    steps = (np.arange(_N_BUMPS) + 1 / math.pi) / _N_BUMPS * pull.sum()
+    return np.unique(
+        places[order[np.searchsorted(pull[order].cumsum(), steps)]], axis=0
+    )

@@ -7,22 +7,28 @@ as in Levenberg and Marquardt's method.
 """
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from pufast._design.columns import Columns
+from pufast._design.curvature import ColumnCurvature, Curvature, MatrixCurvature
+from pufast._design.design import Design
+from pufast._design.moments import select_columns
 from pufast._objective import Objective
 from pufast._solvers.coordinate import CoordinateDescent, distances
-from pufast._solvers.result import Minimum, Monitor, Status
-from pufast._theta import SCALARS, frequency
-from pufast._types import Floats
+from pufast._solvers.proximal import Columns
+from pufast._solvers.result import Limits, Minimum, Status
+from pufast._theta import COEF, SCALARS, frequency
+from pufast._types import Floats, Matrix
 
 _ROUNDING = 4e-15  # relative changes of the objective below this are lost
 _LEAST_ENTRANTS = 40  # a step may add this many coefficients, or double their number
 _LEAST_DAMPING = 1e-3  # times the distance: gives duplicated columns a unique step
 _ATTEMPTS = 60  # each quadruples the damping, which covers any scale
 _HALVINGS = 6  # after these, more damping gives a better direction
+_FEW = 40  # columns whose matrix costs little more than a gradient
+_MOST_IN_MATRIX = 400  # beyond this a matrix costs more than the sweeps that it saves
 
 
 class _Point(NamedTuple):
@@ -39,19 +45,13 @@ class ProximalNewton:
     """
 
     def __init__(
-        self,
-        objective: Objective,
-        columns: Columns,
-        tol: float,
-        max_iter: int,
-        monitor: Monitor | None = None,
+        self, objective: Objective, columns: "Columns", limits: Limits
     ) -> None:
         assert objective.penalty.lasso is not None
         self._lasso, share = objective.penalty.lasso, objective.design.share
         self._objective, self._columns = objective, columns
-        self._target = tol * math.sqrt(share * (1 - share))
-        self._max_iter, self._monitor = max_iter, monitor
-        self._damping = 0.0
+        self._target = limits.tol * math.sqrt(share * (1 - share))
+        self._limits, self._damping = limits, 0.0
 
     def solve(self, start: Floats) -> Minimum:
         objective = self._objective
@@ -62,7 +62,7 @@ class ProximalNewton:
             worst = float(gaps.max())
             if worst <= self._target or (imperceptible and worst > earlier / 2):
                 break
-            if n_iter == self._max_iter:
+            if n_iter == self._limits.max_iter:
                 status = Status.MAX_ITER
                 break
             n_iter += 1
@@ -72,8 +72,7 @@ class ProximalNewton:
                 break
             imperceptible = here.value - there.value <= _ROUNDING * here.value
             here, earlier = there, worst
-            if self._monitor is not None:
-                self._monitor(here.value, frequency(here.theta))
+            self._limits.report(here.value, frequency(here.theta))
         return Minimum(here.theta, here.value, max(n_iter, 1), status)
 
     def _evaluate(self, theta: Floats) -> _Point:
@@ -127,3 +126,54 @@ class ProximalNewton:
                 return there, part
             part /= 2
         return None, 0.0
+
+
+class Columns:
+    """A design in memory, by column. Sparse rows are transposed once, when needed."""
+
+    def __init__(self, design: Design) -> None:
+        assert design.block is not None
+        self.design, self._block = design, design.block
+        self._dense = isinstance(self._block.X, np.ndarray)
+
+    def reweighted(self, design: Design) -> "Columns":
+        """Another design's columns, sharing the transpose if X is the same."""
+        other = Columns(design)
+        if not self._dense and other._block.X is self._block.X:
+            other._transposed = self._transposed
+        return other
+
+    def curvature(self, active: np.ndarray, theta: Floats) -> Curvature:
+        """On the sorted coordinates `active`, outside which theta is 0.
+
+        They end with the intercept and log c.
+        """
+        design, chosen = self.design, active[COEF]
+        p, k = design.n_features, len(chosen)
+        in_matrix = k <= _FEW or (
+            k <= _MOST_IN_MATRIX and k * k <= self._entries(chosen)
+        )
+        whole = in_matrix and p <= _FEW + 1.2 * k  # not worth a copy
+        if whole or len(design.labelling_columns):  # whose curvature is of another form
+            hessian = Objective(design).hessian(theta)[2]
+            return MatrixCurvature(hessian[np.ix_(active, active)])
+        X = self._block.X if self._dense else self._transposed
+        columns, origin = X[:, chosen], self._block.origin[chosen]
+        if in_matrix:
+            rows = columns if self._dense else columns.tocsr()
+            narrow = select_columns(design, chosen, rows)
+            return MatrixCurvature(Objective(narrow).hessian(theta[active])[2])
+        if self._dense:
+            columns = np.subtract(columns, origin, order="F")
+        scales, shifts = design.inverse_scale[chosen], design.center[chosen] - origin
+        return ColumnCurvature(design, columns, scales, shifts, theta[active])
+
+    @cached_property
+    def _transposed(self) -> Matrix:
+        return self._block.X.tocsc().astype(np.float64, copy=False)
+
+    def _entries(self, chosen: np.ndarray) -> int:
+        if self._dense:
+            return self.design.source.n_rows * len(chosen)
+        starts = self._transposed.indptr
+        return int((starts[chosen + 1] - starts[chosen]).sum())

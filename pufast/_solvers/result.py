@@ -1,4 +1,4 @@
-"""What a solver returns."""
+"""What a solver is told, and what it returns."""
 
 from collections.abc import Callable
 from enum import IntEnum
@@ -8,6 +8,7 @@ from pufast._types import Floats
 
 # Told the objective's value and c after each iteration.
 Monitor: TypeAlias = Callable[[float, float], None]
+MAX_MATRIX_FEATURES = 1000  # no p x p matrix is formed beyond this
 
 
 class Status(IntEnum):
@@ -37,3 +38,19 @@ class Solution(NamedTuple):
     n_iter: int
     status: Status
     hessian: Floats | None = None
+
+
+def is_matrix_free(n_features: int) -> bool:
+    return n_features > MAX_MATRIX_FEATURES
+
+
+class Limits(NamedTuple):
+    """When a solver stops, and whom it tells of each iteration."""
+
+    tol: float
+    max_iter: int
+    monitor: Monitor | None = None
+
+    def report(self, value: float, c: float) -> None:
+        if self.monitor is not None:
+            self.monitor(value, c)

@@ -14,8 +14,7 @@ from pufast._design.block import FISHER, SQUARES
 from pufast._objective import Objective
 from pufast._solvers.newton_cg import NewtonCG
 from pufast._solvers.quadratic import inverse_root, is_positive_definite
-from pufast._solvers.result import Minimum, Solution, Status
-from pufast._solvers.second_order import is_matrix_free
+from pufast._solvers.result import Minimum, Solution, Status, is_matrix_free
 from pufast._theta import COEF, with_log_c
 from pufast._types import Floats
 

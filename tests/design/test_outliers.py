@@ -9,8 +9,7 @@ from scipy import sparse
 from sklearn.preprocessing import SplineTransformer
 
 from pufast import LeeLiuClassifier, PULogisticRegression, WeightedLogisticRegression
-from pufast._design.moments import memory_design
-from pufast._design.spread import measure_spread
+from pufast._design.moments import measure_spread, memory_design
 from pufast.datasets import make_pu_classification as make
 
 

@@ -30,7 +30,7 @@ from pufast import (
     draw_audit,
     gains,
 )
-from pufast._audit import correction
+from pufast._audit import second_stage
 from pufast.datasets import make_pu_classification
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:The data ")
@@ -57,9 +57,9 @@ def test_the_audit_mends_the_probabilities_of_new_rows():
 
 
 def test_the_second_stage_is_the_posterior_mode_and_leaves_each_row_out(monkeypatch):
-    monkeypatch.setattr(correction, "_TAUS", [0.8])
+    monkeypatch.setattr(second_stage, "_TAUS", [0.8])
     score, features, y = X[:80, 0], X[:80, 1:], Y[:80] == 1
-    found = correction.fit_correction(score[:, None], features, np.array([1, 0.5]), y)
+    found = second_stage.fit_correction(score[:, None], features, np.array([1, 0.5]), y)
     columns = np.column_stack([X[:80] - X[:80].mean(axis=0), np.ones(80)])
     mean, deviation = np.array([0.6, 0, 0, 0]), np.array([0.4, 0.8, 0.4, 3])
 

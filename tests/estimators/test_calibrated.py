@@ -29,8 +29,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pufast import PUCalibratedClassifier, TopBin
-from pufast._selection.calibration import _Posterior, calibrate
-from pufast._selection.classifiers import tabulate
+from pufast._selection.scores import _Posterior, calibrate, tabulate
 from pufast.datasets import hide_labels, make_pu_classification
 
 # Tiny samples, and those that hide no labels, rightly put c on a bound.

@@ -10,7 +10,7 @@ from sklearn.preprocessing import normalize
 
 from pufast import LeeLiuClassifier
 from pufast._design.moments import memory_design
-from pufast._solvers.paths import ridge_path
+from pufast._solvers.minimize import ridge_path
 from pufast.datasets import make_pu_classification
 from pufast.metrics import lee_liu_score, weighted_error
 

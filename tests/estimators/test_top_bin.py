@@ -15,8 +15,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from bench.accuracy import top_bin as benchmark
 from pufast import PULogisticRegression, TopBin
-from pufast._estimators.label_frequency.top_bin import top_bin
-from pufast._selection.classifiers import tabulate
+from pufast._estimators.frequency import top_bin
+from pufast._selection.scores import tabulate
 from pufast.datasets import hide_labels, make_pu_classification
 
 

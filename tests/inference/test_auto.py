@@ -11,8 +11,7 @@ from scipy.interpolate import CubicSpline
 from sklearn.preprocessing import scale
 
 from pufast import PULogisticRegression, UncertainFrequencyWarning
-from pufast._design.moments import memory_design
-from pufast._design.spread import measure_spread
+from pufast._design.moments import measure_spread, memory_design
 from pufast._inference.density import TAIL_POINTS, interpolate
 from pufast._inference.evidence import prior_shares
 from pufast._inference.laplace import Laplace

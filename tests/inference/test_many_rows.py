@@ -11,13 +11,13 @@ from sklearn.preprocessing import scale
 
 from pufast import PULogisticRegression, PUSmoothClassifier
 from pufast._design.block import Block
-from pufast._design.moments import measure, memory_design, merge
-from pufast._design.spread import measure_spread
-from pufast._inference.anchors import Anchors
+from pufast._design.moments import measure, measure_spread, memory_design, merge
 from pufast._inference.evidence import fit_by_evidence
+from pufast._inference.node import Anchors
 from pufast._inference.relevance import Relevance
 from pufast._objective import Objective
 from pufast._solvers.quadratic import relative_size
+from pufast._solvers.result import Limits
 from pufast.datasets import make_pu_classification
 
 N, P = 30_000, 30
@@ -72,7 +72,7 @@ def test_each_node_has_the_evidence_of_all_rows(trouble, monkeypatch):
     monkeypatch.setattr(
         "pufast._inference.evidence._widened", lambda node: nodes.append(node) or node
     )
-    fit_by_evidence(design, None, tol=1e-6, max_iter=100)
+    fit_by_evidence(design, None, Limits(1e-6, 100))
     Z = (X - design.center) * design.inverse_scale
     shares = np.average(np.abs(Z), axis=0, weights=weight)
     for node in nodes[1:]:

@@ -32,8 +32,8 @@ from pufast import (
     TopBin,
     WeightedLogisticRegression,
 )
-from pufast._selection.classifiers import choose_anchors, match_scale
 from pufast._selection.folds import make_splits
+from pufast._selection.scores import choose_anchors, match_scale
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:The (estimate of the label frequency|loss of Weighted)"

@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 
 import pufast
 from pufast import PULogisticRegression, UncertainFrequencyWarning
-from pufast._design.spread import column_density
+from pufast._design.moments import column_density
 
 vague = pytest.mark.filterwarnings("ignore::pufast.UncertainFrequencyWarning")
 

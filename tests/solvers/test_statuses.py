@@ -16,8 +16,7 @@ from pufast._objective import Objective
 from pufast._penalties import elastic_net
 from pufast._solvers.joint.cccp import CCCP
 from pufast._solvers.joint.dccp import DCCP
-from pufast._solvers.joint.descent import coordinate_descent
-from pufast._solvers.joint.lbfgs import lbfgs
+from pufast._solvers.joint.descent import coordinate_descent, lbfgs
 from pufast._solvers.joint.mm import MM
 from pufast._solvers.joint.step_in_c import StepInC
 from pufast._solvers.newton_cg import NewtonCG

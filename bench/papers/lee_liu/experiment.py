@@ -10,7 +10,7 @@ from bench.data.newsgroups import Corpus
 from bench.papers.lee_liu.spy_em import fit_spy_em
 from pufast import LeeLiuClassifier
 from pufast._data.data import read
-from pufast._solvers.paths import ridge_path
+from pufast._solvers.minimize import ridge_path
 from pufast.datasets import hide_labels
 
 COLUMNS = ("Best in hindsight", "Criterion", "Weighted error", "S-EM", "One-class SVM")

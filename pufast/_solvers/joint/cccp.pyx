@@ -4,7 +4,8 @@ The risk is the logistic loss of s plus a concave term. Replacing that term by i
 tangent leaves logistic regression with a linear term, which IRLS solves.
 """
 
-from pufast._solvers.second_order import newton_solver
+from pufast._solvers.minimize import newton_solver
+from pufast._solvers.result import Limits
 
 from libc.math cimport isfinite, sqrt
 from libc.string cimport memcpy, memset
@@ -50,7 +51,7 @@ cdef class CCCP(Majorization):
         self.bound = Bound(objective.design, objective.penalty)
         # IRLS ends with a Newton step, which squares the error.
         inner_tol = 1e-2 if accelerate else 0.1 * sqrt(tol)
-        self.irls = newton_solver(self.bound, inner_tol, 50)
+        self.irls = newton_solver(self.bound, Limits(inner_tol, 50))
 
     cdef int bound_step(
         self, const double* theta, const double* gradient, double* step

@@ -1,14 +1,18 @@
-"""Algorithm 1: cyclic coordinate descent over c and b."""
+"""Algorithm 1, cyclic coordinate descent over c and b; and the original JOINT method."""
 
 import math
 from typing import Protocol
 
+import numpy as np
+from scipy.optimize import minimize
+
+from pufast._inference.uncertainty import Bounds
 from pufast._objective import Objective
 from pufast._solvers.joint.step_in_c import StepInC
-from pufast._solvers.result import Minimum, Monitor, Status
-from pufast._solvers.second_order import is_matrix_free
+from pufast._solvers.result import Limits, Minimum, Status, is_matrix_free
 from pufast._solvers.stopping import stops_short
 from pufast._theta import LINEAR, LOG_C, MAX_LOG_C, frequency
+from pufast._threads import one_blas_thread
 from pufast._types import Floats
 
 _LONGEST_JUMP = 0.4  # in log c
@@ -27,20 +31,18 @@ def coordinate_descent(
     objective: Objective,
     start: Floats,
     in_b: StepInB,
-    *,
-    tol: float,
-    max_iter: int,
+    limits: Limits,
     accelerate: bool,
     restart: bool,
-    monitor: Monitor,
 ) -> Minimum:
     """Alternate steps 4 and 5 until c changes by less than `tol`.
 
     c also stands still when either step fails, so the last of each must converge.
     """
+    tol, max_iter, _ = limits
     if not objective.free_c:
         result = in_b.solve(start)
-        monitor(result.value, frequency(start))
+        limits.report(result.value, frequency(start))
         return _checked(objective, result._replace(n_iter=1), tol)
 
     in_c = StepInC(objective, 1e-5, 100)  # its last step squares the error
@@ -67,7 +69,7 @@ def coordinate_descent(
             else:
                 result = after_c._replace(status=result.status)
         theta = result.theta
-        monitor(result.value, c)
+        limits.report(result.value, c)
         if last:
             if after_c.status != Status.CONVERGED:
                 result = result._replace(status=after_c.status)
@@ -120,3 +122,60 @@ class _Profile:
                 return trial
             step /= 3
         return theta
+
+
+def lbfgs(objective: Objective, start: Floats, limits: Limits) -> Minimum:
+    """Run SciPy's L-BFGS-B until no entry of the gradient exceeds `tol`."""
+    # A heavy ridge on some columns would otherwise stall the search.
+    scale = 1 / np.sqrt(1 + objective.penalty.ridge)
+    latest, (tol, max_iter, _) = [math.nan, math.nan], limits
+
+    def to_theta(x: Floats) -> Floats:
+        """x is the scaled theta, with c itself in the place of log c."""
+        theta = x * scale
+        theta[LOG_C] = math.log(x[LOG_C]) if objective.free_c else start[LOG_C]
+        return theta
+
+    def evaluate(x: Floats) -> tuple[float, Floats]:
+        value, gradient = objective.gradient(to_theta(x))
+        gradient[LOG_C] /= x[LOG_C]
+        latest[:] = value, x[LOG_C]
+        return value, gradient * scale * objective.free
+
+    first = np.append(start[LINEAR] / scale[LINEAR], frequency(start))
+    lower, upper = np.full(len(start), -np.inf), np.full(len(start), np.inf)
+    # At c = 1 the slope in c can be too steep for the line search.
+    lower[LOG_C] = min(objective.design.share, first[LOG_C])
+    upper[LOG_C] = max(1 - 1e-9, first[LOG_C])
+    with one_blas_thread():
+        found = minimize(
+            evaluate,
+            first,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=Bounds(lower, upper),
+            callback=lambda _: limits.report(*latest),
+            options={
+                "maxiter": max_iter,
+                "maxfun": 50 * max_iter,
+                "maxls": 50,
+                "gtol": tol,
+                "ftol": max(tol**2 / 100, 1e-15),
+            },
+        )
+    theta = to_theta(found.x)
+    value, gradient = evaluate(found.x)
+    if found.nit == 0:
+        limits.report(*latest)
+    inside = found.x[LOG_C] < upper[LOG_C]
+    if not inside:
+        gradient[LOG_C] = max(gradient[LOG_C], 0)
+    if found.status == 1:
+        status = Status.MAX_ITER
+    elif np.abs(gradient).max() <= max(100 * tol, 1e-5) and not stops_short(
+        objective if inside else objective.given_c(), theta, tol
+    ):
+        status = Status.CONVERGED
+    else:
+        status = Status.STALLED
+    return Minimum(theta, value, max(found.nit, 1), status)

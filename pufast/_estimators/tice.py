@@ -11,8 +11,8 @@ import numpy as np
 from pufast._data.arguments import check_count
 from pufast._data.capacity import require_memory
 from pufast._data.data import Data
-from pufast._estimators.base import FrequencyEstimator
-from pufast._estimators.label_frequency.tice_bins import BinnedRows
+from pufast._estimators.frequency import FrequencyEstimator
+from pufast._estimators.tice_bins import BinnedRows
 from pufast._rules import Traits
 from pufast._selection.folds import make_folds, shuffle_strata
 from pufast._types import Flags, Floats

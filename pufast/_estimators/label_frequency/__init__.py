@@ -1,1 +1,0 @@
-"""Estimators of the label frequency c alone."""

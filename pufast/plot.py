@@ -1,0 +1,469 @@
+"""Figures of fitted models. They need matplotlib, from the `plot` extra.
+
+Each function draws on `ax`, or on a new figure if that is None, and returns the axes.
+A model may be the last step of a Pipeline, whose feature names are then used.
+"""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from pufast import _queries
+from pufast._data.arguments import (
+    check_count,
+    check_flag,
+    check_level,
+    refuse_dask,
+    select,
+)
+from pufast._data.labels import match_labels
+from pufast._data.tables import DATE, DURATION, TEXT, Column
+from pufast._estimators.base import check_model, first_estimator, open_pipeline
+from pufast._inference.sampling import squared_quantile, wilson_ends
+from pufast._reports.coefficients import (
+    audited_effects,
+    coefficient_intervals,
+    label_sources,
+)
+from pufast._reports.table import printable
+from pufast._result.result import Result
+from pufast._smooth.effects import Curve
+from pufast._types import Input
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = [
+    "coefficients",
+    "convergence",
+    "effects",
+    "evidence",
+    "gains",
+    "labeled_share",
+    "path",
+]
+_MOST_GREY_LINES = 200
+_SHORT_NAME = 14  # characters, of which four columns fit across a legend
+_MOST_LEVELS = 12  # in one panel
+_LONGEST_LEVEL, _ROOM = 18, 28  # characters, of one level and of all side by side
+_DAYS = -719_162, 2_932_896  # the years 1 to 9999, which Matplotlib can show
+_ACROSS, _PANEL_SIZE = 4, (3.2, 2.8)  # inches
+_MOST_POINTS = 2000  # of a smooth curve: more than a figure has pixels across
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+def coefficients(
+    model: Any,
+    *,
+    level: float = 0.95,
+    top: int = 25,
+    scaled: bool = True,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """The coefficients of a `PULogisticRegression`, with their intervals.
+
+    Each is for one standard deviation of its feature, so that they can be compared;
+    or with `scaled=False`, and for a model that 0.1.0 fitted, for one unit.
+
+    Of many features, the `top` that lie furthest from zero, relative to the width of
+    their intervals, are drawn, and the title says so. A constant column has no
+    interval, and comes last. The `label_features` have no coefficients to draw.
+    """
+    result = check_model(model, "coef_interval", "PULogisticRegression")
+    linear = result.predictor
+    scaled = check_flag("scaled", scaled) and len(linear.deviations) > 0
+    units = result.kept.widen(linear.deviations) if scaled else 1
+    coef, low, high = (
+        np.vstack([linear.coef, coefficient_intervals(result, level).T]) * units
+    )
+    clarity = np.nan_to_num(np.abs(coef) / np.maximum(high - low, 1e-300), nan=-1)
+    order = np.argsort(-clarity, kind="stable")
+    order = order[~np.isin(order, label_sources(result))]
+    shown = order[: check_count("top", top)]
+    shown = shown[np.argsort(coef[shown], kind="stable")]
+    rows, names = np.arange(len(shown)), result.feature_names()
+    ax = _axes(ax)
+    ax.axvline(0, color="grey", linewidth=1)
+    (points,) = ax.plot(coef[shown], rows, "o")
+    ax.hlines(rows, low[shown], high[shown], color=points.get_color())
+    ax.set_yticks(rows, [names[j] for j in shown])
+    _literal(*ax.get_yticklabels())
+    unit = "standard deviation" if scaled else "unit"
+    ax.set_xlabel(f"log-odds per {unit}, with {100 * level:g}% interval")
+    notes = []
+    if len(shown) < len(order):
+        notes.append(f"the {len(shown):,} clearest of {len(order):,} features")
+    if len(order) < len(coef):
+        notes.append("label_features are left out")
+    notes += ["before the audit"] * bool(result.audit)
+    ax.set_title("; ".join(notes), fontsize="medium")
+    return ax
+
+
+def path(model: Any, *, top: int = 10, ax: "Axes | None" = None) -> "Axes":
+    """The coefficients of a `PULogisticRegressionCV` against C, and the C chosen.
+
+    The `top` features that are largest at that C are coloured and named; of the rest,
+    the next 200 are grey. The mean held-out score is on a second axis, at the right.
+    """
+    result = check_model(model, "coef_path_", "PULogisticRegressionCV")
+    model = first_estimator(model)
+    top, Cs = check_count("top", top), model.Cs_
+    coefs = sparse.csc_array(model.coef_path_)
+    sizes = abs(coefs).max(axis=0).toarray().ravel()
+    order = np.lexsort((-sizes, -np.abs(model.coef_[0])))
+    order = order[sizes[order] > 0][: top + _MOST_GREY_LINES]
+    lines, names = coefs[:, order].toarray(), result.feature_names()
+    ax, named = _axes(ax), []
+    marker = "o" if len(Cs) == 1 else ""
+    for line, j in zip(lines.T[:top], order, strict=False):
+        named += ax.plot(Cs, line, marker=marker, label=names[j])
+    ax.plot(Cs, lines[:, top:], color="lightgrey", linewidth=0.5, zorder=1)
+    label = f"C = {model.C_:.3g}"
+    named.append(ax.axvline(model.C_, color="black", linewidth=1, label=label))
+    ax.set(xscale="log", xlabel="C (the penalty weakens →)", ylabel="coefficient")
+    right = ax.twinx()
+    right.plot(Cs, model.scores_.mean(axis=1), "k:", marker=marker)
+    right.set_ylabel("mean held-out score (dotted)")
+    columns = (
+        4 if max(len(str(line.get_label())) for line in named) <= _SHORT_NAME else 2
+    )
+    _legend(
+        ax,
+        named,
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=columns,
+        fontsize="small",
+    )
+    return ax
+
+
+def convergence(
+    models: Any | Sequence[Any] | Mapping[str, Any], *, ax: "Axes | None" = None
+) -> "Axes":
+    """Each solver's risk above the lowest that any reached, step by step.
+
+    `models` is a `JointClassifier`, or a list or a dict (by name) of them, fitted to
+    the same data with the same `C`.
+    """
+    if not isinstance(models, Mapping | Sequence):
+        models = [models]
+    named = (
+        [*models.items()] if isinstance(models, Mapping) else [("", m) for m in models]
+    )
+    if not named:
+        raise ValueError("models is empty. Pass at least one JointClassifier.")
+    for _, model in named:
+        check_model(model, "risk_history_", "JointClassifier")
+    named = [(str(name), first_estimator(model)) for name, model in named]
+    lowest = min(model.risk_history_.min() for _, model in named)
+    ax, lines = _axes(ax), []
+    for name, model in named:
+        plain = not model.accelerate and model.solver != "lbfgs"
+        lines += ax.semilogy(
+            np.maximum(model.risk_history_ - lowest, 1e-14),
+            marker=".",
+            label=name or model.solver.upper() + ", plain" * plain,
+        )
+    ax.set(xlabel="step", ylabel="risk above the lowest found")
+    ax.locator_params(axis="x", integer=True)
+    _legend(ax, lines)
+    return ax
+
+
+def effects(
+    model: Any,
+    features: Any = None,
+    *,
+    level: float = 0.95,
+    top: int = 12,
+    ax: Any = None,
+) -> np.ndarray:
+    """Each column's effect on the log-odds in a `PUSmoothClassifier`, with its band.
+
+    `features` lists the names or positions to draw. None takes the `top` with the
+    largest effects. `ax` is an axes for each, or None for a new figure; they are
+    returned as a flat array.
+
+    The effects are those of `explain`, so 0 is the average row. The band holds point by
+    point, given the estimate of c. A curve ends where the model holds it flat, and of
+    many categories, the dozen that differ most clearly are drawn.
+
+    Of an `AuditedClassifier`, the effects have the audit's corrections, but the bands
+    hold only the first stage's error.
+    """
+    result = check_model(model, "explain", "PUSmoothClassifier")
+    names, z = result.feature_names(), math.sqrt(squared_quantile(check_level(level)))
+    chosen = select("features", features, len(names), names)
+    candidates = np.argsort(-result.predictor.effects.sizes[:-1], kind="stable")
+    candidates = candidates[~np.isin(candidates, label_sources(result))]
+    if features is None:
+        most = check_count("top", top) if ax is None else np.size(ax)
+        chosen = candidates[:most]
+    if others := np.setdiff1d(chosen, candidates).tolist():
+        raise ValueError(
+            f"{names[others[0]]!r} is one of the label_features, which "
+            "have no effect on the class. See coef_table(model, labelling=True)."
+        )
+    panels = _panels(len(chosen), ax)
+    for j, panel in zip(chosen, panels, strict=False):
+        column = result.schema.columns[j]
+        _draw(panel, _curve(result, j), column, z)
+        unit = " (days)" * (column.kind == DURATION)
+        _literal(panel.set_xlabel(printable(names[j]) + unit))
+    for panel in panels[:: _ACROSS if ax is None else 1]:
+        panel.set_ylabel("effect on the log-odds")
+    if ax is None:
+        title = f"Effects, with {100 * level:g}% bands"
+        title += ", after the audit" * bool(result.audit)
+        if features is None and len(chosen) < len(candidates):
+            title += f": the {len(chosen)} largest of {len(candidates):,}"
+        panels[0].figure.suptitle(title)
+    return panels
+
+
+def _curve(result: Result, column: int) -> Curve:
+    effects = result.predictor.effects
+    values, effect, error = curve = effects.curve(result.predictor.basis, column)
+    if not result.audit:
+        return curve
+    three = np.zeros((3, len(values), len(effects.means)))
+    three[:, :, column] = effect - error, effect, effect + error
+    low, middle, high = audited_effects(result, three)[1][:, :, column]
+    return Curve(values, middle, np.abs(high - low) / 2)
+
+
+def _panels(count: int, ax: Any) -> np.ndarray:
+    if not count:
+        raise ValueError("features is empty. List some columns, or pass None.")
+    if ax is not None:
+        if np.size(ax) < count:
+            raise ValueError(f"{count} features need as many axes; got {np.size(ax)}.")
+        return np.ravel(ax)[:count]
+    rows = math.ceil(count / _ACROSS)
+    shape = rows, min(count, _ACROSS)
+    size = np.multiply(_PANEL_SIZE, shape[::-1])
+    options = {"figsize": size, "layout": "constrained", "squeeze": False}
+    panels = _pyplot().subplots(*shape, sharey=True, **options)[1].ravel()
+    for spare in panels[count:]:
+        spare.remove()
+    return panels[:count]
+
+
+def _draw(ax: "Axes", curve: Curve, column: Column, z: float) -> None:
+    ax.axhline(0, color="grey", linewidth=0.8)
+    if column.is_categorical or len(curve.values) <= 2:
+        _draw_levels(ax, curve, column, z)
+        return
+    missing = np.isnan(curve.values)
+    x, effect, half = (
+        curve.values[~missing],
+        curve.effect[~missing],
+        z * curve.error[~missing],
+    )
+    ax.plot(_shown(x, column), effect, color="C0")
+    ax.fill_between(_shown(x, column), effect - half, effect + half, alpha=0.25, lw=0)
+    if missing.any():
+        beyond = _shown(x[-1:] + 0.12 * (x[-1] - x[0]), column)
+        effect, half = curve.effect[missing], z * curve.error[missing]
+        ax.errorbar(beyond, effect, half, fmt="s", color="C1", label="missing")
+        ax.legend(fontsize="small")
+    if column.kind == DATE:
+        ax.set_xlim(*np.clip(ax.get_xlim(), *_DAYS))
+        dates = _pyplot().matplotlib.dates
+        locator = dates.AutoDateLocator(minticks=2, maxticks=7)
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+
+
+def _draw_levels(ax: "Axes", curve: Curve, column: Column, z: float) -> None:
+    values, effect, error = curve
+    clarity = np.abs(effect) / np.maximum(error, 1e-300)
+    shown = np.sort(np.argsort(-clarity, kind="stable")[:_MOST_LEVELS])
+    if column.kind == TEXT:
+        keys = [_by_numbers(value, column) for value in values[shown]]
+        shown = shown[sorted(range(len(keys)), key=keys.__getitem__)]
+    places = np.arange(len(shown))
+    ax.errorbar(places, effect[shown], z * error[shown], fmt="o", color="C0")
+    texts = [_level(value, column) for value in values[shown]]
+    slanted = sum(map(len, texts)) > _ROOM
+    ax.set_xticks(
+        places, texts, rotation=45 * slanted, ha="right" if slanted else "center"
+    )
+    ax.set_xlim(-0.5, max(len(shown), 1) - 0.5)
+    _literal(*ax.get_xticklabels())
+    if not len(shown):
+        ax.set_title("no value is common enough to draw", fontsize="small")
+    elif len(shown) < len(values):
+        ax.set_title(f"{len(shown)} of {len(values):,} common levels", fontsize="small")
+
+
+def _by_numbers(value: float, column: Column) -> tuple[bool, list[Any]]:
+    """So that "(5, 40]" comes before "(40, 50]", and missing values come last."""
+    parts = re.split(r"(\d{1,18})", _level(value, column))
+    return math.isnan(value), [int(p) if k % 2 else p for k, p in enumerate(parts)]
+
+
+def _level(value: float, column: Column) -> str:
+    if math.isnan(value):
+        return "missing"
+    if column.kind == DATE:
+        return np.datetime_as_string(_shown(np.array(value), column), "auto").item()
+    text = printable(column.level(value)) if column.is_categorical else f"{value:.12g}"
+    return text if len(text) <= _LONGEST_LEVEL else text[: _LONGEST_LEVEL - 1] + "…"
+
+
+def _shown(days: np.ndarray, column: Column) -> np.ndarray:
+    """Dates as dates, and anything else as it is."""
+    if column.kind != DATE:
+        return days
+    return (
+        np.round(np.clip(days, *_DAYS) * 86_400)
+        .astype(np.int64)
+        .astype("datetime64[s]")
+    )
+
+
+def evidence(model: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
+    """What the data say about c, with the estimate and its interval.
+
+    The curve is the posterior density under `C="auto"`, and otherwise the profile
+    likelihood. `model` is a `PULogisticRegression` or `PUSmoothClassifier` that
+    estimated c. After a case-control fit, all three are of the class prior. Of an
+    `AuditedClassifier`, they are the first stage's.
+    """
+    kind = "PULogisticRegression or PUSmoothClassifier"
+    result = replace(check_model(model, "summary", kind), audit=None)
+    sampling, uncertainty = result.sampling, result.defined_uncertainty()
+    if uncertainty.kind == "given":
+        raise ValueError("c or the prior was given, so there is no evidence to draw.")
+    lines = zip((sampling.c, sampling.prior), result.intervals(level), strict=True)
+    estimate, (low, high) = next(iter(sampling.estimates(*lines).values()))
+    values, height = sampling.evidence(uncertainty)
+    ax = _axes(ax)
+    (line,) = ax.plot(values, height)
+    inside = np.linspace(low, high, 200)
+    ax.fill_between(
+        inside,
+        np.interp(inside, values, height),
+        color=line.get_color(),
+        alpha=0.25,
+        linewidth=0,
+        label=f"{100 * level:g}% interval, {low:.3g} to {high:.3g}",
+    )
+    ax.axvline(estimate, color="black", linewidth=1, label=f"estimate, {estimate:.3g}")
+    is_density = uncertainty.kind == "posterior"
+    ax.set(
+        xlabel=sampling.estimand,
+        ylabel="posterior density" if is_density else "relative likelihood",
+        ylim=(0, 1.3 * height.max()),
+    )
+    ax.legend(loc="upper right")
+    return ax
+
+
+def labeled_share(
+    model: Any, X: Input, y: Input, *, bins: int = 10, ax: "Axes | None" = None
+) -> "Axes":
+    """The fitted against the observed share of labeled rows, by score.
+
+    Rows are sorted by score into `bins` groups of equal size. If the model is right,
+    the observed shares follow the fitted ones and level off at c. Bars are 95%
+    intervals. `model` is any pufast classifier with a label frequency.
+    """
+    result = check_model(
+        model, "predict_label_proba", "classifier with a label frequency"
+    )
+    refuse_dask("X", X)
+    fitted = expit(result.label_log_odds(result.scores(X)))
+    labeled = match_labels(y, len(fitted), result.classes)
+    order = np.argsort(result.log_odds(X), kind="stable")
+    groups = np.array_split(order, min(check_count("bins", bins), len(order)))
+    middle = 100 * (np.arange(len(groups)) + 0.5) / len(groups)
+    observed = np.array([labeled[group].mean() for group in groups])
+    low, high = wilson_ends(observed, [1 / len(group) for group in groups], 0.95)
+    ax = _axes(ax)
+    ax.plot(middle, [fitted[group].mean() for group in groups], label="fitted")
+    (points,) = ax.plot(middle, observed, "o", label="observed")
+    ax.vlines(middle, low, high, color=points.get_color())
+    c = open_pipeline(model)[1].label_frequency_
+    ax.axhline(c, color="grey", linestyle="--", linewidth=1, label=f"c = {c:.3g}")
+    ax.set(xlabel="percentile of the score", ylabel="share of rows labeled")
+    ax.legend()
+    return ax
+
+
+def gains(model: Any, X: Input, y: Input, *, ax: "Axes | None" = None) -> "Axes":
+    """The share of the hidden positives found, against the unlabeled rows contacted.
+
+    It draws the `recall` and `precision` of `pufast.gains`, and marks how many rows it
+    takes to find 50% and 80%.
+    """
+    table = _queries.gains(model, X, y)
+    n, marks = len(table["row"]), _queries.milestones(table["recall"])
+    if not marks:
+        raise ValueError(
+            "The model expects no hidden positive in these rows, so there are no gains "
+            "to draw."
+        )
+    shown = np.unique(np.linspace(0, n - 1, _MOST_POINTS).round().astype(np.intp))
+    ax = _axes(ax)
+    label = f"recall, of {table['found'][-1]:,.0f} hidden positives"
+    (line,) = ax.plot(
+        np.append(0, shown + 1), np.append(0, table["recall"][shown]), label=label
+    )
+    ax.plot(shown + 1, table["precision"][shown], label="precision")
+    ax.plot([0, n], [0, 1], ":", color="grey", label="recall in a random order")
+    for (share, rows), marker in zip(marks.items(), "os", strict=True):
+        label = f"{share:.0%} in the first {rows:,} rows"
+        ax.plot(
+            rows, table["recall"][rows - 1], marker, color=line.get_color(), label=label
+        )
+    ax.set(
+        xlabel="unlabeled rows, best first",
+        ylabel="expected share",
+        xlim=(0, n),
+        ylim=(0, 1.02),
+    )
+    ax.legend(loc="best")
+    return ax
+
+
+def _axes(ax: "Axes | None") -> "Axes":
+    """The caller's axes, or those of a new figure."""
+    return _pyplot().subplots(layout="constrained")[1] if ax is None else ax
+
+
+def _pyplot() -> Any:
+    try:
+        return import_module("matplotlib.pyplot")
+    except ImportError as error:
+        raise ImportError(
+            "pufast.plot needs matplotlib. Install the plot extra with "
+            '`pip install ".[plot]"` in a clone of pufast.'
+        ) from error
+
+
+def _literal(*texts: Any) -> None:
+    """Keep mathtext and TeX from reading texts that hold a caller's names."""
+    for text in texts:
+        text.set(parse_math=False, usetex=False)
+
+
+def _legend(ax: "Axes", handles: Sequence[Any], **options: Any) -> None:
+    """A literal legend. Matplotlib's own drops names that begin with an underscore."""
+    texts = ax.legend(handles, ["?"] * len(handles), **options).get_texts()
+    for text, handle in zip(texts, handles, strict=True):
+        text.set_text(handle.get_label())
+    _literal(*texts)
