@@ -65,9 +65,8 @@ def count_modelled(
     sampling, uncertainty = result.sampling, result.uncertainty
     basis = _ASSUMPTIONS.format(_UNEVEN if result.propensity else _EVEN)
     if uncertainty.kind == "undefined":
-        sums = data.reduce(partial(_sums, result, n_groups, None, False), add, *codes)[
-            0
-        ]
+        task = partial(_sums, result, n_groups, None, False)
+        sums = data.reduce(task, add, *codes)[0]
         basis += f" There is no interval: {uncertainty.reason}."
         return Counts(sums[0], sums[1], sums[2], np.full((2, n_groups), np.nan), basis)
 
@@ -158,11 +157,7 @@ def _sums(
     batch: Batch,
 ) -> tuple[Floats, Floats]:
     """Each group's sums, and its count's gradient in (coefficients, intercept)."""
-    scores, sampling, unlabeled = (
-        result.scores(batch.X),
-        result.sampling,
-        ~batch.labeled,
-    )
+    scores, unlabeled = result.scores(batch.X), ~batch.labeled
     hidden = unlabeled * result.hidden_probability(scores)
     terms = [batch.labeled, unlabeled, hidden]
     if of_c is not None:
@@ -170,7 +165,8 @@ def _sums(
         if result.survey:  # one row's class decides for all that it stands for
             noise = spread * batch.weight * max(result.survey.design_effect, 1)
         # The labels fix their own odds, and P(y=1 | x, s=0) is those times (1 - c) / c.
-        label_log_odds, own = result.label_log_odds(scores), scores.own
+        label_log_odds = result.label_log_odds(scores)
+        sampling, own = result.sampling, scores.own
         propensities = (
             logit(c) if own is None else sampling.moved_propensity(c, own)
             for c in (of_c[0], sampling.c, of_c[1])

@@ -34,6 +34,7 @@ from pufast._data.capacity import (
 from pufast._data.data import ANYTHING, NUMBERS, TABLE, Data
 from pufast._data.labels import check_groups, encode_groups
 from pufast._design.design import Design
+from pufast._inference.propensity import with_labelling
 from pufast._inference.sampling import CaseControl, Sampling
 from pufast._inference.sandwich import Survey
 from pufast._inference.uncertainty import Uncertainty
@@ -127,11 +128,11 @@ class Plan:
             return uncertainty.without_coefficients(uncertainty.reason or rule.message)
         return uncertainty
 
-    def warm_start(self, design: Design, c: float | None) -> Floats | None:
+    def warm_start(self, c: float | None) -> Floats | None:
         """The previous fit as theta, if there is one and it suits these rows."""
         if self.request.previous is None:
             return None
-        coef, intercept, last_c = self.request.previous
+        design, (coef, intercept, last_c) = self.design, self.request.previous
         if len(coef) != self.data.schema.width:
             return None
         c = min(0.99, last_c) if c is None else c
@@ -242,20 +243,12 @@ def make_plan(request: Request, data: Data) -> Plan:
     if data.form == NUMBERS and design is None:
         design = _first_pass(request, data, threads)
     weight, share = (design.weight, design.share) if design else _totals(data.strata())
-    return Plan(
-        request,
-        traits,
-        data,
-        design,
-        width,
-        threads,
-        data.kept.inner(labelling),
-        totals or (weight, share),
-        share,
-        _allowed_frequency(request, data, share),
-        survey,
-        clusters,
-    )
+    allowed = _allowed_frequency(request, data, share)
+    labelling = data.kept.inner(labelling)
+    if design and len(labelling):
+        design = with_labelling(design, labelling, allowed, request.scheme.pooled)
+    rows = totals or (weight, share), share, allowed, survey, clusters
+    return Plan(request, traits, data, design, width, threads, labelling, *rows)
 
 
 def estimate_frequency(estimator: Any, data: Data) -> float:

@@ -267,11 +267,8 @@ def _draw(ax: "Axes", curve: Curve, column: Column, z: float) -> None:
         _draw_levels(ax, curve, column, z)
         return
     missing = np.isnan(curve.values)
-    x, effect, half = (
-        curve.values[~missing],
-        curve.effect[~missing],
-        z * curve.error[~missing],
-    )
+    x, effect, error = (values[~missing] for values in curve)
+    half = z * error
     ax.plot(_shown(x, column), effect, color="C0")
     ax.fill_between(_shown(x, column), effect - half, effect + half, alpha=0.25, lw=0)
     if missing.any():

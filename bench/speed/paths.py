@@ -23,7 +23,7 @@ from pufast._data.data import read
 from pufast._inference.sampling import CaseControl
 from pufast._solvers.minimize import penalty_grid, penalty_path
 from pufast._solvers.proximal import Columns
-from pufast._solvers.result import Status
+from pufast._solvers.result import Limits, Status
 from pufast.datasets import hide_labels
 
 POINTS = 100
@@ -44,7 +44,7 @@ def lasso_path(X: Any, s: np.ndarray, c: float, eps: float) -> np.ndarray:
     included and folds left out."""
     design = read(X, s, None).design(True, 1)
     Cs = penalty_grid(design, c, 1.0, POINTS, eps)
-    results = [*penalty_path(Columns(design), Cs, 1.0, c, tol=1e-5, max_iter=200)]
+    results = [*penalty_path(Columns(design), Cs, 1.0, c, Limits(1e-5, 200))]
     if any(result.status != Status.CONVERGED for result in results):
         raise RuntimeError("A fit along the path did not converge.")
     return np.array([design.to_model(result.theta)[0] for result in results])

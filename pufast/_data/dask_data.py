@@ -20,7 +20,7 @@ from pufast._data.dask_order import (
     survey_beside,
     survey_input,
 )
-from pufast._data.data import TABLE, Data, Targets, dense_part
+from pufast._data.data import TABLE, Data, dense_part
 from pufast._data.features import Schema, check_numeric_columns, warn_of_codes
 from pufast._data.labels import (
     as_labels,
@@ -34,9 +34,9 @@ from pufast._data.labels import (
     match_labels,
 )
 from pufast._data.tables import CODE, Column, declared_columns
-from pufast._design.source import Function, Parts
+from pufast._design.source import Parts
 from pufast._design.strata import scale_strata
-from pufast._types import Flags, Floats, Indices, Input
+from pufast._types import Flags, Floats, Input
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,9 @@ class DaskData(Data):
         return self.labeled.map(tasks, *weights)
 
     def rescaled(self, factors: Floats) -> Self:
-        return replace(self, weight=self.targets().map(partial(_scaled, factors)))
+        return replace(
+            self, weight=self.targets().starmap(partial(scale_strata, factors))
+        )
 
     def gather(self, name: str, column: Input) -> Input:
         if not is_dask(column):
@@ -76,11 +78,14 @@ class DaskData(Data):
         """One round finds each partition's values; the codes stay where they are made."""
         if not is_dask(by):
             return super().encode(self.gather("by", by))
-        column = survey_beside(self.surveyed, "by", by, _distinct)
+        column = survey_beside(
+            self.surveyed, "by", by, lambda part: encode_groups(part)[0]
+        )
         found = np.concatenate([values for values in column.found if len(values)])
         groups, places = encode_groups(found, getattr(by, "dtype", None))
         tables = np.split(places, np.cumsum([*map(len, column.found)])[:-1])
-        codes = column.parts.map([partial(_encode, table) for table in tables])
+        codes = column.parts.map(lambda part: encode_groups(part)[1])
+        codes = codes.map([table.take for table in tables])
         return groups, codes.realign(column.sizes, self.sizes).persist()
 
 
@@ -144,10 +149,16 @@ def pair_partitions(
 
 def map_rows(X: Input, function: Callable[[Input], Floats]) -> Input:
     """A lazy array of one number a row, from a function of each partition."""
-    task = partial(_on_partition, function, getattr(X, "columns", None))
+    columns = getattr(X, "columns", None)
+
+    def predict(part: Input) -> Floats:
+        if not part.shape[0]:
+            return np.empty(0)
+        return function(part if columns is None else by_name("X", columns, part))
+
     if isinstance(X, Array):
-        return X.rechunk({1: -1}).map_blocks(task, drop_axis=1, meta=np.empty(0))
-    return X.map_partitions(task, meta=np.empty(0))
+        return X.rechunk({1: -1}).map_blocks(predict, drop_axis=1, meta=np.empty(0))
+    return X.map_partitions(predict, meta=np.empty(0))
 
 
 def map_values(z: Input, function: Callable[[Floats], np.ndarray]) -> Input:
@@ -177,8 +188,8 @@ def _labels(
     if lazy is None:
         check_beside(rows, "y", y)
         return classes, Partitions.of_values(map(np.packbits, _split(rows, labeled)))
-    flags = lazy.parts.map(partial(_flags, classes)).realign(lazy.sizes, rows.sizes)
-    return classes, flags.map(np.packbits).persist()
+    flags = lazy.parts.map(lambda part: as_labels(part, None) == classes[1])
+    return classes, flags.realign(lazy.sizes, rows.sizes).map(np.packbits).persist()
 
 
 def _weights(rows: Surveyed, sample_weight: Input) -> Partitions:
@@ -199,23 +210,9 @@ def _weights(rows: Surveyed, sample_weight: Input) -> Partitions:
 # The rest runs on the workers, on one partition at a time.
 
 
-def _on_partition(function: Function, columns: Any, part: Input) -> Floats:
-    if not part.shape[0]:
-        return np.empty(0)
-    return function(part if columns is None else by_name("X", columns, part))
-
-
-def _scaled(factors: Floats, targets: tuple[Flags, Floats]) -> Floats:
-    return scale_strata(factors, *targets)
-
-
 def _scan_labels(part: Input) -> np.ndarray:
     values = distinct_labels(as_labels(part, None))
     return check_classes(values) if len(values) > 2 else values
-
-
-def _flags(classes: np.ndarray, part: Input) -> Flags:
-    return as_labels(part, None) == classes[1]
 
 
 def _floats(part: Input) -> Floats:
@@ -232,14 +229,8 @@ def _scan_weights(part: Input) -> tuple[float, float]:
     return weight.min(initial=0), weight.max(initial=0)
 
 
-def _targets(size: int, bits: np.ndarray, weight: Input = None) -> Targets:
+def _targets(
+    size: int, bits: np.ndarray, weight: Input = None
+) -> tuple[Flags, Floats | None]:
     labeled = np.unpackbits(bits, count=size).view(np.bool_)
     return labeled, None if weight is None else _floats(weight)
-
-
-def _distinct(part: Input) -> np.ndarray:
-    return encode_groups(part)[0]
-
-
-def _encode(table: Indices, part: Input) -> Indices:
-    return table[encode_groups(part)[1]]

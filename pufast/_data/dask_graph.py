@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from functools import partial
 from itertools import chain, permutations
+from operator import itemgetter
 from typing import Any, Self
 from uuid import uuid4
 
@@ -85,7 +85,7 @@ class Partitions(Parts):
         if len(origins) == len(wanted) == np.count_nonzero(sizes):
             return self.take(origins)
         starts, stops = cuts[:-1] - edges[origins], cuts[1:] - edges[origins]
-        slices = [partial(_cut, *ends) for ends in zip(starts, stops, strict=True)]
+        slices = [itemgetter(slice(*ends)) for ends in zip(starts, stops, strict=True)]
         named = self._named("whole")
         parts = Partitions(named.graph, named.keys).take(origins).map(slices)
         firsts = np.searchsorted(cuts, targets)
@@ -133,10 +133,6 @@ def _send_data(graph: dict[Any, Any]) -> dict[Any, Any]:
         and not get_dependencies(graph, key)
     }
     return dict(dask.persist(_Collection(data, list(data)))[0].graph) if data else {}
-
-
-def _cut(start: int, stop: int, array: np.ndarray) -> np.ndarray:
-    return array[start:stop]
 
 
 class _Collection:

@@ -97,15 +97,19 @@ class Order:
         pieces = [digest for digest in digests if digest and digest.size]
         if isinstance(value, Array) or not pieces:
             return cls(None, is_stored=False, is_shuffled=shuffled)
-        index, steps = reduce(Digest.then, pieces), [*value.expr.walk()]
-        is_stored = _is_a(value.expr, "FromGraph")
+        index = reduce(Digest.then, pieces)
+        steps = [(type(step).__name__, step) for step in value.expr.walk()]
+        is_stored = steps[0][0] == "FromGraph"
+        unnamed = not (index.names_rows or index.is_default)
+        is_sorted = any(kind == "SortValues" for kind, _ in steps)
+        is_moved = any(
+            step.operand("sort")
+            and not step.operand("frame").index.is_monotonic_increasing
+            for kind, step in steps
+            if kind == "FromPandas"
+        )
         return cls(
-            index,
-            is_stored,
-            shuffled,
-            was_shuffled=is_stored and not (index.names_rows or index.is_default),
-            is_sorted=any(_is_a(step, "SortValues") for step in steps),
-            is_moved=any(map(_sorts_a_frame, steps)),
+            index, is_stored, shuffled, is_stored and unnamed, is_sorted, is_moved
         )
 
 
@@ -140,18 +144,6 @@ def _report(name: str, cause: str, *, refuse: bool) -> None:
     warn(message)
 
 
-def _is_a(step: Input, kind: str) -> bool:
-    return type(step).__name__ == kind
-
-
-def _sorts_a_frame(step: Input) -> bool:
-    return (
-        _is_a(step, "FromPandas")
-        and step.operand("sort")
-        and not step.operand("frame").index.is_monotonic_increasing
-    )
-
-
 class Surveyed(NamedTuple):
     """An input after its survey. Its parts raise an error if they come out changed."""
 
@@ -159,14 +151,6 @@ class Surveyed(NamedTuple):
     sizes: list[int]
     order: Order
     found: list[Any]  # by `describe`, in each partition
-
-
-class _Mark(NamedTuple):
-    """What tells a partition from one with other rows, or another order."""
-
-    size: int
-    values: float
-    digest: Digest | None
 
 
 def survey_input(
@@ -180,13 +164,14 @@ def survey_input(
     shuffled = parts.is_shuffled()
     if not isinstance(value, Array) and value.ndim == 2:
         parts = parts.map(partial(by_name, name, value.columns))
-    marks, found = zip(*parts.map(partial(_look, describe)).compute(), strict=True)
-    return Surveyed(
-        parts.map([partial(_unchanged, name, mark, shuffled) for mark in marks]),
-        [mark.size for mark in marks],
-        Order.of_collection(value, shuffled, [mark.digest for mark in marks]),
-        list(found),
-    )
+    seen = parts.map(lambda p: (p.shape[0], _fingerprint(p), Digest.of(p), describe(p)))
+    sizes, marks, digests, found = map(list, zip(*seen.compute(), strict=True))
+    guards = [
+        partial(_unchanged, name, size, mark, shuffled and digest)
+        for size, mark, digest in zip(sizes, marks, digests, strict=True)
+    ]
+    order = Order.of_collection(value, shuffled, digests)
+    return Surveyed(parts.map(guards), sizes, order, found)
 
 
 def survey_beside(
@@ -233,17 +218,12 @@ def by_name(name: str, columns: Sequence[Any], part: Input) -> Input:
     return part[columns]
 
 
-def _look(describe: Callable[[Input], Any], part: Input) -> tuple[_Mark, Any]:
-    return _Mark(part.shape[0], _fingerprint(part), Digest.of(part)), describe(part)
-
-
-def _unchanged(name: str, mark: _Mark, shuffled: bool, part: Input) -> Input:
+def _unchanged(name: str, size: int, mark: float, digest: Any, part: Input) -> Input:
     """Each input is computed on its own, so rows that move would meet wrong labels."""
-    if (
-        part.shape[0] != mark.size
-        or not math.isclose(_fingerprint(part), mark.values, rel_tol=1e-6)
-        or (shuffled and Digest.of(part) != mark.digest)
-    ):
+    same = part.shape[0] == size and math.isclose(
+        _fingerprint(part), mark, rel_tol=1e-6
+    )
+    if not same or (digest and Digest.of(part) != digest):
         raise ValueError(
             f"The partitions of {name} differ each time they are computed, as they can "
             "after a shuffle or an unseeded random step, so the rows and their labels "

@@ -38,19 +38,17 @@ from pufast._design.block import Block
 from pufast._design.design import Design
 from pufast._design.moments import (
     ColumnError,
-    PartialMoments,
     measure_rows,
     memory_design,
     merge,
 )
-from pufast._design.source import Function, PartitionedSource, Parts, Rows, RowSource
-from pufast._design.strata import Count, count_labels, scale_strata, strata_sums
+from pufast._design.source import Function, PartitionedSource, Parts, RowSource
+from pufast._design.strata import count_labels, scale_strata, strata_sums
 from pufast._types import Flags, Floats, Indices, Input, Matrix
 
 # What an estimator needs X to be: numbers, a raw table, or whatever it can pass on.
 NUMBERS, TABLE, ANYTHING = "numbers", "table", "anything"
 _BATCH_ENTRIES = 1 << 22  # of an array, so that a memory map is never copied whole
-Targets = tuple[Flags, Floats | None]
 
 
 class Kept(NamedTuple):
@@ -173,26 +171,33 @@ class Data:
     def targets(self) -> Parts:
         """Each part's labels, and its weights or None."""
         weights = () if self.weight is None else (self.split(self.weight),)
-        return self.split(self.labeled).map(_targets, *weights)
+        return self.split(self.labeled).map(lambda s, w=None: (s, w), *weights)
 
     def rows(self) -> Parts:
-        """Each part's `Rows`: the kept columns as floats, the labels and the weights."""
-        return self.features().map(partial(_rows, self.kept), self.targets())
+        """Each part's `Rows`: its kept columns as floats, its labels and weights."""
+        floats = self.features().map(dense_part).map(self.kept.narrow)
+        return floats.map(lambda X, targets: (X, *targets), self.targets())
 
     def reduce(self, function: Function, merge: Function, *codes: Parts) -> Any:
         """Apply a function to each `Batch`, and merge(a list of results) in order.
 
         `codes` are the rows' groups from `encode`. Merged results may be merged again.
         """
-        starts = np.cumsum([0, *self.sizes[:-1]]).tolist()
-        tasks = [partial(_on_batch, function, start) for start in starts]
+
+        def task(start: int, X: Input, targets: Any, group: Any = None) -> Any:
+            labeled, weight = targets
+            weight = np.ones(len(labeled)) if weight is None else weight
+            group = np.zeros(len(labeled), np.intp) if group is None else group
+            return function(Batch(start, X, labeled, weight, group))
+
+        tasks = [partial(task, int(k)) for k in np.cumsum([0, *self.sizes[:-1]])]
         return self.features().map(tasks, self.targets(), *codes).reduce(merge)
 
     def source(self, threads: int, origin: Floats | None = None) -> RowSource:
         """The rows, not yet measured. In a table's basis, they may hold NaN."""
         if self.is_in_place:
             return Block(self.X, self.labeled, self.weight, origin, threads)
-        counts = self.targets().map(_count).compute()
+        counts = self.targets().starmap(lambda s, _: count_labels(s)).compute()
         origin = np.zeros(self.width) if origin is None else origin
         return PartitionedSource(self.rows(), counts, origin, threads)
 
@@ -202,7 +207,8 @@ class Data:
             if self.is_in_place:
                 rows = self.X, self.labeled, self.weight
                 return memory_design(*rows, fit_intercept, threads)
-            moments = self.rows().map(_measure).reduce(merge).finish()
+            parts = self.rows().starmap(lambda *rows: measure_rows(*rows)[1])
+            moments = parts.reduce(merge).finish()
         except ColumnError as error:
             raise ValueError(error.describe(self.column_name(error.column))) from None
         source = self.source(threads, moments.center(fit_intercept))
@@ -211,14 +217,24 @@ class Data:
     def strata(self) -> Floats:
         """Shape (3, 2). For the unlabeled rows and the labeled: how many have weight,
         and the sums of their weights and of the squares of those."""
-        return self.targets().map(_tally).reduce(sum)
+
+        def tally(labeled: Flags, w: Floats | None) -> Floats:
+            factors = [()] * 3 if w is None else [(w > 0,), (w,), (w, w)]
+            return np.array([strata_sums(labeled, *each) for each in factors])
+
+        return self.targets().starmap(tally).reduce(sum)
 
     def has_weight(self) -> Flags:
-        return np.concatenate(self.targets().map(_has_weight).compute())
+        flags = self.targets().starmap(
+            lambda s, w: np.ones_like(s) if w is None else w > 0
+        )
+        return np.concatenate(flags.compute())
 
     def varies(self) -> Flags:
         """Which columns hold two values or more, if NaN counts as one."""
-        low, high = self.rows().map(_limits).reduce(_widest)
+        ends = self.rows().starmap(lambda X, *_: (X.min(axis=0), np.fmax.reduce(X)))
+        lows, highs = zip(*ends.compute(), strict=True)  # only a low keeps its NaN
+        low, high = np.min(lows, axis=0), np.fmax.reduce(highs)
         return (low != high) & ~np.isnan(high)
 
     def keep(self, columns: Indices) -> Self:
@@ -348,51 +364,3 @@ def dense_part(part: Input) -> Floats:
             "them dense, or if X fits in memory, pass it as one SciPy sparse matrix."
         )
     return part
-
-
-# The rest runs on one part at a time, wherever that lies.
-
-
-def _targets(labeled: Flags, weight: Floats | None = None) -> Targets:
-    return labeled, weight
-
-
-def _rows(kept: Kept, part: Input, targets: Targets) -> Rows:
-    return kept.narrow(dense_part(part)), *targets
-
-
-def _on_batch(
-    function: Function, start: int, part: Input, targets: Targets, codes: Any = None
-) -> Any:
-    labeled, weight = targets
-    weight = np.ones(len(labeled)) if weight is None else weight
-    codes = np.zeros(len(labeled), np.intp) if codes is None else codes
-    return function(Batch(start, part, labeled, weight, codes))
-
-
-def _count(targets: Targets) -> Count:
-    return count_labels(targets[0])
-
-
-def _measure(rows: Rows) -> PartialMoments:
-    return measure_rows(*rows)[1]
-
-
-def _tally(targets: Targets) -> Floats:
-    labeled, w = targets
-    factors = [()] * 3 if w is None else [(w > 0,), (w,), (w, w)]
-    return np.array([strata_sums(labeled, *each) for each in factors])
-
-
-def _has_weight(targets: Targets) -> Flags:
-    return np.ones_like(targets[0]) if targets[1] is None else targets[1] > 0
-
-
-def _limits(rows: Rows) -> Floats:
-    """Each column's least value, which is NaN if any is, and its greatest number."""
-    return np.array([rows[0].min(axis=0), np.fmax.reduce(rows[0])])
-
-
-def _widest(parts: list[Floats]) -> Floats:
-    lows, highs = zip(*parts, strict=True)
-    return np.array([np.min(lows, axis=0), np.fmax.reduce(highs)])

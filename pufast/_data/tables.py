@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
-from sklearn.preprocessing import OrdinalEncoder
 
 from pufast._data.capacity import require_memory
 from pufast._data.features import Schema, as_matrix, needs_conversion
@@ -199,7 +198,7 @@ def read_column(cells: np.ndarray, name: str, column: Column) -> Floats:
         padded = {str(int(t)): t for t in column.levels[::-1] if _DIGITS.fullmatch(t)}
         texts = [
             text if isinstance(value, str) else padded.get(text or "", text)
-            for value, text in zip(values, [*map(_text, values)], strict=True)
+            for value, text in zip(values, map(_text, values), strict=True)
         ]
         return _encode(texts, column.levels)[places]
     values, places = _distinct(cells, name)
@@ -304,14 +303,9 @@ def _text(value: Any) -> str | None:
 
 
 def _encode(texts: list[str | None], levels: Sequence[str]) -> Floats:
-    encoder = OrdinalEncoder(
-        categories=[[*levels] or [""]],
-        handle_unknown="use_encoded_value",
-        unknown_value=np.nan,
-    ).set_output(transform="default")
-    cells = np.array(texts, object)[:, None]
-    codes = encoder.fit(np.array([levels[:1] or [""]], object)).transform(cells)[:, 0]
-    return np.where([text is None for text in texts], np.nan, np.fmax(codes, OTHER))
+    """Each text's place among the levels; `OTHER` if it has none, and NaN for None."""
+    codes = {None: np.nan} | {level: k for k, level in enumerate(levels)}
+    return np.array([codes.get(text, OTHER) for text in texts], np.float64)
 
 
 def _warn_of_amounts(texts: list[str | None], name: str) -> None:

@@ -1,4 +1,3 @@
-from pufast._design.expansion cimport Expansion
 from pufast._design.labelling cimport LabellingPass
 from pufast._kernels.reduction cimport Schedule
 from pufast._kernels.types cimport Query, Rows
@@ -7,8 +6,7 @@ from pufast._kernels.types cimport Query, Rows
 cdef class Block:
     cdef Rows rows
     cdef Schedule schedule
-    cdef object tiles, variance
-    cdef Expansion expansion
+    cdef object tiles, variance, expansion
     cdef LabellingPass labelling
     cdef readonly object X, labeled, weight, origin, view
     cdef readonly int threads

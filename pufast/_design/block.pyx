@@ -3,7 +3,7 @@
 import numpy as np
 
 from pufast._design.strata import take_sample
-from pufast._design.view import PLAIN
+from pufast._design.view import KINDS, PLAIN
 
 cimport numpy as cnp
 
@@ -11,7 +11,9 @@ from pufast._kernels cimport types
 from pufast._kernels.arrays cimport doubles
 from pufast._kernels.reduction cimport pass_cost, sum_rows
 from pufast._kernels.runtime cimport kernels
-from pufast._kernels.types cimport Loss, Output, Query, sums_size, tile_size
+from pufast._kernels.types cimport (
+    Basis, Loss, Output, Query, Term, sums_size, tile_size,
+)
 from pufast._theta cimport theta_size
 
 cnp.import_array()
@@ -32,6 +34,49 @@ cdef const void* address(cnp.ndarray array, Py_ssize_t size, tuple dtypes) excep
     return cnp.PyArray_DATA(array)
 
 
+cdef class Expansion:
+    """A basis as the kernels read it. It may come from a file, so all is checked."""
+
+    cdef Basis basis
+    cdef list arrays
+
+    def __init__(self, basis, Py_ssize_t n_columns):
+        cdef Py_ssize_t count = len(basis.terms), size = count * sizeof(Term), j
+        self.arrays = []
+        cdef Term* terms = <Term*> self.keep(np.empty(size, np.uint8), np.uint8, size)
+        cdef Term* out
+        for j, term in enumerate(basis.terms):
+            out = terms + j
+            out.kind, out.column = KINDS.index(term.kind), term.column
+            out.width, out.size = term.width, len(term.points)
+            least = 2 if out.kind == types.CURVE else out.kind != types.GAP
+            if not (0 <= out.column < n_columns and out.size >= least and out.width):
+                raise ValueError(f"Term {j} of the basis is malformed.")
+            each = 3 if out.kind == types.SCORE else out.kind == types.CURVE
+            size = out.size * each
+            out.points = <const double*> self.keep(term.points, np.float64, out.size)
+            out.values = <const double*> self.keep(term.values, np.float64, size)
+            out.fill = <const double*> self.keep(term.fill, np.float64, len(term.fill))
+
+        bumps, axes = len(basis.centres), len(basis.axes)
+        if not all(0 <= axis < basis.width - bumps for axis in basis.axes):
+            raise ValueError("An axis of the basis is not one of its terms' columns.")
+        self.basis = Basis(
+            terms, count, axes, bumps,
+            <const Py_ssize_t*> self.keep(basis.axes, np.intp, axes),
+            <const double*> self.keep(basis.scales, np.float64, axes),
+            <const double*> self.keep(basis.centres, np.float64, bumps * axes),
+            basis.leave_out,
+        )
+
+    cdef const void* keep(self, values, dtype, Py_ssize_t size) except NULL:
+        array = np.require(values, dtype, "CA")
+        if array.size != size:
+            raise ValueError(f"The basis has {array.size} numbers where {size} belong.")
+        self.arrays.append(array)
+        return cnp.PyArray_DATA(array)
+
+
 cdef class Block:
     """A `RowSource` of validated rows: an aligned float array, or canonical CSR.
 
@@ -48,7 +93,8 @@ cdef class Block:
             if not isinstance(X, np.ndarray):
                 raise ValueError("Only dense rows can be expanded in a basis.")
             self.expansion = Expansion(view.basis, p)
-            self.rows.basis, p = &self.expansion.basis, view.basis.width
+            self.rows.basis = &(<Expansion> self.expansion).basis
+            p = view.basis.width
         floats = (np.float64, np.float32)
         self.X, self.labeled, self.weight = X, labeled, weight
         self.origin = np.zeros(p) if origin is None else origin

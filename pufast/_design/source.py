@@ -101,6 +101,10 @@ class Parts:
         beside = (other.tasks for other in others)
         return type(self)(graph, zip(functions, self.tasks, *beside, strict=True))
 
+    def starmap(self, function: Function) -> Self:
+        """function(*part), for parts that are tuples."""
+        return self.map(lambda part: function(*part))
+
     def persist(self) -> Self:
         """Compute the parts once, and keep them."""
         return type(self)({}, [(partial(_same, part),) for part in self.compute()])
@@ -155,13 +159,16 @@ class PartitionedSource:
         """A round of tasks is slow, and solvers often return to a recent point."""
         if output == VALUE:
             output = GRADIENT
-        point = b"".join(v.tobytes() for v in (theta, direction) if v is not None)
+        vectors = theta, direction
+        point = b"".join(v.tobytes() for v in vectors if v is not None)
         for query, sums in self._recent:
             if query == (output, loss, point):
                 return sums
             if output == GRADIENT and query == (HESSIAN, loss, point):
                 return sums[: GRADIENT_AT + len(self.origin) + 2]
-        parts = self._blocks.map(partial(_sums, output, loss, theta, direction))
+        parts = self._blocks.map(
+            lambda block: block.sums(output, loss, *map(_aligned, vectors))
+        )
         size = (len(self.origin) + 2) ** (2 if output == HESSIAN else 1)
         if self._places and len(self._counts) * size <= _FEW_SUMS:
             sums = _add(parts.compute(self._places))
@@ -175,7 +182,9 @@ class PartitionedSource:
 
     def with_cavities(self, variances: Sequence[Floats]) -> "PartitionedSource":
         other, parts = self.with_view(self.view), self._rows.of_values(variances)
-        other._blocks = other._blocks.map(_with_cavities, parts)
+        other._blocks = other._blocks.map(
+            lambda b, v: b.with_cavities([_aligned(v)]), parts
+        )
         return other
 
     def with_view(self, view: View) -> "PartitionedSource":
@@ -187,9 +196,12 @@ class PartitionedSource:
         edges = [(n, k) for n, k in np.cumsum([(0, 0), *self._counts], axis=0).tolist()]
         tasks = [partial(_sample, size, before, edges[-1]) for before in edges[:-1]]
         rows = self._rows.map(tasks).persist()
-        counts, strata, places = zip(*rows.map(_weigh).compute(), strict=True)
+        counts, strata, places = zip(*rows.starmap(_describe).compute(), strict=True)
+        totals = _add(strata)
         held = [k for k, (n, _) in enumerate(counts) if n]
-        rows = rows.take(held).map(partial(_reweight, _add(strata), share))
+        rows = rows.take(held).starmap(
+            lambda X, s, w: (X, s, reweight(s, w, totals, share))
+        )
         counts, places = (tuple(each[k] for k in held) for each in (counts, places))
         origin = self._plain_origin
         return PartitionedSource(rows, counts, origin, self.threads, places, self.view)
@@ -219,26 +231,13 @@ def _block(origin: Floats, threads: int, view: View, rows: Rows) -> Block:
     )
 
 
-def _with_cavities(block: Block, variance: Floats) -> Block:
-    return block.with_cavities([_aligned(variance)])
-
-
-def _sums(
-    output: int, loss: int, theta: Floats | None, direction: Floats | None, block: Block
-) -> Floats:
-    return block.sums(output, loss, _aligned(theta), _aligned(direction))
-
-
 def _sample(size: int, before: Count, total: Count, rows: Rows) -> Rows:
     X, labeled, weight = rows
     at = sample_rows(labeled, size, before, total)
     return X[at], labeled[at], np.ones(len(at)) if weight is None else weight[at]
 
 
-def _weigh(rows: tuple[Floats, Flags, Floats]) -> tuple[Count, Floats, Hashable]:
-    return count_labels(rows[1]), strata_sums(*rows[1:]), (platform.node(), os.getpid())
-
-
-def _reweight(strata: Floats, share: float, rows: tuple[Floats, Flags, Floats]) -> Rows:
-    X, labeled, weight = rows
-    return X, labeled, reweight(labeled, weight, strata, share)
+def _describe(X: Floats, labeled: Flags, weight: Floats) -> tuple[Count, Floats, Any]:
+    """A part's counts, its strata's weights, and the process that holds it."""
+    place = platform.node(), os.getpid()
+    return count_labels(labeled), strata_sums(labeled, weight), place

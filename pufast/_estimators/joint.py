@@ -14,10 +14,9 @@ from pufast._penalties import elastic_net
 from pufast._plan import Plan
 from pufast._result.result import Result
 from pufast._rules import Traits
-from pufast._solvers.joint.cccp import CCCP
 from pufast._solvers.joint.dccp import DCCP
 from pufast._solvers.joint.descent import StepInB, coordinate_descent, lbfgs
-from pufast._solvers.joint.mm import MM
+from pufast._solvers.joint.majorization import CCCP, MM
 from pufast._solvers.result import Limits, Minimum
 from pufast._solvers.stopping import conclude
 from pufast._theta import frequency, make_theta
@@ -130,7 +129,7 @@ class JointClassifier(PUClassifier):
     def _run(self, plan: Plan) -> Result:
         design, c = plan.design, plan.c
         objective = Objective(design, elastic_net(design, self.C), free_c=c is None)
-        if (start := plan.warm_start(design, c)) is None:
+        if (start := plan.warm_start(c)) is None:
             log_c = math.log(c or (design.share + 1) / 2)
             start = make_theta(design.n_features, log_c=log_c)
         history = [(objective.value(start), frequency(start))]

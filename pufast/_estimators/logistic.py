@@ -8,7 +8,6 @@ from pufast._data.arguments import check_number
 from pufast._estimators.likelihood import LikelihoodClassifier, likelihood_result
 from pufast._inference.evidence import fit_by_evidence
 from pufast._inference.profile import fit_penalised
-from pufast._inference.propensity import with_labelling
 from pufast._penalties import elastic_net
 from pufast._plan import Plan
 from pufast._reports.coefficients import coefficient_intervals
@@ -174,11 +173,7 @@ class PULogisticRegression(LikelihoodClassifier):
         return traits | rules.L1 if is_lasso else traits
 
     def _run(self, plan: Plan) -> Result:
-        design = plan.design
-        if len(plan.labelling):
-            pooled = plan.request.scheme.pooled
-            design = with_labelling(design, plan.labelling, plan.allowed, pooled)
-        start = plan.warm_start(design, plan.c)
+        design, start = plan.design, plan.warm_start(plan.c)
         with plan.progress("Newton") as limits:
             if plan.method == "evidence":
                 found = fit_by_evidence(design, plan.allowed, limits, start)

@@ -12,13 +12,9 @@ from pufast._plan import Plan
 from pufast._reports.coefficients import explain
 from pufast._result.result import Result
 from pufast._rules import Traits
-from pufast._smooth.fit import Setting, fit_smooth
-from pufast._smooth.terms import Sample, additive_basis, draw_sample
+from pufast._smooth.fit import fit_smooth
 from pufast._threads import one_blas_thread
 from pufast._types import Input, Interval, Scheme
-from pufast._warnings import warn
-
-_HEAVY, _DISTINCT = 2.0, 0.9  # a mean weight, and a share of the rows
 
 
 class PUSmoothClassifier(LikelihoodClassifier):
@@ -133,39 +129,10 @@ class PUSmoothClassifier(LikelihoodClassifier):
         return frozenset()
 
     def _run(self, plan: Plan) -> Result:
-        data, kept, labelling = plan.data, plan.data.kept, plan.labelling
-        source, (rows, weight, _) = data.source(plan.threads), data.strata().sum(axis=1)
-        sample = draw_sample(source, weight, plan.share, max(plan.width, 1))
-        columns = [data.schema.columns[j] for j in kept.outer(range(data.width))]
-        categorical = {j for j, column in enumerate(columns) if column.is_categorical}
-        basis = additive_basis(source, sample, categorical, {*labelling})
-        _warn_of_weights(sample, weight / rows)
-        for j in kept.outer(np.setdiff1d(labelling, basis.sources)):
-            warn(
-                f"Column {data.schema.feature_names()[j]!r} of label_features is ignored: "
-                "it is constant, or has no two levels that are common enough to compare."
-            )
-        pooled = plan.request.scheme.pooled
-        setting = Setting(plan.allowed, {*labelling}, pooled, self.interactions)
-        with one_blas_thread(), plan.progress("Newton") as limits:
-            design, found = fit_smooth(source, sample, basis, setting, limits)
-            return likelihood_result(plan, design, found, sample)
+        with one_blas_thread():
+            return likelihood_result(plan, *fit_smooth(plan, self.interactions))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse, tags.input_tags.allow_nan = False, True
         return tags
-
-
-def _warn_of_weights(sample: Sample, mean_weight: float) -> None:
-    """Counts of rows come with equal rows that differ in their label. Without those,
-    a flexible model takes each row's label for a certainty."""
-    if mean_weight <= _HEAVY:
-        return
-    distinct = len({row.tobytes() for row in np.ascontiguousarray(sample.X)})
-    if distinct > _DISTINCT * len(sample.X):
-        warn(
-            f"Each row counts as {mean_weight:,.3g} identical ones on average, so the "
-            "model will follow single rows. If sample_weight holds survey weights, or "
-            "says how much each row matters, set robust=True."
-        )

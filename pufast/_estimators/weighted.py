@@ -109,7 +109,7 @@ class WeightedLogisticRegression(PUClassifier):
         c = plan.c or estimate_frequency(ElkanNoto(n_threads=self.n_threads), plan.data)
         objective = _weighted_objective(design, self.C, c)
         resume = getattr(self, "converged_", False)
-        start = plan.warm_start(design, 1.0) if resume else None
+        start = plan.warm_start(1.0) if resume else None
         with plan.progress("Newton") as limits:
             if show := limits.monitor:  # the solver's own c is 1
                 limits = limits._replace(monitor=lambda value, _: show(value, c))

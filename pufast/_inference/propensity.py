@@ -58,16 +58,13 @@ class Propensity(NamedTuple):
         (basis, labelling), theta = design.source.view, found.solution.theta
         assert labelling is not None
         columns, zeros, ones = chosen, np.zeros(1), np.ones(1)
-        if (
-            basis is not None
-        ):  # a number's term runs from 0 to 1 between its outer knots
-            columns = np.concatenate(
-                [np.flatnonzero(basis.sources == j) for j in chosen]
-            )
-            ends = [
-                t.points[[0, -1]] if t.kind == CURVE else (0, 1) for t in basis.terms
-            ]
-            zeros, ones = np.repeat(ends, [t.width for t in basis.terms], 0)[columns].T
+        if basis is not None:
+            columns = np.hstack([np.flatnonzero(basis.sources == j) for j in chosen])
+            # A number's term runs from 0 to 1 between its outer knots.
+            terms = basis.terms
+            ends = [t.points[[0, -1]] if t.kind == CURVE else (0, 1) for t in terms]
+            widths = [t.width for t in terms]
+            zeros, ones = np.repeat(np.array(ends), widths, 0)[columns].T
         scales = 1 / (ones - zeros)
         slopes = design.to_model(theta)[0][labelling.columns]
         centre, offset, _ = label_predictor(labelling, slopes, theta[LOG_C])

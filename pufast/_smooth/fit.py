@@ -9,15 +9,12 @@ column explains what that fit has left.
 """
 
 import math
-from collections.abc import Collection
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from pufast._design.design import Design
 from pufast._design.moments import Spread, measure_spread, viewed_design
-from pufast._design.source import RowSource
 from pufast._design.view import CURVE, SCORE, Basis, View
 from pufast._inference.evidence import fit_by_evidence
 from pufast._inference.laplace import TYPICAL_LOG_TAU, Laplace
@@ -26,12 +23,14 @@ from pufast._inference.propensity import with_labelling
 from pufast._inference.relevance import Relevance
 from pufast._inference.totals import Totals
 from pufast._inference.uncertainty import Estimate, central_frequency
-from pufast._smooth.terms import Sample
+from pufast._plan import Plan
+from pufast._smooth.terms import Sample, additive_basis, draw_sample
 from pufast._solvers.minimize import null_model
-from pufast._solvers.result import Limits
 from pufast._types import Floats, Indices, Interval
+from pufast._warnings import warn
 
 _PILOT_ROUNDS, _PILOT_ITER = 6, 100
+_HEAVY, _DISTINCT = 2.0, 0.9  # a mean weight, and a share of the rows
 _STRAIGHT, _COSINES, _BUMPS = _BLOCKS = range(3)
 _BLOCK_SHARES = np.array([1.0, 0.3, 0.3])  # before the data speak
 _BLOCK_SD, _COLUMN_SD = 2.0, 0.5  # of the log of a factor
@@ -44,40 +43,54 @@ _LEAST_EFFECT = 1e-3  # of the mean, so that no axis vanishes
 _LEAST_SD = 0.25  # a rare level must not lie far from all other rows
 
 
-class Setting(NamedTuple):
-    """What the caller has said."""
+def fit_smooth(plan: Plan, interactions: bool) -> tuple[Design, Estimate, Sample]:
+    """The design in the basis that was chosen, its fit, and the sample that chose it."""
+    data, labelling = plan.data, plan.labelling
+    source, (rows, weight, _) = data.source(plan.threads), data.strata().sum(axis=1)
+    sample = draw_sample(source, weight, plan.share, max(plan.width, 1))
+    columns = [data.schema.columns[j] for j in data.kept.outer(range(data.width))]
+    categorical = {j for j, column in enumerate(columns) if column.is_categorical}
+    basis = additive_basis(source, sample, categorical, {*labelling})
+    _warn_of_weights(sample, weight / rows)
+    for j in data.kept.outer(np.setdiff1d(labelling, basis.sources)):
+        warn(
+            f"Column {data.schema.feature_names()[j]!r} of label_features is ignored: "
+            "it is constant, or has no two levels that are common enough to compare."
+        )
 
-    c: float | Interval | None
-    labelling: Collection[int]  # columns of X
-    pooled: bool  # whether the rows are case-control samples
-    interactions: bool
-
-
-def fit_smooth(
-    source: RowSource, sample: Sample, basis: Basis, setting: Setting, limits: Limits
-) -> tuple[Design, Estimate]:
-    """Fit all the rows, in this additive basis and any bumps that a pilot fit adds."""
-    n_columns = sample.X.shape[1]
-    pilot = _with_labelling(sample.design(basis), setting)
+    pilot = _with_labelling(sample.design(basis), basis, plan)
     evenness = measure_spread(pilot).evenness
-    node = _fit_pilot(pilot, n_columns, evenness, setting.c)
-    if setting.interactions:
+    node = _fit_pilot(pilot, data.width, evenness, plan.allowed)
+    if interactions:
         basis = add_bumps(pilot, node.theta)
 
-    design = _with_labelling(viewed_design(source, View(basis)), setting)
-    relevance = basis_relevance(design, n_columns, evenness, node.factors)
-    spread, c = Spread.even(design), setting.c
-    found = fit_by_evidence(design, c, limits, spread=spread, relevance=relevance)
+    design = _with_labelling(viewed_design(source, View(basis)), basis, plan)
+    relevance = basis_relevance(design, data.width, evenness, node.factors)
+    spread, c = Spread.even(design), plan.allowed
+    with plan.progress("Newton") as limits:
+        found = fit_by_evidence(design, c, limits, spread=spread, relevance=relevance)
     if any(term.kind == SCORE for term in basis.terms):
-        found = _recount(design, found)
-    return design, found
+        found = _recount(design, basis, found)
+    return design, found, sample
 
 
-def _with_labelling(design: Design, setting: Setting) -> Design:
-    basis = design.source.view.basis
-    assert basis is not None
-    columns = np.flatnonzero(np.isin(basis.sources, [*setting.labelling]))
-    return with_labelling(design, columns, setting.c, setting.pooled)
+def _warn_of_weights(sample: Sample, mean_weight: float) -> None:
+    """Counts of rows come with equal rows that differ in their label. Without those,
+    a flexible model takes each row's label for a certainty."""
+    if mean_weight <= _HEAVY:
+        return
+    distinct = len({row.tobytes() for row in np.ascontiguousarray(sample.X)})
+    if distinct > _DISTINCT * len(sample.X):
+        warn(
+            f"Each row counts as {mean_weight:,.3g} identical ones on average, so the "
+            "model will follow single rows. If sample_weight holds survey weights, or "
+            "says how much each row matters, set robust=True."
+        )
+
+
+def _with_labelling(design: Design, basis: Basis, plan: Plan) -> Design:
+    columns = np.flatnonzero(np.isin(basis.sources, plan.labelling))
+    return with_labelling(design, columns, plan.allowed, plan.request.scheme.pooled)
 
 
 def _fit_pilot(
@@ -90,11 +103,10 @@ def _fit_pilot(
     return relevance.adapt(laplace.node, _PILOT_ROUNDS)(node.theta, node.log_tau, node)
 
 
-def _recount(design: Design, found: Estimate) -> Estimate:
+def _recount(design: Design, basis: Basis, found: Estimate) -> Estimate:
     """Predictions leave no label out of a level's score, which lowers the count."""
-    basis, labelling = design.source.view
-    assert basis is not None
-    source = design.source.with_view(View(basis._replace(leave_out=False), labelling))
+    view = design.source.view._replace(basis=basis._replace(leave_out=False))
+    source = design.source.with_view(view)
     totals = Totals(Design(source, design.moments, True))
     theta, shift = totals.match_count(found.solution.theta, 0.0)
     return found._replace(unlabeled_shift=shift, predicted_risk=totals.risk(theta))

@@ -1,5 +1,23 @@
-from pufast._design.curvature import Curvature
-from pufast._types import Floats
+from pufast._design.design import Design
+from pufast._types import Floats, Matrix
+
+class Curvature:
+    size: int
+    diagonal: Floats
+    explicit: bool
+
+class MatrixCurvature(Curvature):
+    def __init__(self, matrix: Floats) -> None: ...
+
+class ColumnCurvature(Curvature):
+    def __init__(
+        self,
+        design: Design,
+        columns: Matrix,
+        inverse_scale: Floats,
+        shift: Floats,
+        theta: Floats,
+    ) -> None: ...
 
 def distances(
     theta: Floats, gradient: Floats, lasso: Floats, free: Floats

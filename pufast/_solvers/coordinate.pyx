@@ -7,17 +7,203 @@ columns are correlated.
 
 import numpy as np
 
+from pufast._loss import row_loss
+from pufast._theta import LOG_C
+
 cimport numpy as cnp
 from libc.math cimport INFINITY, copysign, fabs
 from libc.string cimport memset
 
-from pufast._design.curvature cimport Curvature
 from pufast._kernels.arrays cimport doubles
 from pufast._kernels.reduction cimport poll_signals
 from pufast._kernels.runtime cimport kernels
 from pufast._theta cimport is_held_at_bound, log_c_limit
 
 cnp.import_array()
+
+
+cdef class Curvature:
+    """The Hessian H for `size` coordinates, which end with the intercept and log c.
+
+    A step d is kept as its image: `image_size` numbers, all 0 for no step. Touching
+    every coordinate once takes about `cost` nanoseconds.
+    """
+
+    cdef readonly Py_ssize_t size
+    cdef readonly object diagonal
+    cdef readonly bint explicit
+    cdef Py_ssize_t image_size
+    cdef double cost
+
+    cdef void add(self, double* image, Py_ssize_t j, double amount) noexcept nogil:
+        """d[j] += amount."""
+
+    cdef double read(self, const double* image, Py_ssize_t j) noexcept nogil:
+        """Entry j of H d."""
+        return 0
+
+
+cdef class MatrixCurvature(Curvature):
+    """H itself, for few columns. The image is H d."""
+
+    cdef object matrix
+    cdef const double* entries
+
+    def __init__(self, matrix):
+        self.size = self.image_size = len(matrix)
+        self.matrix, self.diagonal = matrix, matrix.diagonal().copy()
+        self.entries = doubles(matrix, self.size * self.size)
+        self.explicit, self.cost = True, 0.3 * matrix.size
+
+    cdef void add(self, double* image, Py_ssize_t j, double amount) noexcept nogil:
+        kernels().add_scaled(image, amount, self.entries + j * self.size, self.size)
+
+    cdef double read(self, const double* image, Py_ssize_t j) noexcept nogil:
+        return image[j]
+
+
+cdef enum:  # what follows the rows in a column image
+    INTERCEPT_STEP  # on the uncentred columns
+    LOG_C_STEP
+    INTERCEPT_PRODUCT
+    LOG_C_PRODUCT
+    SCALARS
+
+
+cdef class ColumnCurvature(Curvature):
+    """H as the columns themselves: a Fortran-ordered array, or CSC, of float64.
+
+    A column is standardised implicitly, as (column - shift) * inverse_scale. The
+    image holds each row's curvature times its change, less the part all rows share,
+    so a coordinate costs as much as its column has non-zeros.
+    """
+
+    cdef object owned
+    cdef Py_ssize_t n
+    cdef const double* data
+    cdef const Py_ssize_t* starts
+    cdef const Py_ssize_t* rows  # NULL if dense
+    cdef const double* inverse
+    cdef const double* shift
+    cdef const double* curve
+    cdef double* with_intercept  # H's last two rows, for the uncentred columns
+    cdef double* with_log_c
+
+    def __init__(self, design, columns, inverse_scale, shift, theta):
+        cdef Py_ssize_t j, n = columns.shape[0], k = columns.shape[1]
+        cdef const Py_ssize_t[::1] starts, rows = None
+        if isinstance(columns, np.ndarray):
+            data, starts = columns.ravel("F"), np.arange(k + 1, dtype=np.intp) * n
+        else:
+            data, starts = columns.data, np.asarray(columns.indptr, dtype=np.intp)
+            rows = np.asarray(columns.indices, dtype=np.intp)
+            self.rows = &rows[0]
+        self.n, self.size, self.image_size = n, k + 2, n + SCALARS
+        self.data, self.starts = doubles(data, starts[k]), &starts[0]
+        self.inverse, self.shift = doubles(inverse_scale, k), doubles(shift, k)
+        self.cost = 2. * starts[k] + 10 * k
+
+        z, block = self.predictor(theta), design.block
+        loss = row_loss(z, block.labeled, theta[LOG_C], block.weight)
+        curve, cross = loss.dz2 / design.weight, loss.dzdu / design.weight
+        borders, self.diagonal = np.empty((2, k + 2)), np.empty(k + 2)
+        borders[:, k:] = [
+            [curve.sum(), cross.sum()], [cross.sum(), loss.du2.sum() / design.weight]
+        ]
+        self.owned = data, starts, rows, inverse_scale, shift, curve, borders
+        self.curve = doubles(curve, n)
+        self.with_intercept = doubles(borders, 2 * (k + 2))
+        self.with_log_c = self.with_intercept + k + 2
+
+        cdef double* diagonal = doubles(self.diagonal, k + 2)
+        cdef const double* mixed = doubles(cross, n)
+        with nogil:
+            for j in range(k):
+                diagonal[j] = self.measure(j, mixed)
+        diagonal[k], diagonal[k + 1] = self.with_intercept[k], self.with_log_c[k + 1]
+
+    cdef predictor(self, theta):
+        cdef Py_ssize_t j, k = self.size - 2
+        cdef const double* b = doubles(theta, k + 2)
+        cdef double intercept = b[k]
+        for j in range(k):
+            intercept -= b[j] * self.inverse[j] * self.shift[j]
+        result, ones = np.full(self.n, intercept), np.ones(self.n)
+        cdef double* z = doubles(result, self.n)
+        cdef const double* factors = doubles(ones, self.n)
+        with nogil:
+            for j in range(k):
+                if b[j] != 0:
+                    self.add_column(j, b[j] * self.inverse[j], factors, z)
+        return result
+
+    cdef double measure(self, Py_ssize_t j, const double* cross) noexcept nogil:
+        """Set column j's borders, and return its diagonal entry."""
+        cdef Py_ssize_t at, i, first = self.starts[j]
+        cdef double x, plain = 0, mixed = 0, square = 0, shift = self.shift[j]
+        for at in range(first, self.starts[j + 1]):
+            i = at - first if self.rows == NULL else self.rows[at]
+            x = self.data[at]
+            plain += self.curve[i] * x
+            square += self.curve[i] * x * x
+            mixed += cross[i] * x
+        self.with_intercept[j], self.with_log_c[j] = plain, mixed
+        square += shift * (shift * self.with_intercept[self.size - 2] - 2 * plain)
+        return square * self.inverse[j] * self.inverse[j]
+
+    cdef void add_column(
+        self, Py_ssize_t j, double amount, const double* factors, double* out
+    ) noexcept nogil:
+        """out += amount * factors * column j."""
+        cdef const double* x = self.data + self.starts[j]
+        cdef const Py_ssize_t* rows
+        cdef Py_ssize_t at, count = self.starts[j + 1] - self.starts[j]
+        if self.rows == NULL:
+            for at in range(count):
+                out[at] += amount * x[at] * factors[at]
+        else:
+            rows = self.rows + self.starts[j]
+            for at in range(count):
+                out[rows[at]] += amount * x[at] * factors[rows[at]]
+
+    cdef double gather(self, Py_ssize_t j, const double* values) noexcept nogil:
+        """Column j . values."""
+        cdef const double* x = self.data + self.starts[j]
+        cdef Py_ssize_t at, count = self.starts[j + 1] - self.starts[j]
+        if self.rows == NULL:
+            return kernels().dot(x, values, count)
+        cdef const Py_ssize_t* rows = self.rows + self.starts[j]
+        cdef double even = 0, odd = 0
+        for at in range(1, count, 2):
+            even += x[at - 1] * values[rows[at - 1]]
+            odd += x[at] * values[rows[at]]
+        if count % 2:
+            even += x[count - 1] * values[rows[count - 1]]
+        return even + odd
+
+    cdef void add(self, double* image, Py_ssize_t j, double amount) noexcept nogil:
+        cdef Py_ssize_t k = self.size - 2
+        cdef double* scalars = image + self.n
+        if j < k:
+            amount *= self.inverse[j]
+            self.add_column(j, amount, self.curve, image)
+            self.add(image, k, -amount * self.shift[j])
+        else:
+            scalars[INTERCEPT_STEP + j - k] += amount
+        scalars[<int> INTERCEPT_PRODUCT] += amount * self.with_intercept[j]
+        scalars[<int> LOG_C_PRODUCT] += amount * self.with_log_c[j]
+
+    cdef double read(self, const double* image, Py_ssize_t j) noexcept nogil:
+        cdef Py_ssize_t k = self.size - 2
+        cdef const double* scalars = image + self.n
+        if j >= k:
+            return scalars[INTERCEPT_PRODUCT + j - k]
+        return self.inverse[j] * (
+            self.gather(j, image)
+            + self.with_intercept[j] * scalars[<int> INTERCEPT_STEP]
+            + self.with_log_c[j] * scalars[<int> LOG_C_STEP]
+            - self.shift[j] * scalars[<int> INTERCEPT_PRODUCT]
+        )
 
 
 cdef inline double distance(double x, double slope, double lasso) noexcept nogil:

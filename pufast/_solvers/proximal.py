@@ -12,12 +12,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pufast._design.curvature import ColumnCurvature, Curvature, MatrixCurvature
 from pufast._design.design import Design
 from pufast._design.moments import select_columns
 from pufast._objective import Objective
-from pufast._solvers.coordinate import CoordinateDescent, distances
-from pufast._solvers.proximal import Columns
+from pufast._solvers.coordinate import (
+    ColumnCurvature,
+    CoordinateDescent,
+    Curvature,
+    MatrixCurvature,
+    distances,
+)
 from pufast._solvers.result import Limits, Minimum, Status
 from pufast._theta import COEF, SCALARS, frequency
 from pufast._types import Floats, Matrix

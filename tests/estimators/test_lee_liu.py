@@ -10,7 +10,9 @@ from sklearn.preprocessing import normalize
 
 from pufast import LeeLiuClassifier
 from pufast._design.moments import memory_design
-from pufast._solvers.minimize import ridge_path
+from pufast._solvers.minimize import penalty_path
+from pufast._solvers.proximal import Columns
+from pufast._solvers.result import Limits
 from pufast.datasets import make_pu_classification
 from pufast.metrics import lee_liu_score, weighted_error
 
@@ -61,8 +63,10 @@ def test_selection_pools_the_folds_and_then_refits(data):
 def test_warm_starts_reach_the_same_minima_in_fewer_steps(data):
     X, s = data
     design, Cs = memory_design(X, s == 1), np.logspace(-4, 4, 17)
-    warm = list(ridge_path(design, Cs, tol=1e-8, max_iter=50))
-    cold = [next(ridge_path(design, [C], tol=1e-8, max_iter=50)) for C in Cs]
+    warm = list(penalty_path(Columns(design), Cs, 0, 1, Limits(1e-8, 50)))
+    cold = [
+        next(penalty_path(Columns(design), [C], 0, 1, Limits(1e-8, 50))) for C in Cs
+    ]
     assert_allclose([r.theta for r in warm], [r.theta for r in cold], atol=1e-7)
     assert sum(r.n_iter for r in warm) < sum(r.n_iter for r in cold)
 
@@ -186,7 +190,9 @@ def test_every_wide_candidate_is_scored_and_the_best_is_fitted_exactly(text, Cs)
 def test_a_rough_wide_path_stays_near_the_minima(text):
     X, s = text
     design, Cs, tol = memory_design(X, s == 1), np.logspace(-4, 4, 9), 3e-3
-    for C, result in zip(Cs, ridge_path(design, Cs, tol=tol, max_iter=50), strict=True):
+    for C, result in zip(
+        Cs, penalty_path(Columns(design), Cs, 0, 1, Limits(tol, 50)), strict=True
+    ):
 
         def objective(coef, intercept, C=C):
             z = X @ coef + intercept

@@ -191,7 +191,7 @@ def test_dask_is_refused_by_name(sample):
 
 INTERRUPTED_DESCENT = """
 import numpy as np
-from pufast._design.curvature import MatrixCurvature
+from pufast._solvers.coordinate import MatrixCurvature
 from pufast._solvers.coordinate import CoordinateDescent
 signal.signal(signal.SIGINT, signal.default_int_handler)
 zeros, ones = np.zeros(300), np.ones(300)

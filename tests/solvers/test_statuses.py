@@ -14,13 +14,12 @@ from pufast._design.block import HESSIAN, RISK
 from pufast._design.design import Design
 from pufast._objective import Objective
 from pufast._penalties import elastic_net
-from pufast._solvers.joint.cccp import CCCP
 from pufast._solvers.joint.dccp import DCCP
 from pufast._solvers.joint.descent import coordinate_descent, lbfgs
-from pufast._solvers.joint.mm import MM
+from pufast._solvers.joint.majorization import CCCP, MM
 from pufast._solvers.joint.step_in_c import StepInC
 from pufast._solvers.newton_cg import NewtonCG
-from pufast._solvers.result import Minimum, Status
+from pufast._solvers.result import Limits, Minimum, Status
 from pufast._theta import make_theta
 from pufast.datasets import make_pu_classification
 
@@ -110,11 +109,9 @@ def test_descent_keeps_the_status_of_a_step_that_it_rejects(restart, status):
         Objective(design_of(*simulate()), free_c=True),
         START,
         Failing(),
-        tol=1e-6,
-        max_iter=20,
+        Limits(1e-6, 20),
         accelerate=True,
         restart=restart,
-        monitor=lambda value, c: None,
     )
     assert result.status == status
 
@@ -151,9 +148,7 @@ def test_cccp_makes_no_pass_for_its_tangent():
         lambda objective: MM(objective, 1e-6, 100, True).solve(START),
         lambda objective: StepInC(objective, 1e-5, 100).solve(START),
         lambda objective: NewtonCG(objective, 1e-6, 100).solve(START),
-        lambda objective: lbfgs(
-            objective, START, tol=1e-6, max_iter=100, monitor=lambda value, c: None
-        ),
+        lambda objective: lbfgs(objective, START, Limits(1e-6, 100)),
     ],
     ids=["cccp", "mm", "step in c", "newton-cg", "lbfgs"],
 )

@@ -10,7 +10,9 @@ from bench.data.newsgroups import Corpus
 from bench.papers.lee_liu.spy_em import fit_spy_em
 from pufast import LeeLiuClassifier
 from pufast._data.data import read
-from pufast._solvers.minimize import ridge_path
+from pufast._solvers.minimize import penalty_path
+from pufast._solvers.proximal import Columns
+from pufast._solvers.result import Limits
 from pufast.datasets import hide_labels
 
 COLUMNS = ("Best in hindsight", "Criterion", "Weighted error", "S-EM", "One-class SVM")
@@ -36,7 +38,8 @@ def run_task(corpus: Corpus, group: str, hidden: float, seed: int) -> list[float
     # The refit at every C, which the other two ways of choosing C look up.
     design = read(X, s, None).balanced().design(True, threads=1)
     refits = []
-    for result in ridge_path(design, model.Cs_, tol=model.tol, max_iter=model.max_iter):
+    limits = Limits(model.tol, model.max_iter)
+    for result in penalty_path(Columns(design), model.Cs_, 0.0, 1.0, limits):
         coef, intercept = design.to_model(result.theta)
         refits.append(f_score(X_test @ coef + intercept > 0))
 

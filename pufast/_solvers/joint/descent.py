@@ -4,9 +4,8 @@ import math
 from typing import Protocol
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
-from pufast._inference.uncertainty import Bounds
 from pufast._objective import Objective
 from pufast._solvers.joint.step_in_c import StepInC
 from pufast._solvers.result import Limits, Minimum, Status, is_matrix_free

@@ -6,14 +6,29 @@ and corrects it as L-BFGS would (Jamshidian and Jennrich's idea for EM). A corre
 step is taken only if the risk falls, and otherwise the plain one is.
 """
 
-from libc.math cimport fabs, isfinite
-from libc.string cimport memcpy
+import numpy as np
 
+from pufast._solvers.minimize import newton_solver
+from pufast._solvers.result import Limits
+
+cimport numpy as cnp
+from libc.math cimport fabs, isfinite, sqrt
+from libc.string cimport memcpy, memset
+
+from pufast._kernels.arrays cimport doubles
 from pufast._kernels.runtime cimport kernels
-from pufast._kernels.types cimport GRADIENT, GRADIENT_AT, RISK, VALUE_AT
+from pufast._kernels.types cimport (
+    GRADIENT, GRADIENT_AT, RISK, SQUARES, VALUE_AT, Loss, Output,
+)
 from pufast._objective cimport Objective
+from pufast._solvers.quadratic cimport Quadratic, factorize, newton_step
 from pufast._solvers.secants cimport Secants
-from pufast._solvers.solver cimport MAX_ITER, STALLED, Solver, largest, resolution
+from pufast._solvers.solver cimport (
+    CONVERGED, MAX_ITER, STALLED, Solver, largest, resolution,
+)
+from pufast._theta cimport log_c_at
+
+cnp.import_array()
 
 cdef double NEGLIGIBLE = 1e-10  # a promised fall in the risk, whatever the tolerance
 
@@ -23,6 +38,14 @@ cdef class Majorization(Solver):
 
     That is convergence only if the bound was minimised, and promises no real fall.
     """
+
+    cdef bint accelerate
+    cdef Secants secants
+    cdef double* here
+    cdef double* there
+    cdef double* plain
+    cdef double* step
+    cdef double* trial
 
     def __init__(self, Objective objective, double tol, max_iter, bint accelerate):
         super().__init__(objective, tol, max_iter)
@@ -137,3 +160,88 @@ cdef class Majorization(Solver):
                 self.step, self.secants.weights[k], self.secants.record(k) + 2 * m, m
             )
         self.secants.correct(self.step)
+
+
+cdef class Bound(Objective):
+    """The logistic loss, less the linear term that makes it tangent to the risk.
+
+    That term is the difference of their gradients, so the first pass of IRLS finds it.
+    """
+
+    cdef const double* risk_gradient  # at the next theta evaluated, or else NULL
+
+    cdef int evaluate(
+        self, const double* theta, Output output, Loss loss, double* sums
+    ) except -1 nogil:
+        cdef Py_ssize_t j, u = log_c_at(self.design.n_features)
+        if self.risk_gradient == NULL:
+            return Objective.evaluate(self, theta, output, loss, sums)
+        memset(self.linear_at, 0, u * sizeof(double))
+        Objective.evaluate(self, theta, output, loss, sums)
+        for j in range(u):
+            self.linear_at[j] = sums[GRADIENT_AT + j] - self.risk_gradient[j]
+            sums[GRADIENT_AT + j] = self.risk_gradient[j]
+        sums[VALUE_AT] -= kernels().dot(self.linear_at, theta, u)
+        self.risk_gradient = NULL
+        return 0
+
+
+cdef class CCCP(Majorization):
+    """Algorithm 2, the concave-convex procedure.
+
+    The risk is the logistic loss of s plus a concave term. Replacing that term by its
+    tangent leaves logistic regression with a linear term, which IRLS solves.
+    """
+
+    cdef Bound bound
+    cdef Solver irls
+
+    def __init__(self, Objective objective, double tol, max_iter, bint accelerate):
+        super().__init__(objective, tol, max_iter, accelerate)
+        self.bound = Bound(objective.design, objective.penalty)
+        # IRLS ends with a Newton step, which squares the error.
+        inner_tol = 1e-2 if accelerate else 0.1 * sqrt(tol)
+        self.irls = newton_solver(self.bound, Limits(inner_tol, 50))
+
+    cdef int bound_step(
+        self, const double* theta, const double* gradient, double* step
+    ) except -1 nogil:
+        cdef Py_ssize_t u = self.u
+        cdef int stop
+        self.bound.risk_gradient = gradient
+        memcpy(step, theta, u * sizeof(double))
+        step[u] = 0  # c = 1: the logistic loss
+        stop = self.irls.minimize(step)
+        kernels().add_scaled(step, -1., theta, u)
+        if stop == MAX_ITER or not isfinite(self.irls.value):
+            return STALLED  # MAX_ITER would advise raising a limit that is fixed
+        return stop
+
+
+cdef class MM(Majorization):
+    """Majorization-minimization: the risk's Hessian in b never exceeds X'WX / 4."""
+
+    cdef Quadratic bound
+    cdef bint factored
+
+    def __init__(self, Objective objective, double tol, max_iter, bint accelerate):
+        super().__init__(objective, tol, max_iter, accelerate)
+        cdef Py_ssize_t m = self.m
+        cdef double shift = 0
+        squares = objective.hessian(np.zeros(m), SQUARES)[2]
+        matrix = squares / 4 + np.diag(objective.penalty.ridge)
+        self.owned.append(matrix)
+        self.bound = Quadratic(
+            m, NULL, doubles(matrix, m * m), objective.free_at,
+            self.allocate(m * (m + 1)),
+        )
+        while not self.factored and shift < 10:
+            self.factored = factorize(&self.bound, shift)
+            shift = max(1e-10, 100 * shift)  # a higher bound is still a bound
+
+    cdef int bound_step(
+        self, const double* theta, const double* gradient, double* step
+    ) except -1 nogil:
+        self.bound.gradient = gradient
+        newton_step(&self.bound, step)
+        return CONVERGED if self.factored else STALLED

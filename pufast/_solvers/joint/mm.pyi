@@ -1,3 +1,0 @@
-from pufast._solvers.joint.majorization import Majorization
-
-class MM(Majorization): ...
