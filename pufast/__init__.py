@@ -46,7 +46,7 @@ __all__ = [
 
 
 def _new(name: str) -> object:
-    """An empty estimator of this public class. Pickles call it, so it must stay here."""
+    """An empty estimator of a public class. Pickles call this, so it cannot move."""
     return object.__new__(globals()[name])
 
 

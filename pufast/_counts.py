@@ -45,9 +45,8 @@ class Counts(NamedTuple):
 
 def sum_by_group(batch: Batch, n_groups: int, *values: np.ndarray) -> Floats:
     """The weighted sum of each of `values`: shape (len(values), n_groups)."""
-    return np.array(
-        [np.bincount(batch.group, batch.weight * v, n_groups) for v in values]
-    )
+    sums = (np.bincount(batch.group, batch.weight * v, n_groups) for v in values)
+    return np.array([*sums])
 
 
 def round_outwards(ends: Floats, weight: Floats, squared_weight: Floats) -> Floats:
@@ -109,7 +108,7 @@ def count_modelled(
 
 
 def count_on_new_rows(result: Result, data: Data) -> dict[str, float]:
-    """The model's own count of other rows than it was fitted to, for an audit to keep."""
+    """The model's own count of rows that it was not fitted to. An audit keeps it."""
     counts = count_modelled(result, data, _KEPT_LEVEL)
     low, high = counts.ends[:, 0].tolist()
     return {"hidden": float(counts.hidden[0]), "low": low, "high": high}
@@ -137,7 +136,7 @@ def _sides(hidden: Floats, unlabeled: Floats, level: float, variance: Floats) ->
 
 
 def _likeness(result: Result, labeled: float, unlabeled: float, hidden: float) -> float:
-    """1 for rows with the totals of the fitted ones, falling steadily to 0 for others."""
+    """1 if these totals are the fitted rows', and falling to 0 as they differ."""
     weight, share, _ = result.fingerprint
     weight = labeled + unlabeled if result.survey else weight  # its scale means nothing
     count = unlabeled * result.sampling.unlabeled_prior

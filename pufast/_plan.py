@@ -120,7 +120,7 @@ class Plan:
         return scheme.fitted(self.c or c, self.share, known, prior)
 
     def limit(self, uncertainty: Uncertainty) -> Uncertainty:
-        """A fit's uncertainty, less the intervals that would not hold under this plan."""
+        """A fit's uncertainty, less any intervals that this plan rules out."""
         if rule := _first(rules.NO_INTERVALS, self.traits):
             names = {"model": self.request.model, "or_default": self.or_default}
             return Uncertainty.undefined(rule.message.format_map(names))
@@ -151,7 +151,7 @@ class Plan:
         from tqdm.auto import tqdm
 
         class Bar(tqdm):
-            """Left alone, tqdm fixes multiprocessing's start method and keeps a thread."""
+            """A plain bar keeps a thread, and fixes multiprocessing's start method."""
 
             monitor_interval = 0
 

@@ -1,4 +1,4 @@
-"""The public functions that ask a fitted model about rows, or about its coefficients."""
+"""The public functions that ask a fitted model about rows or coefficients."""
 
 from typing import Any
 
@@ -94,9 +94,8 @@ def count_hidden(
     columns = {"group": groups, "rows": rows, "labeled": labeled}
     columns |= {"hidden": hidden, "low": low, "high": high, "prevalence": prevalence}
     formats = dict.fromkeys(["rows", "labeled"], count_format(rows))
-    formats |= dict.fromkeys(
-        ["hidden", "low", "high"], count_format(np.fmax(hidden, high))
-    )
+    largest = np.fmax(hidden, high)
+    formats |= dict.fromkeys(["hidden", "low", "high"], count_format(largest))
     note = f"low to high is a {100 * level:g}% interval for hidden. "
     return Table(columns, formats | {"prevalence": ".4f"}, note + basis)
 

@@ -110,10 +110,11 @@ def make_pu_classification(
 def make_pu_table(
     n_samples: int = 1000, *, label_frequency: float = 0.5, random_state: _Seed = None
 ) -> tuple[Any, NDArray[np.int64], NDArray[np.int64]]:
-    """Simulate a table of people, with text, dates and gaps. It needs pandas.
+    """Simulate a table of people, with text, dates and missing values.
 
     The log-odds of being positive peak in middle age, rise with the logarithm of the
-    income, differ by region and membership, and do not depend on the date.
+    income, differ by region and membership, and do not depend on the date. It needs
+    pandas.
 
     Parameters
     ----------
@@ -142,13 +143,8 @@ def make_pu_table(
     rng = _generator(random_state)
     age, income = rng.integers(18, 80, n), rng.lognormal(10.5, 0.6, n).round(-2)
     region, member = rng.integers(3, size=n), rng.random(n) < 0.3
-    z = (
-        2.5 * (np.log(income) - 10.5)
-        - ((age - 45) / 12) ** 2
-        + 1.2 * region
-        + 2 * member
-    )
-    y = rng.random(n) < expit(z - 1)
+    z = 2.5 * (np.log(income) - 10.5) - ((age - 45) / 12) ** 2
+    y = rng.random(n) < expit(z + 1.2 * region + 2 * member - 1)
     X = pd.DataFrame(
         {
             "age": age,

@@ -138,9 +138,8 @@ def risk_gradient(
     at exp(300), so that it and its square stay finite.
     """
     rows = _check_rows(X, s, sample_weight, n_threads)
-    value, gradient = _means(
-        rows, GRADIENT, RISK, _check_theta(rows, coef, intercept, c)
-    )
+    theta = _check_theta(rows, coef, intercept, c)
+    value, gradient = _means(rows, GRADIENT, RISK, theta)
     gradient[LOG_C] /= c
     return value, gradient
 

@@ -83,9 +83,8 @@ def coefficients(
     linear = result.predictor
     scaled = check_flag("scaled", scaled) and len(linear.deviations) > 0
     units = result.kept.widen(linear.deviations) if scaled else 1
-    coef, low, high = (
-        np.vstack([linear.coef, coefficient_intervals(result, level).T]) * units
-    )
+    ends = coefficient_intervals(result, level).T
+    coef, low, high = np.vstack([linear.coef, ends]) * units
     clarity = np.nan_to_num(np.abs(coef) / np.maximum(high - low, 1e-300), nan=-1)
     order = np.argsort(-clarity, kind="stable")
     order = order[~np.isin(order, label_sources(result))]
@@ -135,17 +134,9 @@ def path(model: Any, *, top: int = 10, ax: "Axes | None" = None) -> "Axes":
     right = ax.twinx()
     right.plot(Cs, model.scores_.mean(axis=1), "k:", marker=marker)
     right.set_ylabel("mean held-out score (dotted)")
-    columns = (
-        4 if max(len(str(line.get_label())) for line in named) <= _SHORT_NAME else 2
-    )
-    _legend(
-        ax,
-        named,
-        loc="lower center",
-        bbox_to_anchor=(0.5, 1),
-        ncols=columns,
-        fontsize="small",
-    )
+    longest = max(len(str(line.get_label())) for line in named)
+    above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "fontsize": "small"}
+    _legend(ax, named, ncols=4 if longest <= _SHORT_NAME else 2, **above)
     return ax
 
 
@@ -157,11 +148,11 @@ def convergence(
     `models` is a `JointClassifier`, or a list or a dict (by name) of them, fitted to
     the same data with the same `C`.
     """
-    if not isinstance(models, Mapping | Sequence):
-        models = [models]
-    named = (
-        [*models.items()] if isinstance(models, Mapping) else [("", m) for m in models]
-    )
+    if isinstance(models, Mapping):
+        named = [*models.items()]
+    else:
+        several = models if isinstance(models, Sequence) else [models]
+        named = [("", model) for model in several]
     if not named:
         raise ValueError("models is empty. Pass at least one JointClassifier.")
     for _, model in named:
@@ -325,11 +316,8 @@ def _shown(days: np.ndarray, column: Column) -> np.ndarray:
     """Dates as dates, and anything else as it is."""
     if column.kind != DATE:
         return days
-    return (
-        np.round(np.clip(days, *_DAYS) * 86_400)
-        .astype(np.int64)
-        .astype("datetime64[s]")
-    )
+    seconds = np.round(np.clip(days, *_DAYS) * 86_400).astype(np.int64)
+    return seconds.astype("datetime64[s]")
 
 
 def evidence(model: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
@@ -379,9 +367,8 @@ def labeled_share(
     the observed shares follow the fitted ones and level off at c. Bars are 95%
     intervals. `model` is any pufast classifier with a label frequency.
     """
-    result = check_model(
-        model, "predict_label_proba", "classifier with a label frequency"
-    )
+    kind = "classifier with a label frequency"
+    result = check_model(model, "predict_label_proba", kind)
     refuse_dask("X", X)
     fitted = expit(result.label_log_odds(result.scores(X)))
     labeled = match_labels(y, len(fitted), result.classes)
@@ -417,22 +404,15 @@ def gains(model: Any, X: Input, y: Input, *, ax: "Axes | None" = None) -> "Axes"
     shown = np.unique(np.linspace(0, n - 1, _MOST_POINTS).round().astype(np.intp))
     ax = _axes(ax)
     label = f"recall, of {table['found'][-1]:,.0f} hidden positives"
-    (line,) = ax.plot(
-        np.append(0, shown + 1), np.append(0, table["recall"][shown]), label=label
-    )
+    recall = table["recall"]
+    (line,) = ax.plot(np.append(0, shown + 1), np.append(0, recall[shown]), label=label)
     ax.plot(shown + 1, table["precision"][shown], label="precision")
     ax.plot([0, n], [0, 1], ":", color="grey", label="recall in a random order")
     for (share, rows), marker in zip(marks.items(), "os", strict=True):
         label = f"{share:.0%} in the first {rows:,} rows"
-        ax.plot(
-            rows, table["recall"][rows - 1], marker, color=line.get_color(), label=label
-        )
-    ax.set(
-        xlabel="unlabeled rows, best first",
-        ylabel="expected share",
-        xlim=(0, n),
-        ylim=(0, 1.02),
-    )
+        ax.plot(rows, recall[rows - 1], marker, color=line.get_color(), label=label)
+    ax.set(xlabel="unlabeled rows, best first", ylabel="expected share")
+    ax.set(xlim=(0, n), ylim=(0, 1.02))
     ax.legend(loc="best")
     return ax
 

@@ -66,9 +66,8 @@ class Shares(NamedTuple):
 def estimate_total(sample: AuditSample, rest: Rest) -> Shares:
     """For all groups as one. It owes nothing to the model being right."""
     pooled = sample._replace(group=np.zeros_like(sample.group))
-    share, variance = estimate_direct(
-        pooled, Rest(*np.sum(rest, axis=1, keepdims=True))
-    )
+    whole = Rest(*np.sum(rest, axis=1, keepdims=True))
+    share, variance = estimate_direct(pooled, whole)
     counted = sample.positive[sample.weight > 0]
     if len(counted) and counted.min() == counted.max():
         share[:] = counted[0]
@@ -212,12 +211,12 @@ def _posterior_ends(share: Floats, variance: Floats, level: float) -> Floats:
 
 def _check_same_rows(found: Floats, fitted: Floats, in_pipeline: bool) -> None:
     n = fitted[0]
-    gaps = np.abs(found - fitted)
-    if gaps[0]:
+    errors = np.abs(found - fitted)
+    if errors[0]:
         fault = f"X has {found[0]:,.0f} rows, not {n:,.0f}"
-    elif gaps[1:3].max() > 1e-12 * n:
+    elif errors[1:3].max() > 1e-12 * n:
         fault = "y has other labels, or another order"
-    elif gaps[3:].max() > _ROUNDING * (fitted[3] + 10):
+    elif errors[3:].max() > _ROUNDING * (fitted[3] + 10):
         fault = "X has other values, or another order"
         if in_pipeline:
             fault += (

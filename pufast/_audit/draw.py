@@ -37,9 +37,8 @@ def draw_rows(result: Result, data: Data, n: int, rng: np.random.Generator) -> F
             f"n is {n:,}, but there are only {len(eligible):,} unlabeled rows{which}."
         )
     count = _CANDIDATES if n <= _MOST_STRATA else 1
-    drawn, sizes = draw_candidates(
-        probability[eligible], weight[eligible], n, count, rng
-    )
+    probability = probability[eligible]
+    drawn, sizes = draw_candidates(probability, weight[eligible], n, count, rng)
     candidates, chosen = eligible[drawn], np.zeros(n, np.intp)
     if count > 1:
         rows, places = np.unique(candidates, return_inverse=True)
@@ -110,19 +109,19 @@ def choose_balanced(
     strata, left = np.arange(n)[:, None], np.tile(np.arange(count), (n, 1))
     while left.shape[1] > 1:
         first, second = np.split(left, 2, axis=1)
-        gaps = (terms[strata, first] - terms[strata, second]).reshape(first.size, p)
-        left = np.where(_signs(gaps, rng).reshape(n, -1) > 0, first, second)
+        changes = (terms[strata, first] - terms[strata, second]).reshape(first.size, p)
+        left = np.where(_signs(changes, rng).reshape(n, -1) > 0, first, second)
     return left[:, 0]
 
 
-def _signs(gaps: Floats, rng: np.random.Generator) -> Floats:
+def _signs(changes: Floats, rng: np.random.Generator) -> Floats:
     """Random signs, flipped one at a time while that shortens the signed sum."""
-    signs = rng.choice([-1.0, 1.0], len(gaps))
-    total, squares = signs @ gaps, (gaps**2).sum(axis=1)
-    for _ in range(len(gaps)):
-        gain = signs * (gaps @ total) - squares
+    signs = rng.choice([-1.0, 1.0], len(changes))
+    total, squares = signs @ changes, (changes**2).sum(axis=1)
+    for _ in range(len(changes)):
+        gain = signs * (changes @ total) - squares
         if gain[best := gain.argmax()] <= 1e-9 * squares[best]:  # or only by rounding
             break
-        total -= 2 * signs[best] * gaps[best]
+        total -= 2 * signs[best] * changes[best]
         signs[best] *= -1
     return signs

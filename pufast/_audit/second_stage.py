@@ -2,7 +2,7 @@
 
     logit P(y=1 | x, s=0) = intercept + score_coef . scores + coef . x
 
-The first score is the first stage's log-odds, which the prior trusts in part. With
+The first score is the first stage's log-odds, whose prior coefficient is below 1. With
 labelling columns, a second is log(1 - e), e being the row's propensity. Each
 feature may mend those by a little: `coef . x` has a spread of about tau, which the
 evidence weighs.
@@ -12,6 +12,7 @@ import math
 from dataclasses import replace
 from functools import partial
 from numbers import Real
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +65,7 @@ def audit_result(
 
     A first stage that `is_frozen` was fitted earlier, and perhaps to other rows.
     """
-    labeled, weight = data.reduce(_labels_and_weights, concatenate)
+    labeled, weight = data.reduce(attrgetter("labeled", "weight"), concatenate)
     if not weight @ labeled:  # a frozen first stage has not checked these labels
         raise ValueError(
             "y marks no row as labeled, or none with a sample_weight above 0. Pass "
@@ -87,9 +88,8 @@ def audit_result(
     others[rows] = 0
     rest = Rest(*np.array([[others.sum()], [others @ expit(z)], [others @ others]]))
     residual = positive - expit(correction.held_out)
-    sample = AuditSample(
-        positive, residual, expansion, weight[rows], np.zeros_like(rows)
-    )
+    one_group = np.zeros_like(rows)
+    sample = AuditSample(positive, residual, expansion, weight[rows], one_group)
     (share,), (variance,) = estimate_total(sample, rest)
     totals = weight @ labeled, weight @ ~labeled, weight[rows] @ positive, others.sum()
     total = AuditTotal(*map(float, (*totals, share, min(variance, _NO_INFORMATION))))
@@ -97,10 +97,8 @@ def audit_result(
     # Move the intercept until the probabilities add up to the count. The residuals
     # move the other way, so that the count stays as it is.
     least = _LEAST_POSITIVES / len(rows)
-    mean = total.hidden / total.unlabeled
-    shift = shift_to_mean(
-        z[~labeled], weight[~labeled], np.clip(mean, least, 1 - least)
-    )
+    mean = np.clip(total.hidden / total.unlabeled, least, 1 - least)
+    shift = shift_to_mean(z[~labeled], weight[~labeled], mean)
     probability = expit(z + shift)
     if total.rest:
         residual = residual - (others @ probability - rest.expected[0]) / total.rest
@@ -116,14 +114,8 @@ def audit_result(
         total,
         count_on_new_rows(first, data) if is_frozen and other else {},
     )
-    converged = first.details["converged_"] and correction.converged
-    return replace(
-        first, audit=found, details={**first.details, "converged_": converged}
-    )
-
-
-def _labels_and_weights(batch: Batch) -> tuple[Flags, Floats]:
-    return batch.labeled, batch.weight
+    converged = {"converged_": first.details["converged_"] and correction.converged}
+    return replace(first, audit=found, details={**first.details, **converged})
 
 
 def _log_odds(first: Result, stage: SecondStage, batch: Batch) -> tuple[Floats, Floats]:
@@ -155,10 +147,8 @@ def check_audit(
             "draw_audit to choose some, or leave audit as None."
         )
     total, wanted = drawn[rows].sum(), np.count_nonzero(eligible)
-    if (
-        audit_weight is not None
-        and max(total / wanted, wanted / total) > _WEIGHT_TOLERANCE
-    ):
+    is_off = max(total / wanted, wanted / total) > _WEIGHT_TOLERANCE
+    if audit_weight is not None and is_off:
         warn(
             f"audit_weight adds up to {total:,.6g}, but there are {wanted:,} unlabeled "
             "rows, so it is rescaled. It should be 1 / the chance that each row was "
@@ -199,9 +189,7 @@ def _numbers(name: str, column: Input, n_rows: int) -> Floats:
     values = values.ravel()
     if values.dtype.kind not in "biuf":
         entries = [np.nan if is_missing(entry) else entry for entry in values.tolist()]
-        if odd := [
-            entry for entry in entries if not isinstance(entry, Real | np.bool_)
-        ]:
+        if odd := [e for e in entries if not isinstance(e, Real | np.bool_)]:
             remedy = _CODING if name == "audit" else "Give numbers."
             raise ValueError(f"{name} holds {odd[0]!r}. {remedy}")
         values = np.array(entries)
@@ -213,11 +201,9 @@ def _numbers(name: str, column: Input, n_rows: int) -> Floats:
 
 def _rows(flags: Flags) -> str:
     count, first = np.count_nonzero(flags), np.argmax(flags)
-    return (
-        f"a row (at position {first})"
-        if count == 1
-        else f"{count:,} rows (the first at position {first})"
-    )
+    if count == 1:
+        return f"a row (at position {first})"
+    return f"{count:,} rows (the first at position {first})"
 
 
 class Correction(NamedTuple):
@@ -238,7 +224,7 @@ def take_features(
 ) -> tuple[Floats, Matrix, Floats]:
     """The sorted rows' scores and features, and `prior_scales` from all the rows.
 
-    There are no features if a wrapped classifier takes text, missing values or the like.
+    There are no features if a wrapped classifier takes text or missing values.
     """
     scores, parts, moments = data.reduce(partial(_take, result, rows), add)
     if any(part is None for part in parts):
@@ -281,9 +267,8 @@ def fit_correction(
     directions, basis = scaled_directions(X, scales)
     columns = np.column_stack([scores, directions])
     design = memory_design(columns, positive)
-    standard = np.column_stack(
-        [(columns - design.center) * design.inverse_scale, np.ones(len(columns))]
-    )
+    standard = (columns - design.center) * design.inverse_scale
+    standard = np.column_stack([standard, np.ones(len(columns))])
     fits, start, k = [], make_theta(design.n_features), scores.shape[1]
     for tau in _TAUS:
         fits.append(_fit(design, standard, positive, k, tau, start))

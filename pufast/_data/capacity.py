@@ -48,6 +48,13 @@ def check_conversion(X: Input) -> None:
     require_memory(size, f"Converting X of shape {shape}", remedy)
 
 
+def check_floats(shape: tuple[int, int]) -> tuple[int, int]:
+    """The shape of a float64 copy of X, if there is room for one."""
+    work = f"Converting X of shape {shape}"
+    require_memory(8 * math.prod(shape), work, "Pass fewer rows")
+    return shape
+
+
 def check_workspace(X: Matrix, vectors: int) -> None:
     """What a fit or a kernel holds for each row, and `vectors` floats a column."""
     n, p = X.shape

@@ -41,7 +41,7 @@ from pufast._types import Flags, Floats, Input
 
 @dataclass(frozen=True)
 class DaskData(Data):
-    """X, `labeled` (packed into bits) and `weight` are `Partitions` of the same rows."""
+    """X, `labeled` (as bits) and `weight` are `Partitions` of the same rows."""
 
     labeled: Any
     weight: Any
@@ -63,9 +63,8 @@ class DaskData(Data):
         return self.labeled.map(tasks, *weights)
 
     def rescaled(self, factors: Floats) -> Self:
-        return replace(
-            self, weight=self.targets().starmap(partial(scale_strata, factors))
-        )
+        weight = self.targets().starmap(partial(scale_strata, factors))
+        return replace(self, weight=weight)
 
     def gather(self, name: str, column: Input) -> Input:
         if not is_dask(column):
@@ -75,12 +74,10 @@ class DaskData(Data):
         return np.ma.concatenate(parts.compute())
 
     def encode(self, by: Input) -> tuple[np.ndarray, Parts]:
-        """One round finds each partition's values; the codes stay where they are made."""
+        """The distinct values are gathered, and the codes stay with the workers."""
         if not is_dask(by):
             return super().encode(self.gather("by", by))
-        column = survey_beside(
-            self.surveyed, "by", by, lambda part: encode_groups(part)[0]
-        )
+        column = survey_beside(self.surveyed, "by", by, lambda p: encode_groups(p)[0])
         found = np.concatenate([values for values in column.found if len(values)])
         groups, places = encode_groups(found, getattr(by, "dtype", None))
         tables = np.split(places, np.cumsum([*map(len, column.found)])[:-1])
@@ -199,9 +196,8 @@ def _weights(rows: Surveyed, sample_weight: Input) -> Partitions:
         return lazy.parts.map(_floats).realign(lazy.sizes, rows.sizes)
     if np.isscalar(sample_weight):
         check_weights(sample_weight, 1)
-        return Partitions(
-            {}, [(partial(np.full, n, sample_weight),) for n in rows.sizes]
-        )
+        tasks = [(partial(np.full, n, sample_weight),) for n in rows.sizes]
+        return Partitions({}, tasks)
     check_weights(sample_weight, sum(rows.sizes))
     check_beside(rows, "sample_weight", sample_weight)
     return Partitions.of_values(_split(rows, as_weights(sample_weight)))

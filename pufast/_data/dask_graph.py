@@ -53,9 +53,7 @@ class Partitions(Parts):
         The graph shows it: several tasks write to the file, a barrier waits for them,
         and several more read from it, given nothing but the file and the barrier.
         """
-        needs = {
-            key: frozenset(get_dependencies(self.graph, key)) for key in self.graph
-        }
+        needs = {k: frozenset(get_dependencies(self.graph, k)) for k in self.graph}
         shared = Counter(pair for pair in needs.values() if len(pair) == 2)
         return any(
             not needs[file]

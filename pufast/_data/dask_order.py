@@ -6,11 +6,11 @@ its tasks happened to end. So each input is surveyed once: its index and its gra
 compared with X's, and every later pass is held to what the survey saw.
 """
 
-import math
 import zlib
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
 from functools import partial, reduce
+from math import isclose, prod
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -108,9 +108,8 @@ class Order:
             for kind, step in steps
             if kind == "FromPandas"
         )
-        return cls(
-            index, is_stored, shuffled, is_stored and unnamed, is_sorted, is_moved
-        )
+        was_shuffled = is_stored and unnamed
+        return cls(index, is_stored, shuffled, was_shuffled, is_sorted, is_moved)
 
 
 def check_order(name: str, column: Order, rows: Order) -> None:
@@ -220,9 +219,7 @@ def by_name(name: str, columns: Sequence[Any], part: Input) -> Input:
 
 def _unchanged(name: str, size: int, mark: float, digest: Any, part: Input) -> Input:
     """Each input is computed on its own, so rows that move would meet wrong labels."""
-    same = part.shape[0] == size and math.isclose(
-        _fingerprint(part), mark, rel_tol=1e-6
-    )
+    same = part.shape[0] == size and isclose(_fingerprint(part), mark, rel_tol=1e-6)
     if not same or (digest and Digest.of(part) != digest):
         raise ValueError(
             f"The partitions of {name} differ each time they are computed, as they can "
@@ -235,7 +232,7 @@ def _unchanged(name: str, size: int, mark: float, digest: Any, part: Input) -> I
 def _fingerprint(part: Input) -> float:
     """A number that other rows, or another order, change far more than rounding."""
     part = part.data if hasattr(type(part), "nnz") else part  # a sparse one's entries
-    n_rows = max(_SAMPLED_ENTRIES // max(math.prod(part.shape[1:]), 1), _SAMPLED_ROWS)
+    n_rows = max(_SAMPLED_ENTRIES // max(prod(part.shape[1:]), 1), _SAMPLED_ROWS)
     step = max(len(part) // n_rows, 1)
     some = np.ravel(part.iloc[::step] if hasattr(part, "iloc") else part[::step])
     if some.dtype.kind not in "biuf":

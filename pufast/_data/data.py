@@ -16,7 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from pufast._data.arguments import is_dask, refuse_dask
-from pufast._data.capacity import require_memory
+from pufast._data.capacity import check_floats
 from pufast._data.features import (
     CONVERTED_ENTRIES,
     Schema,
@@ -105,9 +105,7 @@ class Batch(NamedTuple):
 
     def find(self, rows: Indices) -> Indices:
         """Where in this batch those of the sorted `rows` are that it holds."""
-        first, last = np.searchsorted(
-            rows, [self.start, self.start + len(self.labeled)]
-        )
+        first, last = rows.searchsorted([self.start, self.start + len(self.labeled)])
         return rows[first:last] - self.start
 
 
@@ -225,10 +223,10 @@ class Data:
         return self.targets().starmap(tally).reduce(sum)
 
     def has_weight(self) -> Flags:
-        flags = self.targets().starmap(
-            lambda s, w: np.ones_like(s) if w is None else w > 0
-        )
-        return np.concatenate(flags.compute())
+        """Which rows have a weight above 0."""
+        if self.weight is None:
+            return np.ones(sum(self.sizes), bool)
+        return np.concatenate(self.targets().starmap(lambda _, w: w > 0).compute())
 
     def varies(self) -> Flags:
         """Which columns hold two values or more, if NaN counts as one."""
@@ -279,8 +277,7 @@ class Data:
         """With X such that the kernels can read it in place."""
         if self.is_in_place:
             return self
-        size = 8 * len(self.X) * self.width
-        require_memory(size, f"Converting X of shape {self.X.shape}", "Pass fewer rows")
+        check_floats((len(self.X), self.width))
         return replace(self, X=as_matrix(self.kept.narrow(self.X)))
 
     def take(self, rows: Indices) -> Self:
@@ -301,9 +298,8 @@ class Data:
     def balanced(self) -> Self:
         """Weight each class by the other's count, keeping the total weight."""
         labeled, weight = self.labeled, self.counts
-        totals = np.where(
-            labeled, weight.sum(where=labeled), weight.sum(where=~labeled)
-        )
+        known, unknown = weight.sum(where=labeled), weight.sum(where=~labeled)
+        totals = np.where(labeled, known, unknown)
         return replace(self, weight=weight / totals * (weight.sum() / 2))
 
 

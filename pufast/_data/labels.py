@@ -198,10 +198,8 @@ def category_order(dtype: Any) -> dict[Any, int]:
     """Of an ordered pandas Categorical or a polars Enum; otherwise empty."""
     if not (getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum"):
         return {}
-    return {
-        value: place
-        for place, value in enumerate(np.asarray(dtype.categories).tolist())
-    }
+    values = np.asarray(dtype.categories).tolist()
+    return {value: place for place, value in enumerate(values)}
 
 
 def encode_groups(by: Input, dtype: Any = None) -> tuple[np.ndarray, Indices]:
@@ -215,8 +213,8 @@ def encode_groups(by: Input, dtype: Any = None) -> tuple[np.ndarray, Indices]:
     if hasattr(by, "factorize"):  # pandas finds its own distinct values far quicker
         with suppress(TypeError):  # unhashable values are refused below
             codes, distinct = by.factorize()
-            gap = [None] * bool((codes < 0).any())  # which has the code -1
-            groups, positions = encode_groups([*distinct.tolist(), *gap], dtype)
+            missing = [None] * bool((codes < 0).any())  # which has the code -1
+            groups, positions = encode_groups([*distinct.tolist(), *missing], dtype)
             return groups, positions[codes]
     values, order = _as_column(by), category_order(dtype)
     if values.dtype.kind in "biufmM" and not order:

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from numbers import Real
@@ -11,7 +12,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from pufast._data.capacity import require_memory
+from pufast._data.capacity import check_floats
 from pufast._data.features import Schema, as_matrix, needs_conversion
 from pufast._data.labels import is_missing
 from pufast._types import Floats, Indices, Input
@@ -64,7 +65,7 @@ def read_table(X: Input, model: str, categorical: Any) -> tuple[np.ndarray, Sche
     schema = Schema.of(table if isinstance(table, np.ndarray) else X, model)
     columns, names = declared_columns(schema, categorical, X), schema.feature_names()
     if _has_long_codes(table, columns) or (rows := _numbers(table)) is None:
-        rows = _allocate(table)
+        rows = np.empty(check_floats(table.shape), order="F")
         for j, (cells, is_category) in enumerate(_cells(table)):
             is_category |= columns[j].is_categorical
             rows[:, j], columns[j] = learn_column(cells, names[j], is_category)
@@ -84,7 +85,7 @@ def read_as_fitted(X: Input, schema: Schema) -> np.ndarray:
     plain = all(column.kind in (NUMBER, CODE) for column in schema.columns)
     if plain and (rows := _numbers(table)) is not None:
         return rows
-    rows, names = _allocate(table), schema.feature_names()
+    rows, names = np.empty(check_floats(table.shape), order="F"), schema.feature_names()
     for j, (cells, _) in enumerate(_cells(table)):
         rows[:, j] = read_column(cells, names[j], schema.columns[j])
     return rows
@@ -144,12 +145,6 @@ def _is_long(integers: Input) -> bool:
     return max(-int(integers.min()), int(integers.max())) >= LARGEST_CODE
 
 
-def _allocate(table: Input) -> np.ndarray:
-    n, p = table.shape
-    require_memory(8 * n * p, f"Converting X of shape {(n, p)}", "Pass fewer rows")
-    return np.empty((n, p), order="F")
-
-
 def _cells(table: Input) -> Iterator[tuple[np.ndarray, bool]]:
     """Each column's cells, and whether its type says that they are categories."""
     if not isinstance(table, nw.DataFrame):
@@ -181,10 +176,9 @@ def learn_column(
     texts = [*map(_text, values)]
     if not is_category:
         _warn_of_amounts(texts, name)
-    counts: dict[str | None, int] = dict.fromkeys(texts, 0)
-    for text, count in zip(
-        texts, np.bincount(np.arange(len(texts))[places]).tolist(), strict=True
-    ):
+    counts: Counter[str | None] = Counter()
+    sizes = np.bincount(np.arange(len(texts))[places]).tolist()
+    for text, count in zip(texts, sizes, strict=True):
         counts[text] += count
     levels = sorted(text for text, count in counts.items() if text and count > 1)
     return _encode(texts, levels)[places], Column(TEXT, levels)
@@ -294,7 +288,7 @@ def _are_amounts(values: np.ndarray, numbers: Floats, is_category: bool) -> bool
 
 
 def _text(value: Any) -> str | None:
-    """None for a missing value. A whole number reads the same as a float and as an integer."""
+    """None for a missing value. 7 and 7.0 have the same text."""
     if is_missing(value):
         return None
     if isinstance(value, float | np.floating) and float(value).is_integer():

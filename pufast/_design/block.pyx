@@ -49,7 +49,7 @@ cdef class Expansion:
             out = terms + j
             out.kind, out.column = KINDS.index(term.kind), term.column
             out.width, out.size = term.width, len(term.points)
-            least = 2 if out.kind == types.CURVE else out.kind != types.GAP
+            least = 2 if out.kind == types.CURVE else out.kind != types.MISSING
             if not (0 <= out.column < n_columns and out.size >= least and out.width):
                 raise ValueError(f"Term {j} of the basis is malformed.")
             each = 3 if out.kind == types.SCORE else out.kind == types.CURVE

@@ -1,9 +1,9 @@
 """What is measured of each column before a fit, and the `Design` that is built on it.
 
 The first pass gives the means and variances, and finds NaN, infinity and scales that
-floats cannot hold. A column's `Spread` then says whether its values lie evenly, in a few
-rows, or with outliers. It comes from weighted sums too, so neither the storage nor the
-column's origin and units can change it.
+floats cannot hold. A column's `Spread` then says whether its values lie evenly, in a
+few rows, or with outliers. It comes from weighted sums too, so neither the storage nor
+the column's origin and units can change it.
 """
 
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ _OFF_CENTRE = 1e-5  # variance over squared mean, below which centring late lose
 _TRIM = 3.0  # standard deviations; up to a tenth of the rows can lie beyond them
 _MAX_TRIMS = 4  # each uncovers outliers of a smaller size
 _SUSPECT = 0.4  # outliers that dominate a column leave it less even than this
-_FAITHFUL = 0.15  # how far a sample's variance may be from that of all rows
+_SAMPLE_ERROR = 0.15  # how far a sample's variance may be from that of all rows
 _EVEN = 0.2  # below this, what trimming leaves is itself a rare feature
 _BULK = 0.8  # the least share of the rows that trimming may leave
 _USUAL_SIZE = 0.6  # a normal column is at least 0.8 from any point, on average
@@ -127,10 +127,8 @@ def measure(block: Block) -> PartialMoments:
     fault = None if finite.all() else _diagnose(block, int(np.argmin(finite)))
     strata = np.zeros((2, 2))
     if (weight := block.weight) is not None:
-        strata[:] = (
-            strata_sums(block.labeled),
-            strata_sums(block.labeled, weight, weight),
-        )
+        strata[0] = strata_sums(block.labeled)
+        strata[1] = strata_sums(block.labeled, weight, weight)
     return PartialMoments(
         total, labeled, block.origin, mean, variance, size, strata, epsilon, fault
     )
@@ -171,13 +169,13 @@ def merge(parts: Sequence[PartialMoments]) -> PartialMoments:
     origin = parts[int(np.argmax(weights))].origin
     shares = weights[:, None] / (weights.sum() or 1)
     with np.errstate(over="ignore", invalid="ignore"):
-        gaps = np.array([part.origin - origin for part in parts])
-        gaps[weights == 0] = 0
-        means = gaps + [part.mean for part in parts]
+        shifts = np.array([part.origin - origin for part in parts])
+        shifts[weights == 0] = 0
+        means = shifts + [part.mean for part in parts]
         mean = (shares * means).sum(axis=0)
         squares = (means - mean) ** 2 + [part.variance for part in parts]
         variance = (shares * squares).sum(axis=0)
-        size = (shares * (np.abs(gaps) + [part.size for part in parts])).sum(axis=0)
+        size = (shares * (np.abs(shifts) + [part.size for part in parts])).sum(axis=0)
     faults = [part.fault for part in parts if part.fault is not None]
     fault = min(faults, key=lambda error: error.column, default=None)
     total, labeled = float(weights.sum()), sum(part.labeled for part in parts)
@@ -270,11 +268,8 @@ def measure_spread(design: Design) -> Spread:
     deviation = _within(design, mean, np.full(len(mean), np.inf))[3]
     evenness = (variance > 0) * deviation**2 / np.maximum(variance, 1e-300)
     found = Spread(mean.copy(), variance.copy(), evenness, np.ones(len(mean)))
-    pending, center, sd = (
-        (variance > 0) & (evenness < _SUSPECT),
-        mean,
-        np.sqrt(variance),
-    )
+    pending = (variance > 0) & (evenness < _SUSPECT)
+    center, sd = mean, np.sqrt(variance)
     for _ in range(_MAX_TRIMS):
         if not pending.any():
             break
@@ -319,7 +314,9 @@ def _even_spread(sample: Design) -> Spread | None:
     mean, variance = sample.moments.mean, sample.moments.variance
     square, deviation = _within(sample, mean, np.full(len(mean), np.inf))[2:]
     evenness = (variance > 0) * deviation**2 / np.maximum(square, 1e-300)
-    even = (evenness > _SUSPECT) & (np.abs(square - variance) < _FAITHFUL * variance)
+    even = (evenness > _SUSPECT) & (
+        np.abs(square - variance) < _SAMPLE_ERROR * variance
+    )
     if not even.all(where=variance > 0):
         return None
     return Spread(mean, variance, evenness, np.ones(len(mean)))
@@ -328,10 +325,8 @@ def _even_spread(sample: Design) -> Spread | None:
 def _within(design: Design, center: Floats, limit: Floats) -> Floats:
     """The share of rows with |x - center| <= limit, and their mean d, d^2 and |d|."""
     p = design.n_features
-    task = partial(
-        _sums, make_theta(p, center - design.source.origin), make_theta(p, limit)
-    )
-    sums = sum(design.source.map(task), np.zeros((4, p)))
+    vectors = make_theta(p, center - design.source.origin), make_theta(p, limit)
+    sums = sum(design.source.map(partial(_sums, *vectors)), np.zeros((4, p)))
     sums[1:] /= np.maximum(sums[0], 1e-300)
     sums[0] /= design.weight
     return sums

@@ -159,32 +159,29 @@ class PartitionedSource:
         """A round of tasks is slow, and solvers often return to a recent point."""
         if output == VALUE:
             output = GRADIENT
-        vectors = theta, direction
-        point = b"".join(v.tobytes() for v in vectors if v is not None)
+        point = theta, direction
+        key = b"".join(v.tobytes() for v in point if v is not None)
         for query, sums in self._recent:
-            if query == (output, loss, point):
+            if query == (output, loss, key):
                 return sums
-            if output == GRADIENT and query == (HESSIAN, loss, point):
+            if output == GRADIENT and query == (HESSIAN, loss, key):
                 return sums[: GRADIENT_AT + len(self.origin) + 2]
-        parts = self._blocks.map(
-            lambda block: block.sums(output, loss, *map(_aligned, vectors))
-        )
+        parts = self._blocks.map(lambda b: b.sums(output, loss, *map(_aligned, point)))
         size = (len(self.origin) + 2) ** (2 if output == HESSIAN else 1)
         if self._places and len(self._counts) * size <= _FEW_SUMS:
             sums = _add(parts.compute(self._places))
         else:
             sums = parts.reduce(_add)
-        self._recent.appendleft(((output, loss, point), sums))
+        self._recent.appendleft(((output, loss, key), sums))
         return sums
 
     def map(self, function: Callable[..., T], *beside: Sequence[Any]) -> list[T]:
         return self._blocks.map(function, *map(self._rows.of_values, beside)).compute()
 
     def with_cavities(self, variances: Sequence[Floats]) -> "PartitionedSource":
-        other, parts = self.with_view(self.view), self._rows.of_values(variances)
-        other._blocks = other._blocks.map(
-            lambda b, v: b.with_cavities([_aligned(v)]), parts
-        )
+        other = self.with_view(self.view)
+        parts = self._rows.of_values(variances).map(lambda v: [_aligned(v)])
+        other._blocks = other._blocks.map(lambda b, v: b.with_cavities(v), parts)
         return other
 
     def with_view(self, view: View) -> "PartitionedSource":
@@ -197,11 +194,9 @@ class PartitionedSource:
         tasks = [partial(_sample, size, before, edges[-1]) for before in edges[:-1]]
         rows = self._rows.map(tasks).persist()
         counts, strata, places = zip(*rows.starmap(_describe).compute(), strict=True)
-        totals = _add(strata)
         held = [k for k, (n, _) in enumerate(counts) if n]
-        rows = rows.take(held).starmap(
-            lambda X, s, w: (X, s, reweight(s, w, totals, share))
-        )
+        scale = partial(reweight, totals=_add(strata), share=share)
+        rows = rows.take(held).starmap(lambda X, s, w: (X, s, scale(s, w)))
         counts, places = (tuple(each[k] for k in held) for each in (counts, places))
         origin = self._plain_origin
         return PartitionedSource(rows, counts, origin, self.threads, places, self.view)
@@ -225,10 +220,8 @@ def _add(sums: Sequence[Floats]) -> Floats:
 
 
 def _block(origin: Floats, threads: int, view: View, rows: Rows) -> Block:
-    X, labeled, weight = rows
-    return Block(
-        _aligned(X), labeled, _aligned(weight), _aligned(origin), threads, view
-    )
+    X, labeled, weight = map(_aligned, rows)
+    return Block(X, labeled, weight, _aligned(origin), threads, view)
 
 
 def _sample(size: int, before: Count, total: Count, rows: Rows) -> Rows:

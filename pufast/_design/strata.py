@@ -72,7 +72,7 @@ def strata_sums(labeled: Flags, *factors: np.ndarray) -> Floats:
 
 
 def scale_strata(factors: Floats, labeled: Flags, weight: Floats) -> Floats:
-    """Multiply the unlabeled rows' weights by one factor, and the labeled by another."""
+    """`factors` are for the unlabeled rows' weights, and for the labeled rows'."""
     return weight * np.where(labeled, factors[1], factors[0])
 
 

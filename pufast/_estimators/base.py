@@ -65,8 +65,8 @@ class Estimator(BaseEstimator):
 
         Parameters
         ----------
-        X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
-            The features. The class's own description says which forms it takes.
+        X : array-like of shape (n_samples, n_features)
+            The features. Some estimators also take a sparse matrix or Dask collection.
         y : array-like of shape (n_samples,)
             Two values, of which the higher marks the known positives.
         sample_weight : array-like of shape (n_samples,), default=None

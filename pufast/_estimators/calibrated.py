@@ -132,10 +132,8 @@ class PUCalibratedClassifier(MetaEstimatorMixin, PUClassifier):
             )
         losses = loss_values(np.interp(scores, *curve[:2]), data.labeled, math.log(c))
         risk = float(np.average(losses, weights=data.weight))
-        predictor = Calibrated(fitted, *curve[:2])
-        return Result.of_fit(
-            plan, predictor, plan.sampling(c), risk, converged_=converged
-        )
+        predictor, sampling = Calibrated(fitted, *curve[:2]), plan.sampling(c)
+        return Result.of_fit(plan, predictor, sampling, risk, converged_=converged)
 
 
 def _warn_of_bounds(c: float, share: float) -> None:

@@ -124,9 +124,8 @@ class ElkanNoto(FrequencyEstimator):
         self.n_threads = n_threads
 
     def _check_parameters(self) -> Traits:
-        if self.estimator is not None and not (
-            hasattr(self.estimator, "fit") and hasattr(self.estimator, "predict_proba")
-        ):
+        usable = all(hasattr(self.estimator, name) for name in ("fit", "predict_proba"))
+        if self.estimator is not None and not usable:
             raise ValueError(
                 "estimator must be a classifier with predict_proba; got "
                 f"{self.estimator!r}. CalibratedClassifierCV adds that method to one "
@@ -144,12 +143,9 @@ class ElkanNoto(FrequencyEstimator):
             folds = make_folds(data, self.cv, rng)
         if self.estimator is not None and hasattr(data.raw, "columns"):
             data = replace(data, X=data.raw)  # a Pipeline may need the names
-        known = [fold.test[data.labeled[fold.test]] for fold in folds]
-        folds = [
-            fold._replace(data=data, test=rows)
-            for fold, rows in zip(folds, known, strict=True)
-            if len(rows)
-        ]
+        # Only the labeled rows are scored.
+        known = (f._replace(test=f.test[data.labeled[f.test]]) for f in folds)
+        folds = [fold._replace(data=data) for fold in known if len(fold.test)]
         task = self._logistic_scores if self.estimator is None else self._scores
         weight = np.concatenate([data.counts[fold.test] for fold in folds])
         return float(np.average(np.concatenate(cross_fit(task, folds)), weights=weight))

@@ -154,7 +154,7 @@ def diagnose(
     solution: Solution,
     excess: Floats | None = None,
 ) -> None:
-    """Warn of extreme columns, of a solver that failed, and of an estimate on a bound."""
+    """Warn of extreme columns, a solver that failed, or an estimate on its bound."""
     warn_of_extremes(plan, design, excess)
     warn_of_status(plan, solution.status)
     if message := sampling.bound_warning(solution):

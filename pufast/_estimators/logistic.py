@@ -163,10 +163,9 @@ class PULogisticRegression(LikelihoodClassifier):
     def _check_parameters(self) -> Traits:
         traits = rules.AUTO
         if not isinstance(self.C, str):
-            is_finite = math.isfinite(check_number("C", self.C, 0))
-            traits = (
-                rules.NUMERIC_C if is_finite else rules.NUMERIC_C | rules.NO_PENALTY
-            )
+            traits = rules.NUMERIC_C
+            if math.isinf(check_number("C", self.C, 0)):
+                traits |= rules.NO_PENALTY
         elif self.C != "auto":
             raise ValueError(f'C must be "auto" or a positive number; got {self.C!r}.')
         is_lasso = check_number("l1_ratio", self.l1_ratio, 0, 1, "[]") > 0

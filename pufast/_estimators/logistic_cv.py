@@ -159,7 +159,7 @@ class PULogisticRegressionCV(IntervalClassifier):
         self.verbose = verbose
 
     def coef_interval(self, level: float = 0.95) -> Floats:
-        """Raise ValueError, since a penalty chosen on the same rows leaves no intervals."""
+        """Raise ValueError: a penalty chosen on the same rows leaves no intervals."""
         return coefficient_intervals(self._fitted(), level)
 
     def _check_parameters(self) -> Traits:
@@ -176,10 +176,8 @@ class PULogisticRegressionCV(IntervalClassifier):
         Cs, l1_ratio = check_Cs(self.Cs, finite=True), float(self.l1_ratio)
         folds = make_folds(data, self.cv, check_random_state(self.random_state))
         check_row_copy(data.X, max(len(fold.test) for fold in folds))
-        dense, n_Cs = (
-            not sparse.issparse(data.X),
-            Cs if isinstance(Cs, int) else Cs.size,
-        )
+        dense = not sparse.issparse(data.X)
+        n_Cs = Cs if isinstance(Cs, int) else Cs.size
         size = 8 * n_Cs * dense * (data.schema.width or 0)
         require_memory(size, f"A path of {n_Cs:,} penalties", "Lower Cs")
         jobs = 1 if self.n_jobs is None else int(effective_n_jobs(self.n_jobs))
@@ -214,13 +212,10 @@ class PULogisticRegressionCV(IntervalClassifier):
         self, plan: Plan, paths: FoldPaths, Cs: Floats, sampling: Sampling
     ) -> ScoredPath:
         """Follow the paths, and warn if the choice is not to be trusted."""
-        automatic = isinstance(self.Cs, Integral)
-        metric = _scorer(self.scoring, sampling.c, plan.share)
-        scorer = (
-            None
-            if self.scoring is None
-            else partial(self._score, plan, metric, sampling)
-        )
+        automatic, scorer = isinstance(self.Cs, Integral), None
+        if self.scoring is not None:
+            metric = _scorer(self.scoring, sampling.c, plan.share)
+            scorer = partial(self._score, plan, metric, sampling)
         with plan.progress("Path", len(Cs)) as limits:
             found = paths.search(Cs, sampling.c, scorer, limits, automatic)
         losses, chosen = found.losses, found.losses[found.best]
@@ -280,9 +275,7 @@ def _area(
 
 
 def _scorer(scoring: Any, c: float, share: float) -> Callable[..., float]:
-    if scoring is None:
-        return PULogisticRegression.score
-    if callable(scoring):
+    if scoring is None or callable(scoring):
         return scoring
     if isinstance(scoring, str) and scoring == "roc_auc":
         return partial(_area, c, share)

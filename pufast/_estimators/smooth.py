@@ -23,8 +23,9 @@ class PUSmoothClassifier(LikelihoodClassifier):
     The log-odds of P(y=1|x) are a smooth effect for each column, plus interactions.
     Each is kept as far as the evidence supports it, so there is nothing to tune.
 
-    X may be an array, or a pandas or polars frame of up to 500 columns, with numbers,
-    booleans, text, categories, dates and missing values. A Dask collection must hold numbers.
+    X may be an array, or a pandas or polars frame, with numbers, booleans, text,
+    categories, dates and missing values. Up to 500 of its columns may vary. A Dask
+    collection must hold numbers.
 
     Parameters
     ----------

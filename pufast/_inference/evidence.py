@@ -115,9 +115,8 @@ def fit_by_evidence(
         uncertainty = uncertainty.with_posterior(design, nodes, v, heights, bounds)
     test = NO_TEST
     if c is not None and node.information > 0:
-        test = ScoreTest(
-            node.slope / node.information, (tempering * node.information) ** -0.5
-        )
+        error = (tempering * node.information) ** -0.5
+        test = ScoreTest(node.slope / node.information, error)
 
     status = guess.status if guess.status == Status.MAX_ITER else mean.status
     risk, n_iter = totals.risk(theta), max(guess.n_iter, mean.n_iter)
@@ -202,10 +201,8 @@ class Search(NamedTuple):
             find_node, node = self._begin(laplace, node.theta, node.log_tau)
         # The evidence has a second peak in tau if the signal needs huge standardised
         # slopes, as between two nearly equal columns.
-        if (
-            self.relevance is None
-            and laplace.unpenalised_gain() > design.n_varying + 10
-        ):
+        is_linear = self.relevance is None
+        if is_linear and laplace.unpenalised_gain() > design.n_varying + 10:
             other = make(_LOOSE_LOG_TAU)
             loose = self._mode(other, self.c, node.theta, 1e-7).theta
             log_tau = math.log(max(math.sqrt((loose[COEF] ** 2).sum()), 1))
@@ -295,19 +292,16 @@ class Grid:
         self._design, self._find_node, self._bounds = design, find_node, bounds
         self._tempering, self._form, self._no_signal = tempering, form, -math.inf
         if design.fit_intercept:  # the evidence at tau = 0, which is the same for any c
-            labeled = design.weight * design.share
-            self._no_signal = tempering * betaln(
-                labeled + 1, design.weight - labeled + 1
-            )
+            labeled, rows = design.weight * design.share, design.weight
+            self._no_signal = tempering * betaln(labeled + 1, rows - labeled + 1)
         self._points = [self._point(bounds.to_v(frequency(first.theta)), first)]
 
     def fill(self, limits: Limits) -> None:
         while len(self._points) < _MAX_NODES and (v := self._next()) is not None:
             node = self._find_node(*self.predict(v))
             insort(self._points, self._point(v, node), key=lambda point: point.v)
-            limits.report(
-                -node.log_evidence / self._design.weight, frequency(node.theta)
-            )
+            misfit = -node.log_evidence / self._design.weight
+            limits.report(misfit, frequency(node.theta))
 
     def evidence(self) -> tuple[list[Node], Floats, Floats]:
         """The nodes, their v, and the heights that intervals go by."""
@@ -367,9 +361,7 @@ class Grid:
     def _next(self) -> float | None:
         """Where a node is still needed, for the estimate or for the intervals."""
         points, first, last = self._points, self._points[0], self._points[-1]
-        flat = [
-            p.flat + height for p, height in zip(points, self._heights(), strict=True)
-        ]
+        flat = np.add([point.flat for point in points], self._heights()).tolist()
         peaks = max(flat), max(point.cautious for point in points)
         falls = [
             min(peaks[0] - height, 1.5 * (peaks[1] - point.cautious))

@@ -1,9 +1,13 @@
 """Normal approximations to the posterior, and a cheap way to their Fisher matrices.
 
-The matrix S of a sample of the rows is too rough for the evidence, but its change over
-a short step is not: F(theta) is about F(anchor) + S(theta) - S(anchor). The error of that grows with
-the step, and with the sample's error at an anchor, which is measured. So a sample that
-misses a rare column, a heavy tail or a large weight is trusted less, or not at all.
+A `Node` is the posterior of the coefficients at one value of c. It needs the Fisher
+matrix F, which costs a pass over all rows. The matrix S of a sample is too rough to
+stand in for F, but its change over a short step is not:
+
+    F(theta) = F(anchor) + S(theta) - S(anchor), nearly.
+
+The error grows with the step, and with the sample's error at the anchor, which is
+measured. So where a sample misses a rare column or a large weight, steps are shorter.
 """
 
 import math
@@ -24,7 +28,7 @@ _LONGEST_STEP = 0.5  # see `_Anchor.distance`
 # A step's length times the sample's relative error. The log evidence is then good to
 # about a twentieth of this.
 _MOST_ERROR = 1.0
-_UNFAITHFUL = 0.4  # an error on the diagonal that shows a column held by a few rows
+_RARE_COLUMN_ERROR = 0.4  # on the diagonal; it shows a column held by a few rows
 
 
 class Node(NamedTuple):
@@ -62,9 +66,8 @@ class Local(NamedTuple):
 
     def joint(self, of_log_c: float) -> Floats:
         """The covariance of all of theta, if log c has this variance."""
-        return np.pad(self.covariance, (0, 1)) + of_log_c * np.outer(
-            self.tangent, self.tangent
-        )
+        along_c = of_log_c * np.outer(self.tangent, self.tangent)
+        return np.pad(self.covariance, (0, 1)) + along_c
 
 
 def growth(sample: Objective, start: Floats, end: Floats) -> float:
@@ -124,7 +127,9 @@ class Anchors:
     def _longest_step(self) -> float:
         first = self._anchors[0]
         whole = first.matrix + first.prior
-        if (np.abs(first.error.diagonal()) > _UNFAITHFUL * whole.diagonal()).any():
+        if (
+            np.abs(first.error.diagonal()) > _RARE_COLUMN_ERROR * whole.diagonal()
+        ).any():
             return 0.0
         error = relative_size(first.error, whole, self.sample.free)
         return _MOST_ERROR / max(error, _MOST_ERROR / _LONGEST_STEP)

@@ -45,9 +45,8 @@ def fit_penalised(
 ) -> Estimate:
     """Minimise the penalised risk, over c too if it is None."""
     objective = Objective(design, penalty, free_c=c is None)
-    solution = conclude(
-        objective, find_minimum(objective, c, limits, start, thorough=True)
-    )
+    minimum = find_minimum(objective, c, limits, start, thorough=True)
+    solution = conclude(objective, minimum)
     found = _describe_minimum(objective, solution)
     if c is not None:
         return found._replace(score_test=_score_test(objective, solution))
@@ -71,14 +70,12 @@ def _describe_minimum(objective: Objective, solution: Solution) -> Estimate:
         reason = "the risk is flat in some direction. Set a finite C, or drop features"
         return Estimate(solution, Uncertainty.undefined(reason))
     root /= math.sqrt(design.weight)
-    given = (
-        inverse_root(hessian, objective.given_c().free) if objective.free_c else None
-    )
+    given = None
+    if objective.free_c:
+        given = inverse_root(hessian, objective.given_c().free)
     given = root if given is None else given / math.sqrt(design.weight)
     error = float(root[LOG_C, LOG_C])
-    tangent = (
-        root[:, LOG_C] / error if error else make_theta(design.n_features, 0, 0, 1)
-    )
+    tangent = root[:, LOG_C] / error if error else make_theta(len(theta) - 2, log_c=1)
     ridge, information = objective.penalty.ridge, error and error**-2
     local = Local(design, theta, ridge, _square(given), tangent, information)
     uncertainty = Uncertainty.of_fit(design, theta, local.covariance)
@@ -114,10 +111,8 @@ def _aliased(objective: Objective) -> Flags:
         return np.zeros(design.n_features + 1, dtype=bool)
     sizes, axes = np.linalg.eigh(squares)
     axes, offsets = axes[:, sizes < _SINGULAR], design.center * design.inverse_scale
-    return (
-        np.abs(np.vstack([axes, offsets @ axes])).max(axis=1, initial=0)
-        > _SINGULAR**0.5
-    )
+    moves = np.abs(np.vstack([axes, offsets @ axes]))
+    return moves.max(axis=1, initial=0) > _SINGULAR**0.5
 
 
 def _trace(
@@ -127,9 +122,8 @@ def _trace(
     design = objective.design
     costly = design.work > CHEAP_WORK
     lowest = solution.risk + objective.penalty.value(solution.theta)
-    solver = Newton(
-        objective.given_c(), math.sqrt((0.2 if costly else 0.02) / design.weight), 20
-    )
+    tol = math.sqrt((0.2 if costly else 0.02) / design.weight)
+    solver = Newton(objective.given_c(), tol, 20)
     heights = {float(solution.theta[LOG_C]): 0.0}
     for bound in (math.log(design.share), 0.0):
         theta, direction, distance = solution.theta, tangent, 0.0
@@ -161,11 +155,8 @@ def _score_test(objective: Objective, solution: Solution) -> ScoreTest:
     design, theta = objective.design, solution.theta
     labels = design.weight * min(design.share, 1 - design.share)
     few_features = design.n_varying < 3 * math.sqrt(labels)
-    if (
-        is_on_bound(theta)
-        or not few_features
-        or _shrinkage(objective, solution) > _STRONG
-    ):
+    is_strong = _shrinkage(objective, solution) > _STRONG
+    if is_on_bound(theta) or not few_features or is_strong:
         return NO_TEST
     free = Objective(design, objective.penalty, free_c=True)
     _, gradient, fisher = free.hessian(theta, FISHER)

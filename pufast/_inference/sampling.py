@@ -176,7 +176,7 @@ class Sampling:
     def to_population(
         self, uncertainty: Uncertainty, local: Local | None
     ) -> Uncertainty:
-        """The fit's uncertainty, with the population's intercept in place of its own."""
+        """The same uncertainty, but of the population's intercept."""
         return uncertainty
 
     def _prior_interval(
@@ -262,9 +262,8 @@ class CaseControl(Sampling):
             of_prior = self.prior, self.prior
             low, high = wilson_ends(self.prior, 1 / unlabeled, level).tolist()
         elif self.known == "range of prior":  # it has cut the ends, so none is narrowed
-            high, low = (
-                _prior(c, share) for c in uncertainty.frequency_interval(self.c, level)
-            )
+            ends = uncertainty.frequency_interval(self.c, level)
+            high, low = (_prior(c, share) for c in ends)
             of_prior = low, min(high, 1.0)
         else:
             low, high = of_prior = self._pooled_interval(uncertainty, level)
@@ -287,9 +286,9 @@ class CaseControl(Sampling):
     def bound_warning(self, solution: Solution) -> str:
         inside = _BOUND_PRIOR < self.prior < 1
         return (self.known in ("nothing", "c") and not inside) * (
-            f"The estimate of the class prior is on its bound, {self.prior:.0f}, so the "
-            "probabilities mean little, though they still rank rows. Weak features or "
-            "a strong penalty do this. Supply class_prior"
+            f"The estimate of the class prior is on its bound, {self.prior:.0f}, so "
+            "the probabilities mean little, though they still rank rows. Weak features "
+            "or a strong penalty do this. Supply class_prior"
         )
 
     def to_population(
@@ -316,12 +315,8 @@ class CaseControl(Sampling):
         ends = uncertainty.frequency_interval(self.c, level)
         unit = squared_quantile(level) / (uncertainty.weight * (1 - share))
         least = min(unit * (1 - prior) / prior, 1.0)  # even if every class is known
-        high, low = (
-            math.sqrt(
-                max(math.log(_prior(c, share) / prior) ** 2 - unit / share, least)
-            )
-            for c in ends
-        )
+        squares = (math.log(_prior(c, share) / prior) ** 2 - unit / share for c in ends)
+        high, low = (math.sqrt(max(square, least)) for square in squares)
         return (
             0.0 if ends[1] >= 1 else prior * math.exp(-low),
             1.0 if ends[0] <= share * (1 + 1e-9) else min(prior * math.exp(high), 1.0),

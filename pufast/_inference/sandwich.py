@@ -28,7 +28,7 @@ from pufast._types import Floats, Indices, Matrix
 
 
 class Survey(NamedTuple):
-    """What a robust fit keeps of its sample's design. Stored models hold these fields."""
+    """What a robust fit keeps of its survey's design. Stored models hold these."""
 
     rows: int  # that have weight
     labeled: int
@@ -98,9 +98,8 @@ def _adjust(
     if kept.size:
         kept = design.to_model_covariance(robust.inflation * robust.covariance)
     variance = uncertainty.variance * after / np.maximum(before, 1e-300)
-    return _tempered(
-        replace(uncertainty, mean=mean, variance=variance, covariance=kept), tempering
-    )
+    adjusted = replace(uncertainty, mean=mean, variance=variance, covariance=kept)
+    return _tempered(adjusted, tempering)
 
 
 def _tempered(uncertainty: Uncertainty, tempering: float) -> Uncertainty:
@@ -113,7 +112,7 @@ def _measure(local: Local, clusters: Indices | None) -> _Variation:
     if clusters is None:
         squares = np.sum(source.map(partial(_row_squares, scores)), axis=0)
     else:
-        ends = np.cumsum(source.map(_count))
+        ends = np.cumsum(source.map(lambda block: block.n_rows))
         parts = source.map(partial(_totals, scores), np.split(clusters, ends[:-1]))
         totals = np.zeros((clusters.max() + 1, len(local.theta) + 1))
         for codes, sums in parts:
@@ -128,10 +127,6 @@ def _measure(local: Local, clusters: Indices | None) -> _Variation:
 # The rest runs on one block at a time.
 
 
-def _count(block: Block) -> int:
-    return block.n_rows
-
-
 def _scores(theta: Floats, share: float, block: Block) -> Matrix:
     """Each row's gradient, and then its part in the error of the labeled share."""
     of_class, of_c, of_label = block.slopes(theta)
@@ -144,9 +139,9 @@ def _scores(theta: Floats, share: float, block: Block) -> Matrix:
         centre = label_predictor(labelling, theta[labelling.columns], theta[LOG_C])[0]
         own = labelling_values(block, columns, centre) * of_label[:, None]
         slopes = _with_columns(slopes, labelling.columns, own)
-    return (
-        sparse.hstack([slopes, rest], "csr") if is_sparse else np.hstack([slopes, rest])
-    )
+    if is_sparse:
+        return sparse.hstack([slopes, rest], "csr")
+    return np.hstack([slopes, rest])
 
 
 def _with_columns(X: Matrix, columns: Indices, values: Floats) -> Matrix:

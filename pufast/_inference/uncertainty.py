@@ -135,15 +135,9 @@ class Uncertainty:
         mean, kept = np.append(*design.to_model(theta)), _nothing()
         if design.n_varying <= _MAX_COVARIANCE_FEATURES:
             kept = design.to_model_covariance(covariance)
-        (variance,) = model_variances(design, [covariance])
-        return cls(
-            "given",
-            design.share,
-            design.weight,
-            mean=mean[None],
-            variance=variance[None],
-            covariance=kept,
-        )
+        given = cls("given", design.share, design.weight, covariance=kept)
+        variance = model_variances(design, [covariance])
+        return replace(given, mean=mean[None], variance=variance)
 
     def with_posterior(
         self,
@@ -156,29 +150,19 @@ class Uncertainty:
         models = (design.to_model(node.theta) for node in nodes)
         mean = np.column_stack([*zip(*models, strict=True)])
         variance = model_variances(design, [node.covariance for node in nodes])
-        return replace(
-            self,
-            kind="posterior",
-            nodes=v,
-            heights=heights,
-            mean=mean,
-            variance=variance,
-            bounds=np.array(bounds),
-        )
+        about_c = replace(self, nodes=v, heights=heights, bounds=np.array(bounds))
+        return replace(about_c, kind="posterior", mean=mean, variance=variance)
 
     def with_frequency_of(self, posterior: Self) -> Self:
         """These coefficients, with what a posterior says of c."""
         shape = len(posterior.nodes), 1
         mean, variance = np.tile(self.mean, shape), np.tile(self.variance, shape)
-        return replace(
-            posterior, mean=mean, variance=variance, covariance=self.covariance
-        )
+        about_c = replace(posterior, covariance=self.covariance)
+        return replace(about_c, mean=mean, variance=variance)
 
     def without_coefficients(self, reason: str) -> Self:
-        empty = _nothing()
-        return replace(
-            self, reason=reason, mean=empty, variance=empty, covariance=empty
-        )
+        none = _nothing()
+        return replace(self, reason=reason, mean=none, variance=none, covariance=none)
 
     @property
     def limits(self) -> Bounds:
@@ -217,9 +201,8 @@ class Uncertainty:
             return float(low), float(high)
         if self.kind == "posterior":  # equal tails, extended to 1 if that fits the data
             tails = self._posterior.quantile(np.array([1 - level, 1 + level]) / 2)
-            low, high, before, last = self.limits.to_c(
-                np.append(tails, self.nodes[-2:])
-            )
+            low, high = self.limits.to_c(tails)
+            before, last = self.limits.to_c(self.nodes[-2:])
             rate = (self.heights[-1] - self.heights[-2]) / max(last - before, 1e-300)
             at_one = self.heights[-1] + rate * (1 - last)
             reaches_one = at_one > self.heights.max() - limit**2 / 2
@@ -238,9 +221,8 @@ class Uncertainty:
         """sqrt(2 * the fall in log-likelihood), signed: nearly straight in log c."""
         peak = self.nodes[np.argmin(np.abs(self.heights))]
         root = np.sign(self.nodes - peak) * np.sqrt(np.maximum(-2 * self.heights, 0))
-        log_c = np.union1d(
-            np.linspace(self.nodes[0], self.nodes[-1], count), self.nodes
-        )
+        grid = np.linspace(self.nodes[0], self.nodes[-1], count)
+        log_c = np.union1d(grid, self.nodes)
         return log_c, PchipInterpolator(self.nodes, root)(log_c)
 
     def _mixture(self) -> tuple[Floats, Floats]:
@@ -249,10 +231,8 @@ class Uncertainty:
             return self.mean, self.variance
         posterior = self._posterior
         if len(self.bounds):  # without the factor c that the interval for c is given
-            tilt = np.log(self.limits.to_c(self.nodes))
-            posterior = Posterior(
-                self.nodes, self.heights - tilt + flat_prior(self.nodes)
-            )
+            heights = self.heights - np.log(self.limits.to_c(self.nodes))
+            posterior = Posterior(self.nodes, heights + flat_prior(self.nodes))
         v = posterior.quantile((np.arange(200) + 0.5) / 200)
         v = np.clip(v, self.nodes[0], self.nodes[-1])
         variance = PchipInterpolator(self.nodes, np.nan_to_num(self.variance))(v)
@@ -280,9 +260,8 @@ class Uncertainty:
             low, high = each.min(axis=0), each.max(axis=0)
             for _ in range(30):
                 middle = (low + high) / 2
-                below = ndtr((middle - mean) / np.maximum(deviation, 1e-150)).mean(
-                    axis=0
-                )
+                z = (middle - mean) / np.maximum(deviation, 1e-150)
+                below = ndtr(z).mean(axis=0)
                 low = np.where(below < tail, middle, low)
                 high = np.where(below < tail, high, middle)
             ends.append((low + high) / 2)
@@ -291,9 +270,7 @@ class Uncertainty:
 
 def model_variances(design: Design, covariances: Sequence[Floats]) -> Floats:
     """Of the caller's coefficients and intercept; NaN for a constant column's."""
-    rows = [
-        design.to_model_covariance(matrix).diagonal().copy() for matrix in covariances
-    ]
+    rows = [design.to_model_covariance(m).diagonal().copy() for m in covariances]
     variances = np.maximum(rows, 0)
     variances[:, :-1][:, design.inverse_scale == 0] = np.nan
     return variances

@@ -27,26 +27,8 @@ from pufast._estimators.logistic_cv import PULogisticRegressionCV
 from pufast._estimators.smooth import PUSmoothClassifier
 from pufast._estimators.tice import TIcE
 from pufast._estimators.weighted import WeightedLogisticRegression
-from pufast._io.schema import (
-    ANY_MODEL,
-    AUDIT,
-    GRID,
-    GRID_SCORES,
-    HISTORY,
-    KEPT,
-    LINEAR_MODEL,
-    NOT_FINITE,
-    PATH,
-    SMOOTH_MODEL,
-    WITH_FREQUENCY,
-    Reader,
-    Sizes,
-    expect,
-    expect_keys,
-    read_state,
-    write_float,
-    write_state,
-)
+from pufast._io import schema
+from pufast._io.schema import NOT_FINITE, Reader, Sizes, expect, expect_keys
 from pufast._version import __version__
 
 Saved: TypeAlias = (
@@ -61,16 +43,15 @@ Saved: TypeAlias = (
 
 _FORMAT, _VERSION = "pufast model", 3
 _KEYS = ("format", "format_version", "pufast_version", "estimator", "fitted", "sha256")
-_PU_LINEAR = ANY_MODEL | LINEAR_MODEL | KEPT | WITH_FREQUENCY
 # The classes that can be saved, and the entries of their states.
 _ENTRIES: dict[type, Mapping[str, Reader]] = {
-    PULogisticRegression: _PU_LINEAR,
-    WeightedLogisticRegression: _PU_LINEAR,
-    PULogisticRegressionCV: _PU_LINEAR | GRID | PATH,
-    JointClassifier: _PU_LINEAR | HISTORY,
-    LeeLiuClassifier: ANY_MODEL | LINEAR_MODEL | GRID | GRID_SCORES,
-    PUSmoothClassifier: ANY_MODEL | SMOOTH_MODEL | WITH_FREQUENCY,
-    AuditedClassifier: AUDIT,
+    PULogisticRegression: schema.PU_LINEAR,
+    WeightedLogisticRegression: schema.PU_LINEAR,
+    PULogisticRegressionCV: schema.CROSS_VALIDATED,
+    JointClassifier: schema.JOINT,
+    LeeLiuClassifier: schema.LEE_LIU,
+    PUSmoothClassifier: schema.SMOOTH,
+    AuditedClassifier: schema.AUDITED,
 }
 # Only these are ever built from a file, the others as unfitted parameters.
 _CLASSES = {
@@ -190,10 +171,8 @@ def _read_model(document: dict[str, Any]) -> Any:
         if not _is_intact(document):
             raise ValueError("does not match its checksum")
         part = "'estimator'"
-        model = _read_estimator(document["estimator"])
-        expect(
-            type(model) in _ENTRIES, "a class that can be saved", type(model).__name__
-        )
+        kind = type(model := _read_estimator(document["estimator"]))
+        expect(kind in _ENTRIES, "a class that can be saved", kind.__name__)
         part = "'fitted'"
         _read_fitted(model, document["fitted"], version)
     except ValueError as error:
@@ -202,14 +181,14 @@ def _read_model(document: dict[str, Any]) -> Any:
 
 
 def _write_fitted(model: Any) -> dict[str, Any]:
-    fitted = write_state(model.__getstate__(), _ENTRIES[type(model)])
+    fitted = schema.write_state(model.__getstate__(), _ENTRIES[type(model)])
     if isinstance(model, AuditedClassifier):
         transformers, first = open_pipeline(vars(model)["estimator_"])
         if transformers or type(first) not in _ENTRIES:
+            name = "Pipeline" if transformers else type(first).__name__
             raise TypeError(
                 "save takes an AuditedClassifier around a model that it takes alone; "
-                f"this one is around a {'Pipeline' if transformers else type(first).__name__}. "
-                "Use pickle."
+                f"this one is around a {name}. Use pickle."
             )
         inner = {"estimator": _write_estimator(first), "fitted": _write_fitted(first)}
         fitted["estimator"] = inner
@@ -221,7 +200,7 @@ def _read_fitted(model: Any, value: Any, version: int) -> None:
     readers = _ENTRIES[type(model)]
     if audited := isinstance(model, AuditedClassifier):
         readers = {"estimator_": partial(_read_first_stage, version), **readers}
-    state = read_state(value, readers, version, {})
+    state = schema.read_state(value, readers, version, {})
     if audited:
         parts = "n_audited_", "_second_stage", "_audit", "_estimate"
         if len({bool(state.get(name)) for name in parts}) > 1:
@@ -263,7 +242,7 @@ def _write_parameter(value: Any, name: str) -> Any:
     if isinstance(value, Integral):
         return int(value)
     if isinstance(value, Real):
-        number = write_float(float(value))
+        number = schema.write_float(float(value))
         return {"float": number} if isinstance(number, str) else number
     if isinstance(value, list | tuple | range):
         return [_write_parameter(entry, name) for entry in value]
@@ -286,9 +265,8 @@ def _read_estimator(value: Any) -> Any:
     known = inspect.signature(_CLASSES[name]).parameters
     required = [key for key, entry in known.items() if entry.default is entry.empty]
     expect_keys(parameters, required, known)
-    return _CLASSES[name](
-        **{key: _read_parameter(entry) for key, entry in parameters.items()}
-    )
+    arguments = {key: _read_parameter(entry) for key, entry in parameters.items()}
+    return _CLASSES[name](**arguments)
 
 
 def _read_parameter(value: Any) -> Any:

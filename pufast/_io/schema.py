@@ -1,7 +1,7 @@
-"""The `fitted` part of a saved model: a `Result`'s state as JSON, checked when it is read.
+"""The `fitted` part of a saved model: a `Result`'s state as JSON.
 
-A file may be damaged or edited, and the kernels trust what they are given. So each entry
-has a reader, which raises ValueError with a phrase that follows the entry's name.
+A file may be damaged or edited, and the kernels do not check what they are given. So
+each entry has a reader, which raises ValueError with a phrase that follows its name.
 """
 
 import math
@@ -36,17 +36,8 @@ _LABEL_TYPES = {
 _TINY = sys.float_info.min * sys.float_info.epsilon
 _EMPTY, _NO_INDICES = np.empty(0), np.empty(0, np.intp)
 # Each of these is missing from some files of versions 1 and 2.
-_SINCE_VERSION_1 = (
-    *(
-        "kept",
-        "deviations",
-        "known",
-        "unlabeled_shift",
-        "labeled_share",
-        "total_weight",
-    ),
-    *("fitted_risk", "uncertainty", "labelling", "survey", "new_rows_count"),
-)
+_ADDED = {"kept", "deviations", "known", "unlabeled_shift", "uncertainty", "labelling"}
+_ADDED |= {"labeled_share", "total_weight", "fitted_risk", "survey", "new_rows_count"}
 
 
 def write_state(
@@ -66,14 +57,12 @@ def read_state(
 ) -> dict[str, Any]:
     """The inverse. Entries that are null, or newer than the file, are left out."""
     names = {name.strip("_"): name for name in readers}
-    optional = _SINCE_VERSION_1 if version < 3 else ()
+    optional = _ADDED if version < 3 else ()
     found = _record({key: readers[names[key]] for key in names}, optional)(value, sizes)
     if labelling := found.get("labelling"):
         columns, width = labelling["columns"], sizes.get("additive", sizes["features"])
-        kept = found.get("kept")
-        usable = columns.max() < width and (
-            kept is None or np.isin(columns, kept).all()
-        )
+        is_kept = found.get("kept") is None or np.isin(columns, found["kept"]).all()
+        usable = columns.max() < width and is_kept
         expect(usable, f"labelled by fitted columns below {width}", columns)
     kind = found.get("uncertainty", {}).get("kind")
     if kind == "given" and found.get("known") not in ("c", "prior"):
@@ -267,19 +256,11 @@ def _path(value: Any, sizes: Sizes) -> Matrix:
     if not isinstance(value, dict):
         return numbers("Cs", "features")(value, sizes)
     width = sizes["features"]
-    row = _record(
-        {
-            "columns": numbers(
-                "row", low=0, high=width - 1, rising=True, dtype=np.intp
-            ),
-            "values": numbers("row"),
-        }
-    )
-    lists = _record(dict.fromkeys(("columns", "values"), _each(_plain(list), "Cs")))
-    path = sparse.lil_array((sizes["Cs"], width))
-    for k, (columns, values) in enumerate(
-        zip(*lists(value, sizes).values(), strict=True)
-    ):
+    among = numbers("row", low=0, high=width - 1, rising=True, dtype=np.intp)
+    row = _record({"columns": among, "values": numbers("row")})
+    both = _record(dict.fromkeys(("columns", "values"), _each(_plain(list), "Cs")))
+    path, lists = sparse.lil_array((sizes["Cs"], width)), both(value, sizes).values()
+    for k, (columns, values) in enumerate(zip(*lists, strict=True)):
         if columns or values:
             found = row({"columns": columns, "values": values}, {})
             path[k, found["columns"]] = found["values"]
@@ -342,20 +323,21 @@ def _basis(value: Any, sizes: Sizes) -> dict[str, Any]:
 _POSITIVE, _ANY = numbers(low=_TINY), numbers(finite=False)
 _SHARE = numbers(low=_TINY, high=1 - sys.float_info.epsilon / 2)
 _PRIOR = numbers(low=-1e-9, high=1 + 1e-9)  # with room for rounding
-ANY_MODEL = {
+_ANY_MODEL = {
     "n_features_in_": _count("features"),
     "feature_names_in_": _or(None, _names),
     "classes_": _labels,
     "n_iter_": _count(),
     "converged_": _plain(bool),
 }
-LINEAR_MODEL = {"coef_": numbers(1, "features"), "intercept_": numbers(1)}
-KEPT = {"_kept": _or(None, _kept), "_deviations": _or(_EMPTY, numbers("fitted", low=0))}
-SMOOTH_MODEL = {
-    "_columns": _each(
-        _record({"kind": _plain(str, *tables.KINDS), "levels": _each(_plain(str))}),
-        "features",
-    ),
+_LINEAR = _ANY_MODEL | {"coef_": numbers(1, "features"), "intercept_": numbers(1)}
+_KEPT = {
+    "_kept": _or(None, _kept),
+    "_deviations": _or(_EMPTY, numbers("fitted", low=0)),
+}
+_COLUMN = {"kind": _plain(str, *tables.KINDS), "levels": _each(_plain(str))}
+_GAM = {
+    "_columns": _each(_record(_COLUMN), "features"),
     "_basis": _basis,
     "_class_coef": numbers("fitted"),
     "_intercept": numbers(),
@@ -391,7 +373,7 @@ _PROPENSITY = {
 }
 _SURVEY = dict.fromkeys(("rows", "labeled", "clusters"), _count())
 _SURVEY |= {"weighted": _plain(bool), "design_effect": numbers(low=0)}
-WITH_FREQUENCY = {
+_FREQUENCY = {
     "label_frequency_": numbers(low=_TINY, high=1),
     "class_prior_": _PRIOR,
     "unlabeled_prior_": _PRIOR,
@@ -406,15 +388,12 @@ WITH_FREQUENCY = {
     "_labelling": _or(None, _record(_PROPENSITY)),
     "_survey": _or(None, _record(_SURVEY)),
 }
-GRID = {"C_": numbers(low=0, finite=False)}
-GRID["Cs_"] = numbers("Cs", low=0, finite=False, rising=True)
-PATH = {"scores_": numbers("Cs", "folds", finite=False), "coef_path_": _path}
-PATH["intercept_path_"] = numbers("Cs")
-GRID_SCORES = dict.fromkeys(
-    ("scores_", "weighted_errors_"), numbers("Cs", finite=False)
-)
-HISTORY = {"risk_history_": numbers("steps", finite=False)}
-HISTORY["label_frequency_history_"] = numbers("steps", low=0, high=1)
+_GRID = {"C_": numbers(low=0, finite=False)}
+_GRID["Cs_"] = numbers("Cs", low=0, finite=False, rising=True)
+_PATH = {"scores_": numbers("Cs", "folds", finite=False), "coef_path_": _path}
+_SCORES = dict.fromkeys(("scores_", "weighted_errors_"), numbers("Cs", finite=False))
+_HISTORY = {"risk_history_": numbers("steps", finite=False)}
+_HISTORY["label_frequency_history_"] = numbers("steps", low=0, high=1)
 _STAGE = {"score_coef": numbers("scores"), "coef": numbers("features")}
 _STAGE["intercept"] = numbers()
 _CHECKED = {
@@ -427,7 +406,15 @@ _CHECKED = {
 _TOTAL = {"labeled": _POSITIVE, "unlabeled": _POSITIVE, "share": numbers(low=0, high=1)}
 _TOTAL |= dict.fromkeys(("found", "rest", "variance"), numbers(low=0))
 _COUNT = dict.fromkeys(("hidden", "low", "high"), numbers(low=0, finite=False))
-AUDIT = {
+
+# The entries of each kind of model.
+
+PU_LINEAR = _LINEAR | _KEPT | _FREQUENCY
+CROSS_VALIDATED = PU_LINEAR | _GRID | _PATH | {"intercept_path_": numbers("Cs")}
+JOINT = PU_LINEAR | _HISTORY
+LEE_LIU = _LINEAR | _GRID | _SCORES
+SMOOTH = _ANY_MODEL | _GAM | _FREQUENCY
+AUDITED = {
     **dict.fromkeys(("label_frequency_", "class_prior_", "unlabeled_prior_"), _PRIOR),
     "n_audited_": _count("audited"),
     "converged_": _plain(bool),

@@ -44,7 +44,7 @@ cdef void write_curve(
     cdef double low = term.points[0], inverse = 1 / (term.points[term.size - 1] - low)
     cdef vec first, before, now, zero = splat(0.), one = splat(1.)
     cdef Py_ssize_t i, k
-    cdef bint gaps = False
+    cdef bint missing = False
     for i from 0 <= i < n by WIDTH:
         store(out + i, clip((load(x + i) - low) * inverse, zero, one))
     if term.width > 1:
@@ -56,8 +56,8 @@ cdef void write_curve(
                 before, now = now, 2. * first * now - before
                 store(out + k * PITCH + i, now)
     for i in range(n):
-        gaps |= x[i] != x[i]
-    for i in range(n if gaps else 0):
+        missing |= x[i] != x[i]
+    for i in range(n if missing else 0):
         for k in range(term.width if x[i] != x[i] else 0):
             out[k * PITCH + i] = term.fill[k]
 
@@ -118,7 +118,7 @@ cdef void expand_tile(
             write_curve(term, x, n, out)
         elif term.kind == SCORE:
             write_scores(term, x, count, own, out)
-        elif term.kind == GAP:
+        elif term.kind == MISSING:
             for i in range(n):
                 out[i] = 1. if x[i] != x[i] else 0.
         else:

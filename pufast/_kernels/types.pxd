@@ -15,7 +15,7 @@ cdef enum Storage:
 
 cdef enum TermKind:  # how one column of the data becomes columns of a basis
     CURVE  # the value, its position between the knots, and cosines of that
-    GAP  # 1 where the value is NaN
+    MISSING  # 1 where the value is NaN
     INDICATORS  # one for each of some levels
     SCORE  # a number for each of many levels
 

@@ -1,4 +1,4 @@
-"""A result's coefficients with their errors, and the smooth model's effects, by name."""
+"""A result's coefficients and their errors, or a smooth model's effects, by name."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -57,10 +57,8 @@ class Coefficients(NamedTuple):
         table, uncertainty = np.full((4, len(self.values)), np.nan), self.uncertainty
         if not uncertainty.reason:
             ends = uncertainty.model_intervals(level).T
-            found = np.array(
-                [uncertainty.standard_errors(), *ends, uncertainty.p_values()]
-            )
-            places = np.arange(found.shape[1])
+            found = [uncertainty.standard_errors(), *ends, uncertainty.p_values()]
+            places = np.arange(len(found[0]))
             if self.kept.columns is not None:
                 places = np.append(self.kept.columns, -1)
             table[:, places] = found
@@ -126,16 +124,12 @@ def audited_effects(
 ) -> tuple[float, Floats]:
     """The average row's log-odds after an audit, and how far each column moves them.
 
-    The arguments have the shape (rows, columns of X). They are the first stage's centred
-    effects on the class, and its terms in the log-odds of the propensity. The audited
-    model is not additive, so each column is moved alone.
+    The arguments have the shape (rows, columns of X). They are the first stage's
+    centred effects on the class, and its terms in the log-odds of the propensity. The
+    audited model is not additive, so each column is moved alone.
     """
     assert result.audit is not None
-    effects, stage, sampling = (
-        result.predictor.effects,
-        result.audit.stage,
-        result.sampling,
-    )
+    effects, stage = result.predictor.effects, result.audit.stage
     centres, average = np.zeros(len(effects.means)), None
     if propensity := result.propensity:
         sources = result.predictor.basis.sources[propensity.columns]
@@ -147,7 +141,7 @@ def audited_effects(
         own = None if average is None else average + of_label
         scores = Scores(None, effects.baseline + of_class, own)
         unlabeled = stage.of_scores(scores) + level + stage.coef * (of_class + of_label)
-        return sampling.class_log_odds(result.label_log_odds(scores), unlabeled)
+        return result.sampling.class_log_odds(result.label_log_odds(scores), unlabeled)
 
     still = np.zeros(len(centres))
     baseline = float(log_odds(still, still)[0])
@@ -184,8 +178,8 @@ def _basis_names(
         name, column = names[term.column], columns[term.column]
         if term.kind == INDICATORS:
             named += [f"{name} = {column.level(code)}" for code in term.points]
+        elif term.kind == MISSING:
+            named.append(f"{name} is missing")
         else:
-            named += [
-                f"{name} is missing" if term.kind == MISSING else name
-            ] * term.width
+            named += [name] * term.width
     return named

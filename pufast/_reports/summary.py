@@ -99,9 +99,8 @@ def summarize(result: Result, level: float) -> Summary:
 
     cells = [[name, *map(_number, v)] for part in sections for name, v in part.lines]
     for name, values in totals.items():
-        estimate, *ends = (
-            f"{v:,.0f}" if name == _HIDDEN else _number(v) for v in values
-        )
+        write = "{:,.0f}".format if name == _HIDDEN else _number
+        estimate, *ends = map(write, values)
         cells.append([name, estimate, "", *ends])
     head, *body = _align(heads, cells, 10)
     lines = [title, "", head, rule := "-" * len(head)]
@@ -152,9 +151,8 @@ def _coefficient_section(terms: Coefficients, shown: Indices, level: float) -> _
         )
         shown = shown[np.argsort(-np.abs(values[shown]), kind="stable")[:_MOST_LINES]]
     table = values[None] if reason else np.vstack([values, terms.errors(level)[:3]])
-    return _Section(
-        [(terms.names[j], table[:, j]) for j in shown], note=" ".join(notes)
-    )
+    lines = [(terms.names[j], table[:, j]) for j in shown]
+    return _Section(lines, note=" ".join(notes))
 
 
 def _effect_section(result: Result) -> _Section:
@@ -209,12 +207,9 @@ def _summarize_audit(result: Result, audit: Audit, level: float) -> Summary:
         "The audit's intervals are for the fitted rows. They assume only that the "
         "audited rows were drawn at random, and checked without error."
     )
-    notes = [
-        textwrap.fill(note, _WIDTH) for note in (_verdict(audited, modelled), basis)
-    ]
-    return Summary(
-        "\n\n".join([title, "\n".join([head, "-" * len(head), *body]), *notes])
-    )
+    table = "\n".join([head, "-" * len(head), *body])
+    notes = (textwrap.fill(n, _WIDTH) for n in (_verdict(audited, modelled), basis))
+    return Summary("\n\n".join([title, table, *notes]))
 
 
 def _verdict(audited: tuple[float, ...], modelled: tuple[float, ...]) -> str:

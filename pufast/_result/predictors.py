@@ -27,7 +27,7 @@ from pufast._types import Floats, Input, Matrix
 
 @dataclass(frozen=True)
 class Predictor:
-    """What a `Result` needs of its model. An estimator of c alone has this empty one."""
+    """What a `Result` asks of its model. An estimator of c has this empty one."""
 
     def attributes(self) -> dict[str, Any]:
         """Its part of an estimator's fitted attributes."""
@@ -45,7 +45,7 @@ class Predictor:
         return as_matrix(rows)
 
     def feature_slopes(self, label_slopes: Floats) -> Floats | None:
-        """How strongly each of those acts on the class or the label, if that is known."""
+        """How strongly each of those acts on the class or the label, if known."""
         return None
 
     @property
@@ -117,11 +117,8 @@ class GAM(Predictor):
         cls, design: Design, kept: Kept, found: Estimate, sample: Sample, shift: float
     ) -> Self:
         """`shift` is the fitted intercept less the population's."""
-        theta, local, basis = (
-            found.solution.theta,
-            found.local,
-            design.source.view.basis,
-        )
+        theta, local = found.solution.theta, found.local
+        basis = design.source.view.basis
         assert local is not None
         assert basis is not None
         coef, intercept = design.to_model(theta)
@@ -154,7 +151,7 @@ class GAM(Predictor):
         return expand(rows, self.basis, threads)
 
     def features(self, rows: Matrix, label_slopes: Floats, threads: int) -> Matrix:
-        """What each column of X adds to the log-odds of the class, or else of a label."""
+        """What each column of X adds to the log-odds of the class or of a label."""
         coef = self.effects.coef + label_slopes[: len(self.effects.coef)]
         return contributions(rows, self.basis, coef, threads)
 

@@ -112,7 +112,7 @@ class Scores(NamedTuple):
 
 @dataclass(frozen=True)
 class Result:
-    """A fitted model of P(y=1|x), of how positives get labels, and of its own errors."""
+    """A fitted model of P(y=1|x) and of the labels, with its own uncertainty."""
 
     schema: Schema
     classes: np.ndarray  # the unlabeled and the labeled value of y
@@ -146,10 +146,8 @@ class Result:
 
     def attributes(self) -> dict[str, Any]:
         """The estimator's public fitted attributes."""
-        found = (
-            self.schema.attributes() | self.predictor.attributes() | self.estimates()
-        )
-        return {**found, **self.details, "classes_": self.classes}
+        model = self.schema.attributes() | self.predictor.attributes()
+        return {**model, **self.estimates(), **self.details, "classes_": self.classes}
 
     def estimates(self) -> dict[str, Any]:
         """c and the two priors, as attributes; the audit's, if there was one."""
@@ -235,7 +233,7 @@ class Result:
         return z + linear_predictor(self.features(scores), stage.coef, 0.0)
 
     def own_log_odds(self, X: Input) -> Floats:
-        """The log-odds of each row's propensity, for an X that is already transformed."""
+        """The log-odds of each row's propensity. X is already transformed."""
         rows, slopes = self.read(X), self.label_slopes()
         offset = self.propensity.offset if self.propensity else self.sampling.log_odds
         return self.predictor.combine(rows, slopes, offset, self.threads(rows))

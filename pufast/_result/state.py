@@ -1,8 +1,8 @@
 """A `Result` as plain numbers, arrays and dicts, which name no private class.
 
-Pickles and JSON files both hold this state, beside the public fitted attributes. Its keys
-are a stored format, so none may change its meaning. A key that an earlier release did not
-write has a default here, under which the model answers as it did then.
+Pickles and JSON files both hold this state, beside the public fitted attributes. Its
+keys are a stored format, so none may change its meaning. A key that an earlier release
+did not write has a default here, under which the model answers as it did then.
 """
 
 import math

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -64,10 +64,8 @@ class FoldPaths:
         design = self._design
         c = (1 + design.share) / 2
         Cs = penalty_grid(design, c, self._l1_ratio, _PILOT_SIZE, eps)
-        best, lowest = [], np.inf
-        for _, models in self._walk(
-            self._parts, Cs, c, limits._replace(tol=_PILOT_TOL)
-        ):
+        best, lowest, rough = [], np.inf, limits._replace(tol=_PILOT_TOL)
+        for _, models in self._walk(self._parts, Cs, c, rough):
             z, loss = self._held_out(models, c)
             limits.report(loss, c)
             if loss < lowest:
@@ -102,9 +100,8 @@ class FoldPaths:
                 pairs = zip(models, self._folds, strict=True)
                 scores.append([-_loss(*_predict(*pair), c) for pair in pairs])
             else:
-                scores.append(
-                    [*map(partial(scorer, Cs[k]), models, results, self._folds)]
-                )
+                fits = models, results, self._folds
+                scores.append([*map(partial(scorer, Cs[k]), *fits)])
             score = float(np.average(scores[k], weights=self._weights))
             losses.append(self._held_out(models, c)[1] if scorer else -score)
             limits.report(losses[k], c)
@@ -134,9 +131,7 @@ class FoldPaths:
         quiet = limits._replace(monitor=None)
         paths = [penalty_path(part, Cs, self._l1_ratio, c, quiet) for part in parts]
         with ThreadPoolExecutor(self._jobs) as pool:  # starts no thread until used
-            apply: Callable[..., Iterator[Minimum]] = (
-                pool.map if self._jobs > 1 else map
-            )
+            apply: Any = pool.map if self._jobs > 1 else map
             for _ in Cs:
                 results = [*apply(next, paths)]
                 pairs = zip(parts, results, strict=True)

@@ -128,12 +128,13 @@ def make_splits(
         metadata["groups"] = check_groups(metadata["groups"], len(labeled))
     if hasattr(cv, "split"):
         cv = cv.split(X, labeled.astype(np.intp), **route(cv, "split", metadata))
-    elif isinstance(cv, Real) and "groups" in metadata:
-        cv = grouped_splits(labeled, weight, metadata["groups"], cv, random_state)
-    elif isinstance(cv, Integral):
-        return stratified_folds(labeled, weight, int(cv), random_state)
     elif isinstance(cv, Real):
-        return [stratified_holdout(labeled, weight, float(cv), random_state)]
+        present = np.ones_like(labeled) if weight is None else weight > 0
+        rng = check_random_state(random_state)
+        if "groups" not in metadata:
+            return _splits(*_deal_rows(cv, labeled, present, rng), present)
+        dealt = _deal_groups(cv, metadata["groups"], labeled, present, rng)
+        cv = _splits(*dealt, present)
     return _check_splits(cv, labeled, weight)
 
 
@@ -141,48 +142,62 @@ def fold_name(index: int, n_folds: int) -> str:
     return f"fold {index + 1} of {n_folds}"
 
 
-def stratified_folds(
-    labeled: Flags, weight: Floats | None, n_folds: int, random_state: Any = None
-) -> list[Split]:
-    """Shuffled folds; fewer than `n_folds` if rows of one kind are that scarce."""
-    strata = _shuffled_strata(labeled, weight, random_state)
-    n_folds = min(n_folds, *map(len, strata))
-    _check_memory(n_folds, sum(map(len, strata)))
-    fold = np.full(len(labeled), -1)
-    for rows in strata:
-        fold[rows] = np.arange(len(rows)) % n_folds
+def _splits(fold: Indices, n_folds: int, present: Flags) -> list[Split]:
+    """Split k holds out the rows whose `fold` is k, and fits the others."""
+    n = int(np.count_nonzero(present))
+    work = f"Splitting {n:,} rows into {n_folds:,} folds"
+    require_memory(8 * n_folds * n, work, "Ask for fewer folds")
     return [
-        (np.flatnonzero((fold != k) & (fold >= 0)), np.flatnonzero(fold == k))
+        (np.flatnonzero(present & (fold != k)), np.flatnonzero(present & (fold == k)))
         for k in range(n_folds)
     ]
 
 
-def stratified_holdout(
-    labeled: Flags, weight: Floats | None, share: float, random_state: Any = None
-) -> Split:
-    """Hold out a share of each kind of row: at least one, and never all."""
-    train, test = [], []
-    for rows in _shuffled_strata(labeled, weight, random_state):
-        count = min(max(round(share * len(rows)), 1), len(rows) - 1)
-        train.append(rows[count:])
-        test.append(rows[:count])
-    return np.sort(np.concatenate(train)), np.sort(np.concatenate(test))
+def _deal_rows(
+    cv: Any, labeled: Flags, present: Flags, rng: np.random.Generator
+) -> tuple[Indices, int]:
+    """Each row's fold, and the number of folds, which scarce labels may lower.
+
+    A share `cv` gives one fold, with at least one row of each kind and never all.
+    """
+    order = shuffle_strata(labeled, present, rng)
+    strata = np.split(order, [np.count_nonzero(labeled & present)])
+    most, fold = check_strata(*map(len, strata)), np.full(len(labeled), -1)
+    for rows in strata:
+        if isinstance(cv, Integral):
+            fold[rows] = np.arange(len(rows)) % min(int(cv), most)
+        else:
+            fold[rows[: _held_out(cv, len(rows))]] = 0
+    return fold, int(fold.max()) + 1
 
 
-def grouped_splits(
-    labeled: Flags, weight: Floats | None, groups: np.ndarray, cv: Any, seed: Any
-) -> list[Split]:
-    """That many folds, or one that holds out that share, of whole groups."""
-    present = np.ones_like(labeled) if weight is None else weight > 0
-    place, most = shuffle_groups(groups, labeled, present, check_random_state(seed))
+def _deal_groups(
+    cv: Any, groups: Any, labeled: Flags, present: Flags, rng: np.random.Generator
+) -> tuple[Indices, int]:
+    """`_deal_rows`, with each group kept whole.
+
+    In the shuffled order, the groups that have labeled rows stand together, and so do
+    those that have unlabeled ones. Taken in turn, they give each fold both kinds.
+    """
+    codes = np.zeros(len(groups), np.intp)
+    codes[present] = encode_groups(groups[present])[1]
+    known, unknown = (np.bincount(codes, k & present) > 0 for k in (labeled, ~labeled))
+    for kind, has in ("labeled", known), ("unlabeled", unknown):
+        if has.sum() < 2:
+            raise ValueError(
+                f"All the {kind} rows are in one of the groups, so that group can be "
+                "neither held out nor left in. Pass finer groups, or none."
+            )
+    order = np.lexsort([rng.permutation(len(known)), unknown.astype(int) - known])
+    place, most = np.argsort(order)[codes], int(min(known.sum(), unknown.sum()))
     if isinstance(cv, Integral):
-        n_folds = min(int(cv), most)
-        _check_memory(n_folds, len(place))
-        parts = (place % n_folds == k for k in range(n_folds))
-        return [(np.flatnonzero(~held), np.flatnonzero(held)) for held in parts]
-    count = min(max(round(cv * most), 1), most - 1)  # of every `most` groups in a row
-    held = place * count % most < count
-    return [(np.flatnonzero(~held), np.flatnonzero(held))]
+        return place % min(int(cv), most), min(int(cv), most)
+    count = _held_out(cv, most)  # of every `most` groups in a row
+    return np.where(place * count % most < count, 0, -1), 1
+
+
+def _held_out(share: Any, count: int) -> int:
+    return min(max(round(float(share) * count), 1), count - 1)
 
 
 def shuffle_strata(
@@ -191,18 +206,6 @@ def shuffle_strata(
     """The rows present in random order, but with the labeled ones first."""
     order = rng.permutation(np.flatnonzero(present))
     return np.concatenate([order[labeled[order]], order[~labeled[order]]])
-
-
-def _shuffled_strata(
-    labeled: Flags, weight: Floats | None, random_state: Any
-) -> list[Indices]:
-    rng = check_random_state(random_state)
-    present = np.ones_like(labeled) if weight is None else weight > 0
-    strata = np.split(
-        shuffle_strata(labeled, present, rng), [np.count_nonzero(labeled & present)]
-    )
-    check_strata(*map(len, strata))
-    return strata
 
 
 def check_strata(labeled: float, unlabeled: float) -> int:
@@ -251,30 +254,3 @@ def _check_splits(
                 "stratified splits, as an integer cv does."
             )
     return splits
-
-
-def shuffle_groups(
-    groups: np.ndarray, labeled: Flags, present: Flags, rng: np.random.Generator
-) -> tuple[Indices, int]:
-    """The place of each row's group in a random order, and the most folds possible.
-
-    The groups that have labeled rows stand together, and so do those that have
-    unlabeled ones. Taken in turn, they give each fold rows of both kinds.
-    """
-    codes = np.zeros(len(groups), np.intp)
-    codes[present] = encode_groups(groups[present])[1]
-    known, unknown = (np.bincount(codes, k & present) > 0 for k in (labeled, ~labeled))
-    for kind, has in ("labeled", known), ("unlabeled", unknown):
-        if has.sum() < 2:
-            raise ValueError(
-                f"All the {kind} rows are in one of the groups, so that group can be "
-                "neither held out nor left in. Pass finer groups, or none."
-            )
-    order = np.lexsort([rng.permutation(len(known)), unknown.astype(int) - known])
-    return np.argsort(order)[codes], int(min(known.sum(), unknown.sum()))
-
-
-def _check_memory(n_folds: int, n_rows: int) -> None:
-    """Each fold lists every row, on one side or the other."""
-    work = f"Splitting {n_rows:,} rows into {n_folds:,} folds"
-    require_memory(8 * n_folds * n_rows, work, "Ask for fewer folds")

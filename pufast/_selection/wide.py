@@ -58,10 +58,8 @@ def fit_wide(
     by_ridge = [*zip(*by_fold, strict=True)]
     lines = [pool_scores(folds, (z for *_, z in f)).design(True, 1) for f in by_ridge]
     best = int(np.argmin([_misfit(line, c) for line in lines]))
-    line = lines[best]
-    found = fit_by_evidence(
-        line, c, limits._replace(monitor=None), tempering=_TEMPERING
-    )
+    line, quiet = lines[best], limits._replace(monitor=None)
+    found = fit_by_evidence(line, c, quiet, tempering=_TEMPERING)
 
     # A falling line is chance, as with very few labels. It must not reverse the order.
     fitted = found.solution
@@ -105,9 +103,8 @@ def _candidates(
     rows = independent[fold.train]
     count = 4 * rows[seen.labeled].sum() * rows[~seen.labeled].sum() / rows.sum()
     used = (whole.inverse_scale > 0) & (design.inverse_scale > 0)
-    units = np.divide(
-        design.inverse_scale, whole.inverse_scale, np.ones(len(used)), where=used
-    )
+    units = np.ones(len(used))
+    np.divide(design.inverse_scale, whole.inverse_scale, units, where=used)
     zero, found = make_theta(whole.n_features), []
     z_squared = 4 * count * Objective(design).gradient(zero)[1][COEF] ** 2
     for shares in (even, even * (1 + z_squared)):

@@ -98,25 +98,21 @@ def find_effects(
     some, n_columns = sample.design(basis), sample.X.shape[1]
     of_class = some.inverse_scale > 0
     of_class[design.labelling_columns] = False
-    correlation = Objective(some).hessian(make_theta(basis.width), SQUARES)[2][
-        COEF, COEF
-    ]
-    correlation = correlation * np.outer(of_class, of_class)
+    moments = Objective(some).hessian(make_theta(basis.width), SQUARES)[2]
+    correlation = moments[COEF, COEF] * np.outer(of_class, of_class)
 
     # From the fit's standardised coefficients to the sample's, and to the main effects.
     units = design.inverse_scale * np.sqrt(some.moments.variance) * of_class
     width = basis.additive().width
     ridge = np.eye(width) * (width / some.weight + _LEAST_RIDGE)
     own, cross = correlation[:width, :width], correlation[:width, width:]
-    to_main = (
-        np.hstack([np.eye(width), solve(own + ridge, cross, assume_a="pos")]) * units
-    )
+    regression = solve(own + ridge, cross, assume_a="pos")
+    to_main = np.hstack([np.eye(width), regression]) * units
     main, sources = to_main @ theta[COEF], basis.additive().sources
     rest = units * theta[COEF] - np.pad(main, (0, len(basis.centres)))
     same = own * (sources[:, None] == sources)
-    squares = np.append(
-        np.bincount(sources, main * (same @ main), n_columns), rest @ correlation @ rest
-    )
+    squares = np.bincount(sources, main * (same @ main), n_columns)
+    squares = np.append(squares, rest @ correlation @ rest)
 
     to_main *= some.inverse_scale[:width, None]
     coef, mean = to_main @ theta[COEF], design.moments.mean
@@ -153,7 +149,7 @@ def _bands(
 
 
 class Covariance(NamedTuple):
-    """The covariance of the intercept and the coefficients of the columns less `centre`.
+    """The covariance of the coefficients, and of the intercept at `centre`.
 
     In most directions the data leave the prior as it was, so only the others are kept.
     """

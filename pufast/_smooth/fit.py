@@ -44,7 +44,7 @@ _LEAST_SD = 0.25  # a rare level must not lie far from all other rows
 
 
 def fit_smooth(plan: Plan, interactions: bool) -> tuple[Design, Estimate, Sample]:
-    """The design in the basis that was chosen, its fit, and the sample that chose it."""
+    """The design in the chosen basis, its fit, and the sample that chose it."""
     data, labelling = plan.data, plan.labelling
     source, (rows, weight, _) = data.source(plan.threads), data.strata().sum(axis=1)
     sample = draw_sample(source, weight, plan.share, max(plan.width, 1))
@@ -122,15 +122,11 @@ def basis_relevance(
     blocks, base = _base_shares(basis, design.moments.variance, evenness)
     base[design.labelling_columns] = 0
     base *= (_BLOCK_SHARES / np.maximum(np.bincount(blocks, base, 3), 1e-100))[blocks]
-    groups = np.hstack(
-        [
-            _BLOCK_SD * (blocks[:, None] == _BLOCKS),
-            _COLUMN_SD * (basis.sources[:, None] == np.arange(n_columns)),
-        ]
-    )
-    return Relevance(
-        base, groups, np.zeros(groups.shape[1]) if start is None else start
-    )
+    in_block = blocks[:, None] == _BLOCKS
+    in_column = basis.sources[:, None] == np.arange(n_columns)
+    groups = np.hstack([_BLOCK_SD * in_block, _COLUMN_SD * in_column])
+    factors = np.zeros(groups.shape[1]) if start is None else start
+    return Relevance(base, groups, factors)
 
 
 def _base_shares(
@@ -158,9 +154,8 @@ def add_bumps(design: Design, theta: Floats) -> Basis:
     assert block.weight is not None
     weight, raw = block.weight, design.source_theta(theta)
     axes, parts = _candidates(basis)
-    usable = np.setdiff1d(
-        np.flatnonzero(design.inverse_scale), design.labelling_columns
-    )
+    varying = np.flatnonzero(design.inverse_scale)
+    usable = np.setdiff1d(varying, design.labelling_columns)
     kept = np.flatnonzero(np.isin(axes, usable))
     axes, parts = axes[kept], [parts[k] for k in kept]
     if len(set(basis.sources[axes])) < 2:
@@ -183,8 +178,8 @@ def add_bumps(design: Design, theta: Floats) -> Basis:
     scales = scales[best] * (importance[best] / importance.max()) ** (_FOCUS / 2)
     scales *= math.sqrt(_SHARPNESS / 2 / ((scales * deviation[best]) ** 2).sum())
     chance = expit(block.predictors(raw))
-    pull = weight * (1 + chance / max(np.average(chance, weights=weight), 1e-300))
-    centres = _choose_centres(places[:, best] * scales, pull)
+    mass = weight * (1 + chance / max(np.average(chance, weights=weight), 1e-300))
+    centres = _choose_centres(places[:, best] * scales, mass)
     return basis._replace(axes=axes[best], scales=scales, centres=centres)
 
 
@@ -215,14 +210,14 @@ def _pair_effects(
     return (excess / variance).sum(axis=1, where=sources[:, None] != sources)
 
 
-def _choose_centres(places: Floats, pull: Floats) -> Floats:
-    """Rows at even steps of the total pull, half of which follows the positives.
+def _choose_centres(places: Floats, mass: Floats) -> Floats:
+    """A systematic sample of the rows, each with a chance that goes as its mass.
 
-    They are ordered along a line, so neither their order nor copies of them matter.
+    Half of the mass follows the positives. The rows are ordered along a random line, so
+    neither their order nor copies of them matter.
     """
     line = np.random.default_rng(0).normal(size=places.shape[1])
     order = np.argsort(np.einsum("ij,j", places, line), kind="stable")
-    steps = (np.arange(_N_BUMPS) + 1 / math.pi) / _N_BUMPS * pull.sum()
-    return np.unique(
-        places[order[np.searchsorted(pull[order].cumsum(), steps)]], axis=0
-    )
+    steps = (np.arange(_N_BUMPS) + 1 / math.pi) / _N_BUMPS * mass.sum()
+    chosen = order[np.searchsorted(mass[order].cumsum(), steps)]
+    return np.unique(places[chosen], axis=0)

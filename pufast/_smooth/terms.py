@@ -1,9 +1,10 @@
 """The additive part of the smooth model's basis: a few terms for each column of X.
 
-A column of numbers gets a line and a few cosines. In a column of categories, the
-commonest levels get an indicator each. The rest share one term, which holds each level's
-rate of labels, shrunk towards the overall rate. While fitting, that rate leaves out the
-row at hand, so a level's own labels cannot vouch for it. Missing values get an indicator.
+A column of numbers gets a line and a cosine basis. In a column of categories, the
+commonest levels get an indicator each. The rest share one term, a target encoding: each
+level's rate of labels, shrunk towards the overall rate. While fitting, that rate leaves
+out the row at hand, which would give its own label away. Missing values get an
+indicator.
 """
 
 from collections.abc import Collection, Sequence
@@ -82,15 +83,12 @@ def additive_basis(
 
     tallies = tally_levels(source, sorted(categorical))
     terms += fit_levels({j: tallies[j] for j in tallies if j not in labelling})
-    of_labels = (j for j in tallies if j in labelling)
-    terms += filter(
-        None, (fit_contrasts(j, tallies[j], _MOST_CONTRASTS) for j in of_labels)
-    )
+    contrasts = (fit_contrasts(j, tallies[j]) for j in tallies if j in labelling)
+    terms += filter(None, contrasts)
 
     missing = np.isnan(X)
-    terms += [
-        Term(MISSING, int(j)) for j in np.flatnonzero(missing.any(0) & ~missing.all(0))
-    ]
+    partly = np.flatnonzero(missing.any(0) & ~missing.all(0))
+    terms += [Term(MISSING, int(j)) for j in partly]
     if all(term.column in labelling for term in terms):  # a basis cannot be empty
         terms.append(Term(MISSING, min(set(range(X.shape[1])) - set(labelling))))
     return Basis(tuple(sorted(terms, key=lambda term: term.column)), leave_out=True)
@@ -111,10 +109,8 @@ def fit_curve(column: int, x: Floats, weight: Floats) -> Term | None:
         return None
     below, total = weight.cumsum(), weight.sum()
     tail = min(_TAIL_SHARE, _TAIL_ROWS / total)
-    at = np.searchsorted(
-        below, np.linspace(tail, 1 - tail, _KNOTS) * total * (1 - 1e-12)
-    )
-    at = _distinct(values, at)
+    quantiles = np.linspace(tail, 1 - tail, _KNOTS) * total * (1 - 1e-12)
+    at = _distinct(values, np.searchsorted(below, quantiles))
     if len(at) < 2:  # nearly all rows hold one value, so the tails are all there is
         at = _distinct(values, np.append(at, [0, len(values) - 1]))
     if len(at) < 2:
@@ -183,9 +179,9 @@ def fit_levels(tallies: dict[int, Tally]) -> list[Term]:
     return terms
 
 
-def fit_contrasts(column: int, tally: Tally, most: int) -> Term | None:
-    """Indicators of up to `most` common levels, against the commonest and the rare."""
-    own = np.sort(_common_levels(tally, _usable_levels(tally))[1 : most + 1])
+def fit_contrasts(column: int, tally: Tally) -> Term | None:
+    """Indicators of the common levels, against the commonest and the rare."""
+    own = np.sort(_common_levels(tally, _usable_levels(tally))[1:][:_MOST_CONTRASTS])
     return Term(INDICATORS, column, tally.codes[own]) if len(own) else None
 
 

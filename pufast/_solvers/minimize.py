@@ -91,11 +91,8 @@ def _rough_fit(objective: Objective, c: float, limits: Limits) -> Floats:
 def _sparse_start(objective: Objective, columns: Columns, c: float | None) -> Floats:
     start = null_model(objective.design, c or (1 + objective.design.share) / 2)
     if c is None:  # c and the intercept cannot be told apart without slopes
-        return (
-            ProximalNewton(objective.given_c(), columns, Limits(0.01, 10))
-            .solve(start)
-            .theta
-        )
+        solver = ProximalNewton(objective.given_c(), columns, Limits(0.01, 10))
+        return solver.solve(start).theta
     return start
 
 
@@ -173,9 +170,8 @@ def penalty_path(
             found = follower.follow(objective, start)
         else:
             found = find_minimum(objective, c, limits, start if trail else None)
-        trail = (
-            [] if found.status == Status.RAN_OFF else [*trail[-1:], (C, found.theta)]
-        )
+        ran_off = found.status == Status.RAN_OFF
+        trail = [] if ran_off else [*trail[-1:], (C, found.theta)]
         yield found
 
 

@@ -62,15 +62,15 @@ class ProximalNewton:
         here, earlier, imperceptible = self._evaluate(start), math.inf, False
         n_iter, status = 0, Status.CONVERGED
         while True:
-            gaps = distances(here.theta, here.gradient, self._lasso, objective.free)
-            worst = float(gaps.max())
+            misses = distances(here.theta, here.gradient, self._lasso, objective.free)
+            worst = float(misses.max())
             if worst <= self._target or (imperceptible and worst > earlier / 2):
                 break
             if n_iter == self._limits.max_iter:
                 status = Status.MAX_ITER
                 break
             n_iter += 1
-            there = self._step(here, self._active_set(here.theta, gaps), worst)
+            there = self._step(here, self._active_set(here.theta, misses), worst)
             if there is None:
                 status = Status.STALLED
                 break
@@ -83,13 +83,13 @@ class ProximalNewton:
         value, gradient = self._objective.gradient(theta)
         return _Point(theta, value + self._objective.penalty.l1_term(theta), gradient)
 
-    def _active_set(self, theta: Floats, gaps: Floats) -> np.ndarray:
+    def _active_set(self, theta: Floats, misses: Floats) -> np.ndarray:
         active = theta != 0
         active[SCALARS] = True
-        entrants = np.flatnonzero((gaps > 0) & ~active)
+        entrants = np.flatnonzero((misses > 0) & ~active)
         room = max(int(active.sum()), _LEAST_ENTRANTS)
         if len(entrants) > room:
-            entrants = entrants[np.argsort(-gaps[entrants], kind="stable")[:room]]
+            entrants = entrants[np.argsort(-misses[entrants], kind="stable")[:room]]
         active[entrants] = True
         return np.flatnonzero(active)
 

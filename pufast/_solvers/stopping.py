@@ -61,10 +61,8 @@ def _flat_directions(objective: Objective, theta: Floats) -> Iterator[Floats]:
     if is_matrix_free(design.n_features):  # try the coefficients' own direction alone
         along = logistic * free
         curvature = (objective.product(logistic, along) * along).sum()
-        if (
-            curvature
-            < flat * (objective.product(logistic, along, SQUARES) * along).sum()
-        ):
+        movement = (objective.product(logistic, along, SQUARES) * along).sum()
+        if curvature < flat * movement:
             yield along
         return
     keep = np.ix_(free, free)

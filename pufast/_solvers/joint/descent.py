@@ -1,4 +1,4 @@
-"""Algorithm 1, cyclic coordinate descent over c and b; and the original JOINT method."""
+"""Algorithm 1, coordinate descent over c and b; and the original JOINT method."""
 
 import math
 from typing import Protocol
