@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
+from manual import combinations
 
 import pufast
 
@@ -100,3 +101,8 @@ def test_the_index_lists_every_page():
     docs = ROOT / "docs"
     listed = {docs / path for path, _ in LOCAL_LINK.findall(prose(docs / "README.md"))}
     assert set(docs.glob("*/*.md")) - listed == set()
+
+
+def test_the_page_on_what_goes_with_what_follows_the_rules():
+    written = combinations.PAGE.read_text(encoding="utf-8")
+    assert written == combinations.page(), "run tests/manual/combinations.py"

@@ -113,7 +113,9 @@ def test_a_wrapper_that_declines_weights_passes_none_on():
 
 
 def test_the_default_for_wide_sparse_rows_is_weighted():
-    wide = sparse.hstack([sparse.csr_array(X), sparse.csr_array((400, 1000))])
+    wide = sparse.hstack(
+        [sparse.csr_array(X), sparse.random(400, 1000, 0.05, random_state=0)]
+    )
     with config_context(enable_metadata_routing=False):
         expected = TopBin().fit(wide, S, WEIGHT).label_frequency_
     assert TopBin().fit(wide, S, WEIGHT).label_frequency_ == expected

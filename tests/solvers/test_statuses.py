@@ -38,9 +38,11 @@ def fit(model, X, s):
     return model
 
 
-def widen(X):
-    """Empty columns change no minimum, but call for the matrix-free solvers."""
-    return sparse.hstack([X, sparse.csr_array((len(X), 1000))]).tocsr()
+@pytest.fixture
+def widen(monkeypatch):
+    """Empty columns change no minimum, but if kept call for the matrix-free solvers."""
+    monkeypatch.setattr("pufast._plan._FEW_COLUMNS", 10**6)
+    return lambda X: sparse.hstack([X, sparse.csr_array((len(X), 1000))]).tocsr()
 
 
 def with_near_copy(X, s, gap, c):
@@ -172,7 +174,7 @@ def test_dccp_does_not_take_cvxpys_word_for_a_minimum(monkeypatch):
 @pytest.mark.parametrize("solver", ["cccp", "lbfgs"])
 @pytest.mark.parametrize("c", [None, 0.4])
 @pytest.mark.parametrize("gap", [1, 1e-5, 1e-6])
-def test_wide_joint_fits_admit_stopping_short(solver, c, gap):
+def test_wide_joint_fits_admit_stopping_short(widen, solver, c, gap):
     X, s = simulate()
     X, best = with_near_copy(X, s, gap, c)
     model = fit(JointClassifier(solver, label_frequency=c), widen(X), s)
@@ -183,7 +185,7 @@ def test_wide_joint_fits_admit_stopping_short(solver, c, gap):
 @pytest.mark.parametrize("p", [4, 30])
 @pytest.mark.parametrize("c", [None, 0.4])
 @pytest.mark.parametrize("gap", [1e-3, 1e-4, 1e-5, 1e-6])
-def test_newton_cg_reaches_the_minimum_between_nearly_equal_columns(p, c, gap):
+def test_newton_cg_reaches_the_minimum_between_nearly_equal_columns(widen, p, c, gap):
     X, s = simulate(2000, p)
     X, best = with_near_copy(X, s, gap, c)
     model = fit(PULogisticRegression(np.inf, label_frequency=c), widen(X), s)
@@ -192,7 +194,7 @@ def test_newton_cg_reaches_the_minimum_between_nearly_equal_columns(p, c, gap):
 
 
 @pytest.mark.parametrize("tol", [1e-6, 0])
-def test_newton_cg_converges_on_columns_that_are_exactly_dependent(tol):
+def test_newton_cg_converges_on_columns_that_are_exactly_dependent(widen, tol):
     X, s = simulate()
     X = np.column_stack([X, np.eye(3)[np.arange(len(X)) % 3]])
     best = reference.tight_minimum(X[:, :-1], s).fun
