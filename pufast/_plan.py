@@ -39,7 +39,7 @@ from pufast._inference.sampling import CaseControl, Sampling
 from pufast._inference.sandwich import Survey
 from pufast._inference.uncertainty import Uncertainty
 from pufast._objective import Objective
-from pufast._rules import Rule, Traits
+from pufast._rules import Traits
 from pufast._selection.routing import route
 from pufast._solvers.joint.dccp import MAX_ENTRIES, MAX_ROWS
 from pufast._solvers.minimize import null_model
@@ -64,6 +64,7 @@ class Request(NamedTuple):
     label_features: Any
     fit_intercept: bool
     n_threads: int | None
+    threads: int  # what that comes to, here and now
     verbose: int
     limits: Limits
     # The coefficients, the intercept and c of an earlier fit, for a warm start.
@@ -84,7 +85,6 @@ class Plan:
     data: Data  # on the kept columns, and with any sampling weights rescaled
     design: Any  # its first pass, if X is numbers and needs no basis; otherwise None
     width: int  # the number of columns that vary
-    threads: int
     labelling: Indices  # the places of the `label_features` among the kept columns
     totals: tuple[float, float]  # the caller's total weight, and its labeled share
     share: float  # the labeled share after any rescaling
@@ -108,7 +108,7 @@ class Plan:
     def or_default(self) -> str:
         """Advice to try the default model, if that is another and takes these data."""
         traits = self.traits - rules.L1 - rules.JOINT | rules.LOGISTIC | rules.AUTO
-        if self.traits & (rules.AUTO | rules.SMOOTH) or _first(rules.REFUSALS, traits):
+        if self.traits & (rules.AUTO | rules.SMOOTH) or rules.REFUSALS.first(traits):
             return ""
         name = "" if self.traits & rules.LOGISTIC else "PULogisticRegression with "
         return f', or use {name}C="auto"'
@@ -121,10 +121,10 @@ class Plan:
 
     def limit(self, uncertainty: Uncertainty) -> Uncertainty:
         """A fit's uncertainty, less any intervals that this plan rules out."""
-        if rule := _first(rules.NO_INTERVALS, self.traits):
+        if rule := rules.NO_INTERVALS.first(self.traits):
             names = {"model": self.request.model, "or_default": self.or_default}
             return Uncertainty.undefined(rule.message.format_map(names))
-        if rule := _first(rules.NO_COEFFICIENT_INTERVALS, self.traits):
+        if rule := rules.NO_COEFFICIENT_INTERVALS.first(self.traits):
             return uncertainty.without_coefficients(uncertainty.reason or rule.message)
         return uncertainty
 
@@ -173,7 +173,7 @@ def check_request(
     tol = check_number("tol", get("tol", 0), 0, closed="[)")
     limits = Limits(tol, check_count("max_iter", get("max_iter", 1)))
     check_flag("warm_start", get("warm_start", False))
-    check_threads(n_threads := get("n_threads", 1))
+    threads = check_threads(n_threads := get("n_threads", 1))
     if not isinstance(verbose := get("verbose", 0), bool):
         check_count("verbose", verbose, 0)
     fit_intercept = check_flag("fit_intercept", get("fit_intercept", True))
@@ -194,7 +194,7 @@ def check_request(
         (rules.DASK, is_dask(X)),
         (rules.SPARSE, sparse.issparse(X)),
     )
-    rest = get("label_features"), fit_intercept, n_threads, verbose, limits
+    rest = get("label_features"), fit_intercept, n_threads, threads, verbose, limits
     request = Request(model, traits, scheme, known, value, *rest)
     refuse(model, traits, X, name=request.argument, value=value)
     if value is None or is_estimator:
@@ -206,15 +206,14 @@ def check_request(
 
 def refuse(model: str, traits: Traits, X: Input, **facts: Any) -> None:
     """Raise the error of the first rule that a fit, or a prediction, would break."""
-    if rule := _first(rules.REFUSALS, traits):
+    if rule := rules.REFUSALS.first(traits):
         message = rule.message.format(model=model, container=type(X).__name__, **facts)
         raise rule.error(message)
 
 
 def make_plan(request: Request, data: Data) -> Plan:
     """Measure the data, refuse what they rule out, and settle what is known of c."""
-    traits, threads = request.traits, check_threads(request.n_threads)
-    labelling = _check_label_features(request, data)
+    traits, labelling = request.traits, _check_label_features(request, data)
     survey = clusters = totals = None
     if traits & rules.ROBUST:
         strata = data.strata()
@@ -223,8 +222,8 @@ def make_plan(request: Request, data: Data) -> Plan:
         if survey.weighted:  # a prior or penalty then weighs as on the effective rows
             data = data.rescaled(request.scheme.weight_scales(strata))
 
-    data, design, width = _find_varying(request, data, labelling, threads)
-    n = sum(data.sizes)
+    data, design, width = _find_varying(request, data, labelling)
+    n = data.n_rows
     traits |= _those(
         (rules.LABEL_FEATURES, len(labelling) > 0),
         (rules.C_IS_ONE, traits & rules.GIVEN_C and request.value == 1),
@@ -238,17 +237,17 @@ def make_plan(request: Request, data: Data) -> Plan:
     # A method that would take Dask input needs only sums, so a file can stay on disk.
     if data.form != ANYTHING and not data.is_in_place:
         stored = traits & rules.DASK or isinstance(data.raw, np.memmap)
-        if not stored or _first(rules.REFUSALS, traits | rules.DASK):
+        if not stored or rules.REFUSALS.first(traits | rules.DASK):
             data, design = data.loaded(), None
     if data.form == NUMBERS and design is None:
-        design = _first_pass(request, data, threads)
+        design = _first_pass(request, data)
     weight, share = (design.weight, design.share) if design else _totals(data.strata())
     allowed = _allowed_frequency(request, data, share)
     labelling = data.kept.inner(labelling)
     if design and len(labelling):
         design = with_labelling(design, labelling, allowed, request.scheme.pooled)
     rows = totals or (weight, share), share, allowed, survey, clusters
-    return Plan(request, traits, data, design, width, threads, labelling, *rows)
+    return Plan(request, traits, data, design, width, labelling, *rows)
 
 
 def estimate_frequency(estimator: Any, data: Data) -> float:
@@ -263,20 +262,13 @@ def _those(*traits: tuple[Traits, Any]) -> Traits:
     return frozenset().union(*(trait for trait, holds in traits if holds))
 
 
-def _first(among: list[Rule], traits: Traits) -> Rule | None:
-    for rule in among:
-        if not any(map(traits.isdisjoint, rule.when)) and not traits & rule.unless:
-            return rule
-    return None
-
-
 def _totals(strata: Floats) -> tuple[float, float]:
     weight = float(strata[1].sum())
     return weight, float(strata[1, 1] / weight)
 
 
 def _find_varying(
-    request: Request, data: Data, labelling: Indices, threads: int
+    request: Request, data: Data, labelling: Indices
 ) -> tuple[Data, Design | None, int]:
     """The data to fit, their design if it is at hand, and how many columns vary."""
     if data.form == ANYTHING:
@@ -288,7 +280,7 @@ def _find_varying(
     if sparse.issparse(data.X):  # empty columns can go before any work on each
         check_coefficients(data.width)
         data = _narrowed(request, data, _filled(data.X), labelling)
-    design = _first_pass(request, data, threads)
+    design = _first_pass(request, data)
     fewer = _narrowed(request, data, design.inverse_scale > 0, labelling)
     return fewer, design if fewer is data else None, design.n_varying
 
@@ -320,14 +312,14 @@ def _narrowed(request: Request, data: Data, wanted: Flags, labelling: Indices) -
     return data.keep(np.union1d(others, places))
 
 
-def _first_pass(request: Request, data: Data, threads: int) -> Design:
+def _first_pass(request: Request, data: Data) -> Design:
     traits = request.traits
     if data.is_in_place:
         has_ridge = traits & (rules.LOGISTIC | rules.JOINT | rules.LEE_LIU)
         light = traits & rules.L1 or not has_ridge
         check_workspace(data.X, FIT_VECTORS if light else RIDGE_VECTORS)
     rows = data.balanced() if traits & rules.LEE_LIU else data
-    return rows.design(request.fit_intercept, threads)
+    return rows.design(request.fit_intercept, request.threads)
 
 
 def _check_label_features(request: Request, data: Data) -> Indices:
@@ -344,7 +336,7 @@ def _check_survey(data: Data, strata: Floats) -> tuple[Survey, Indices | None]:
     """The design of a robust fit's sample, and the code of each row's cluster."""
     codes, count = None, 0
     if (groups := data.metadata.get("groups")) is not None:
-        values = check_groups(data.gather("groups", groups), sum(data.sizes))
+        values = check_groups(data.gather("groups", groups), data.n_rows)
         codes = encode_groups(values)[1]
         count = int(np.count_nonzero(np.bincount(codes, data.has_weight())))
         if count < 2:

@@ -5,6 +5,7 @@ a set of one phrase, so that `A | B` is either of two, or a fit that has both. T
 applies the rules, and the manual's table is made from them.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 from pufast._data.arguments import NO_DASK
@@ -29,6 +30,19 @@ class Rule(NamedTuple):
     message: str
     unless: Traits = frozenset()
     error: type[Exception] = ValueError
+
+
+class Rules:
+    """A table of rules, in the order in which they are tried."""
+
+    def __init__(self, *rules: Rule) -> None:
+        self.rules, self.first = rules, cache(self._first)
+
+    def _first(self, traits: Traits) -> Rule | None:
+        for rule in self.rules:
+            if not any(map(traits.isdisjoint, rule.when)) and not traits & rule.unless:
+                return rule
+        return None
 
 
 def _trait(phrase: str) -> Traits:
@@ -73,7 +87,7 @@ def _no_dask(when: list[Traits], setting: str, unless: Traits = frozenset()) -> 
     return Rule([DASK, *when], message, unless, TypeError)
 
 
-REFUSALS = [
+REFUSALS = Rules(
     Rule(
         [AUTO, L1],
         'C="auto" chooses a ridge only, so it cannot go with l1_ratio > 0. Use '
@@ -151,10 +165,10 @@ REFUSALS = [
         f'Above {_LIMIT}, C="auto" calibrates the probabilities through the intercept. '
         "Set fit_intercept=True, or a numeric C.",
     ),
-]
+)
 
 # The message of the first that holds is the reason that a fit gives for having none.
-NO_INTERVALS = [
+NO_INTERVALS = Rules(
     Rule([], "{model} gives none", unless=LOGISTIC | SMOOTH | CROSS_VALIDATED),
     Rule(
         [CROSS_VALIDATED],
@@ -172,8 +186,8 @@ NO_INTERVALS = [
         "c came from another estimator, whose error is not known. Leave "
         "label_frequency as None, or give it as a number",
     ),
-]
-NO_COEFFICIENT_INTERVALS = [
+)
+NO_COEFFICIENT_INTERVALS = Rules(
     Rule([SMOOTH], "they belong to a basis"),
     Rule([AUTO, WIDE], _TOO_WIDE),
-]
+)

@@ -31,7 +31,7 @@ def frequency(theta: Floats) -> float:
 
 
 def with_log_c(theta: Floats, log_c: float) -> Floats:
-    return np.append(theta[LINEAR], log_c)
+    return make_theta(len(theta) - 2, theta[COEF], theta[INTERCEPT], log_c)
 
 
 def is_on_bound(theta: Floats) -> bool:

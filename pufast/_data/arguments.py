@@ -14,6 +14,7 @@ from pufast._data.capacity import require_memory
 from pufast._kernels.runtime import thread_count
 from pufast._types import Floats, Indices, Input
 
+_REAL, _WHOLE = (float, int, Real), (int, Integral)  # the abstract types are slower
 NO_DASK = (
     "{argument} is a Dask {container}, which {taker} does not take. If it fits in "
     "memory, call its .compute() first. PULogisticRegression with a ridge and "
@@ -25,7 +26,7 @@ def check_number(
     name: str, value: Any, low: float, high: float = math.inf, closed: str = "(]"
 ) -> float:
     """A real number in the interval whose brackets are `closed`."""
-    if isinstance(value, Real) and not isinstance(value, bool):
+    if isinstance(value, _REAL) and not isinstance(value, bool):
         number = float(value)
         above = number >= low if closed[0] == "[" else number > low
         below = number <= high if closed[1] == "]" else number < high
@@ -46,7 +47,7 @@ def check_level(level: Any) -> float:
 
 
 def check_count(name: str, value: Any, low: int = 1) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < low:
+    if not isinstance(value, _WHOLE) or isinstance(value, bool) or int(value) < low:
         raise ValueError(f"{name} must be an integer of at least {low}; got {value!r}.")
     return int(value)
 

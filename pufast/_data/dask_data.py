@@ -48,6 +48,10 @@ class DaskData(Data):
     surveyed: Surveyed = field(kw_only=True)  # X's
 
     @property
+    def n_rows(self) -> int:
+        return sum(self.sizes)
+
+    @property
     def sizes(self) -> list[int]:
         return self.surveyed.sizes
 

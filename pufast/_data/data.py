@@ -61,10 +61,16 @@ class Kept(NamedTuple):
         """A vector or a matrix with only these columns."""
         if self.columns is None:
             return values
+        if sparse.issparse(values):  # SciPy's way takes time for every empty column
+            place = np.zeros(values.shape[1], values.indices.dtype)
+            place[self.columns] = np.arange(1, len(self.columns) + 1)
+            if (indices := place[values.indices]).all():
+                parts = values.data, np.subtract(indices, 1, indices), values.indptr
+                return sparse.csr_array(parts, (values.shape[0], len(self.columns)))
         return values[:, self.columns] if values.ndim == 2 else values[self.columns]
 
-    def widen(self, values: Matrix, fill: float = 0.0) -> Matrix:
-        """The inverse of `narrow`, with `fill` in the other columns."""
+    def widen(self, values: Matrix) -> Matrix:
+        """The inverse of `narrow`, with zeros in the other columns."""
         if self.columns is None:
             return values
         if sparse.issparse(values):
@@ -73,8 +79,6 @@ class Kept(NamedTuple):
             parts = values.data, indices[values.indices], values.indptr
             return sparse.csr_array(parts, shape=(values.shape[0], self.width))
         whole = np.zeros((*values.shape[:-1], self.width))
-        if fill:  # or else the untouched pages take no memory
-            whole[:] = fill
         whole[..., self.columns] = values
         return whole
 
@@ -125,9 +129,13 @@ class Data:
     kept: Kept = ALL
 
     @property
+    def n_rows(self) -> int:
+        return len(self.labeled)
+
+    @property
     def sizes(self) -> list[int]:
         """The number of rows in each part."""
-        n = len(self.labeled)
+        n = self.n_rows
         if not isinstance(self.X, np.ndarray):
             return [n]
         converted = self.X.ndim == 2 and not is_readable(self.X)
@@ -225,7 +233,7 @@ class Data:
     def has_weight(self) -> Flags:
         """Which rows have a weight above 0."""
         if self.weight is None:
-            return np.ones(sum(self.sizes), bool)
+            return np.ones(self.n_rows, bool)
         return np.concatenate(self.targets().starmap(lambda _, w: w > 0).compute())
 
     def varies(self) -> Flags:
@@ -238,7 +246,7 @@ class Data:
     def keep(self, columns: Indices) -> Self:
         """Only these of the kept columns. Dense rows are not copied until `loaded`."""
         kept = Kept(self.kept.outer(columns), self.schema.width or 0)
-        X = self.X[:, columns] if sparse.issparse(self.X) else self.X
+        X = Kept(columns).narrow(self.X) if sparse.issparse(self.X) else self.X
         return replace(self, X=X, kept=kept)
 
     def rescaled(self, factors: Floats) -> Self:
@@ -253,10 +261,10 @@ class Data:
     def encode(self, by: Input) -> tuple[np.ndarray, Parts]:
         """The distinct values of `by`, and the place of each row's among them."""
         groups, codes = encode_groups(by)
-        if len(codes) != sum(self.sizes):
+        if len(codes) != self.n_rows:
             raise ValueError(
                 "X and by have inconsistent numbers of samples: "
-                f"{sum(self.sizes)} and {len(codes)}."
+                f"{self.n_rows} and {len(codes)}."
             )
         return groups, self.split(codes)
 

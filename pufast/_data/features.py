@@ -122,6 +122,9 @@ def as_matrix(X: Input, model: str | None = None) -> Matrix:
 
     NaN is left to the first pass over the rows, or to `check_finite`.
     """
+    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype in _FLOATS and X.size
+    if is_plain and is_readable(X):
+        return X
     refuse_dask("X", X, model or "this function")
     check_conversion(X)
     if np.ma.is_masked(X):
@@ -132,7 +135,7 @@ def as_matrix(X: Input, model: str | None = None) -> Matrix:
         _check_structure(X)
     elif hasattr(X, "columns"):
         check_numeric_columns(X)
-    if not (type(X) is np.ndarray and X.ndim == 2 and X.dtype in _FLOATS and X.size):
+    if not is_plain:
         X = check_array(
             X,
             dtype=_FLOATS,

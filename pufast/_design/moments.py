@@ -24,6 +24,7 @@ from pufast._types import Flags, Floats, Matrix
 
 # Squares of numbers beyond these, summed over rows, leave float64's range.
 _LARGEST, _SMALLEST = 1e100, 1e-100
+_EPSILON = {kind: float(np.finfo(kind).eps) for kind in (np.float32, np.float64)}
 _BAD_SCALE = f"has a scale outside {_SMALLEST:g} to {_LARGEST:g}. Rescale it."
 _PACKED_ENTRIES = 150_000  # a copy of this size stays in the cache
 _PACKED_BASIS = 3_000_000  # beyond this, expanding again is as quick as reading
@@ -123,7 +124,7 @@ def measure(block: Block) -> PartialMoments:
     with np.errstate(over="ignore", invalid="ignore"):
         mean, square, size = sums[:, COEF] / (total or 1)
         variance = np.maximum(square - mean**2, 0)
-    finite, epsilon = np.isfinite(size), float(np.finfo(block.X.dtype).eps)
+    finite, epsilon = np.isfinite(size), _EPSILON[block.X.dtype.type]
     fault = None if finite.all() else _diagnose(block, int(np.argmin(finite)))
     strata = np.zeros((2, 2))
     if (weight := block.weight) is not None:

@@ -168,7 +168,7 @@ class LeeLiuClassifier(Classifier):
         self, plan: Plan, Cs: Floats, tol: float
     ) -> tuple[list[Rates], Status]:
         """Each C's rates on the held-out rows, and the worst status of any fit."""
-        rng, threads = check_random_state(self.random_state), plan.threads
+        rng, threads = check_random_state(self.random_state), plan.request.threads
         folds, limits = make_folds(plan.data, self.cv, rng), Limits(tol, self.max_iter)
 
         def follow_path(fold: Fold) -> tuple[list[Floats], Status]:

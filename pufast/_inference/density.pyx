@@ -4,6 +4,7 @@ SciPy's spline would give the same curve, but takes a third of a small fit's tim
 """
 
 import numpy as np
+from scipy.linalg.lapack import dgesv
 
 from libc.math cimport fabs, sqrt
 
@@ -56,7 +57,7 @@ cdef second_derivatives(const double[::1] x, const double[::1] y):
             a[0, 0], a[0, 1], a[0, 2] = right, -left - right, left
         elif k == n - 2:
             a[k + 1, k - 1], a[k + 1, k], a[k + 1, k + 1] = right, -left - right, left
-    return np.linalg.solve(matrix, values)
+    return dgesv(matrix, values)[2]
 
 
 cdef void add_tail(

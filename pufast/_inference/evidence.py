@@ -361,7 +361,7 @@ class Grid:
     def _next(self) -> float | None:
         """Where a node is still needed, for the estimate or for the intervals."""
         points, first, last = self._points, self._points[0], self._points[-1]
-        flat = np.add([point.flat for point in points], self._heights()).tolist()
+        flat = [p.flat + h for p, h in zip(points, self._heights(), strict=True)]
         peaks = max(flat), max(point.cautious for point in points)
         falls = [
             min(peaks[0] - height, 1.5 * (peaks[1] - point.cautious))

@@ -8,7 +8,7 @@ v = logit((c - low) / (high - low)). Unless a range was given, low is P(s=1) and
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -126,6 +126,7 @@ class Uncertainty:
     covariance: Floats = field(default_factory=_nothing)
 
     @classmethod
+    @cache
     def undefined(cls, reason: str) -> Self:
         return cls("undefined", reason=reason)
 
@@ -135,9 +136,9 @@ class Uncertainty:
         mean, kept = np.append(*design.to_model(theta)), _nothing()
         if design.n_varying <= _MAX_COVARIANCE_FEATURES:
             kept = design.to_model_covariance(covariance)
-        given = cls("given", design.share, design.weight, covariance=kept)
+        given = "given", design.share, design.weight
         variance = model_variances(design, [covariance])
-        return replace(given, mean=mean[None], variance=variance)
+        return cls(*given, mean=mean[None], variance=variance, covariance=kept)
 
     def with_posterior(
         self,
@@ -150,8 +151,8 @@ class Uncertainty:
         models = (design.to_model(node.theta) for node in nodes)
         mean = np.column_stack([*zip(*models, strict=True)])
         variance = model_variances(design, [node.covariance for node in nodes])
-        about_c = replace(self, nodes=v, heights=heights, bounds=np.array(bounds))
-        return replace(about_c, kind="posterior", mean=mean, variance=variance)
+        along_c = "posterior", self.share, self.weight, v, heights, mean, variance
+        return type(self)(*along_c, bounds=np.array(bounds), covariance=self.covariance)
 
     def with_frequency_of(self, posterior: Self) -> Self:
         """These coefficients, with what a posterior says of c."""

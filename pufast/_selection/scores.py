@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import ndtri
 from sklearn.base import clone
@@ -239,11 +238,10 @@ class _Posterior:
         self.labeled = np.repeat([True, False], len(table.scores))
         self.log_c = math.log(c)
 
-        # Each score's log-odds are a mix of those at the knots on either side of it.
         place = np.interp(table.scores, table.scores[knots], np.arange(size))
-        left, part = place.astype(np.intp), place % 1
-        at = np.tile(np.arange(len(left)), 2), np.r_[left, left + 1].clip(0, size - 1)
-        self.mix = sparse.csr_array((np.r_[1 - part, part], at), (len(left), size))
+        self.left = place.astype(np.intp)
+        self.right = np.minimum(self.left + 1, size - 1)
+        self.part = place - self.left
 
         # How far each knot lies from the middle one, segment by segment.
         passed = np.tri(size, size - 1, -1)
@@ -268,19 +266,26 @@ class _Posterior:
     def gradient(self, theta: Floats) -> tuple[float, Floats]:
         at_knots, jacobian = self.log_odds(theta)
         value, slopes, _ = self._loss(at_knots)
-        prior = self.precision @ theta
-        return value + float(theta @ prior) / 2, slopes @ jacobian + prior
+        of_prior = self.precision @ theta
+        return value + float(theta @ of_prior) / 2, slopes @ jacobian + of_prior
 
     def hessian(self, theta: Floats) -> Floats:
         at_knots, jacobian = self.log_odds(theta)
         _, slopes, bend = self._loss(at_knots)
-        band = (self.mix.T @ self.mix.multiply(bend[:, None])).toarray()
+        own = self._gather(bend * (1 - self.part) ** 2, bend * self.part**2)
+        shared = np.bincount(self.left, bend * self.part * (1 - self.part))[:-1]
+        band = np.diag(own) + np.diag(shared, 1) + np.diag(shared, -1)
         of_exp = np.append(0.0, slopes @ jacobian[:, 1:])
         return jacobian.T @ band @ jacobian + np.diag(of_exp) + self.precision
 
     def _loss(self, at_knots: Floats) -> tuple[float, Floats, Floats]:
         """Its value, its slope at each knot, and its curvature at each score."""
-        z = np.tile(self.mix @ at_knots, 2)
-        loss = row_loss(z, self.labeled, self.log_c, self.weight)
+        z = at_knots[self.left] * (1 - self.part) + at_knots[self.right] * self.part
+        loss = row_loss(np.tile(z, 2), self.labeled, self.log_c, self.weight)
         slope, bend = (term.reshape(2, -1).sum(axis=0) for term in (loss.dz, loss.dz2))
-        return float(loss.value.sum()), slope @ self.mix, bend
+        slopes = self._gather(slope * (1 - self.part), slope * self.part)
+        return float(loss.value.sum()), slopes, bend
+
+    def _gather(self, to_left: Floats, to_right: Floats) -> Floats:
+        sums = np.bincount(self.left, to_left) + np.bincount(self.right, to_right)
+        return np.asarray(sums, dtype=np.float64)

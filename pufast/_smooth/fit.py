@@ -46,7 +46,10 @@ _LEAST_SD = 0.25  # a rare level must not lie far from all other rows
 def fit_smooth(plan: Plan, interactions: bool) -> tuple[Design, Estimate, Sample]:
     """The design in the chosen basis, its fit, and the sample that chose it."""
     data, labelling = plan.data, plan.labelling
-    source, (rows, weight, _) = data.source(plan.threads), data.strata().sum(axis=1)
+    source, (rows, weight, _) = (
+        data.source(plan.request.threads),
+        data.strata().sum(axis=1),
+    )
     sample = draw_sample(source, weight, plan.share, max(plan.width, 1))
     columns = [data.schema.columns[j] for j in data.kept.outer(range(data.width))]
     categorical = {j for j, column in enumerate(columns) if column.is_categorical}

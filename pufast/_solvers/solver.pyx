@@ -13,6 +13,8 @@ from pufast._theta cimport log_c_at
 
 cnp.import_array()
 
+cdef tuple STATUSES = tuple(Status)
+
 
 cdef class Solver:
     """An algorithm with its workspace, which can be run from many starts."""
@@ -29,7 +31,7 @@ cdef class Solver:
         cdef int stop
         with nogil:
             stop = self.minimize(at)
-        return Minimum(theta, self.value, self.n_iter, Status(stop))
+        return Minimum(theta, self.value, self.n_iter, STATUSES[stop])
 
     cdef double* allocate(self, Py_ssize_t size) except NULL:
         """Zeros that live as long as the solver."""

@@ -65,7 +65,7 @@ def _flat_directions(objective: Objective, theta: Floats) -> Iterator[Floats]:
         if curvature < flat * movement:
             yield along
         return
-    keep = np.ix_(free, free)
+    keep = (at := np.flatnonzero(free))[:, None], at
     curvature = objective.hessian(logistic)[2][keep]
     identity = np.eye(len(curvature))
     if is_positive_definite(curvature - flat * len(curvature) * identity):
