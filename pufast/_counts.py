@@ -30,6 +30,7 @@ _UNEVEN = "the label_features must decide who gets a label and not who is positi
 _KEPT_LEVEL = 0.95  # of the interval that `count_on_new_rows` gives
 _DOWN_UP = np.array([[-1], [1]])
 _OTHER_ROWS = 0.1  # a relative difference in totals at which the summary has no say
+_FEW_ROWS = 100  # added to a total, so that a few rows are never a large part of it
 _SAME_COUNT = 0.05  # with a numeric C, the rows need not add up to the summary's count
 
 
@@ -76,7 +77,7 @@ def count_modelled(
     work = f"Counting in {n_groups:,} groups"
     require_memory(16 * n_groups * len(covariance), work, "Use fewer groups")
     task = partial(_sums, result, n_groups, of_c, bool(covariance.size))
-    sums, gradient = data.reduce(task, add, *codes)
+    sums, gradient, n_rows = data.reduce(task, add, *codes)
     # The total goes last, as one more group.
     sums = np.column_stack([sums, sums.sum(axis=1)])
     labeled, unlabeled, hidden, squared_weight, spread, noise, *moves = sums
@@ -92,7 +93,7 @@ def count_modelled(
 
     sides = partial(_sides, hidden, unlabeled, level)
     reach = np.hypot(moves, sides(variance))
-    if likeness := _likeness(result, labeled[-1], unlabeled[-1], hidden[-1]):
+    if likeness := _likeness(result, n_rows, labeled[-1], unlabeled[-1], hidden[-1]):
         # For the fitted rows, the summary's interval stands for the total. What a group
         # has in common with the total is stretched to match it.
         of_count = sampling.count_interval(uncertainty, level, unlabeled[-1])
@@ -135,14 +136,18 @@ def _sides(hidden: Floats, unlabeled: Floats, level: float, variance: Floats) ->
     return np.abs(wilson_ends(share, relative, level) - share) * unlabeled
 
 
-def _likeness(result: Result, labeled: float, unlabeled: float, hidden: float) -> float:
-    """1 if these totals are the fitted rows', and falling to 0 as they differ."""
-    weight, share, _ = result.fingerprint
-    weight = labeled + unlabeled if result.survey else weight  # its scale means nothing
+def _likeness(result: Result, rows: float, *totals: float) -> float:
+    """1 if the totals are the fitted rows', and falling to 0 as they differ.
+
+    They are of the labeled, the unlabeled and the hidden, in so many `rows`.
+    """
+    (labeled, unlabeled, hidden), (weight, share, _) = totals, result.fingerprint
+    seen, fitted = np.array([labeled, unlabeled]), np.array([share, 1 - share])
+    if result.survey:  # the weights' scale means nothing, but the number of rows does
+        seen, weight = seen * rows / max(seen.sum(), 1e-300), result.survey.rows
     count = unlabeled * result.sampling.unlabeled_prior
     difference = max(
-        abs(labeled / max(weight * share, 1e-300) - 1),
-        abs(unlabeled / max(weight * (1 - share), 1e-300) - 1),
+        *np.abs(seen - weight * fitted) / (weight * fitted + _FEW_ROWS),
         abs(hidden - count) / max(hidden, count, 0.5 / _SAME_COUNT) - _SAME_COUNT,
     )
     return max(1 - difference / _OTHER_ROWS, 0.0)
@@ -154,8 +159,8 @@ def _sums(
     of_c: Interval | None,
     with_gradient: bool,
     batch: Batch,
-) -> tuple[Floats, Floats]:
-    """Each group's sums, and its count's gradient in (coefficients, intercept)."""
+) -> tuple[Floats, Floats, int]:
+    """Each group's sums and `_gradient`, and the number of rows with weight."""
     scores, unlabeled = result.scores(batch.X), ~batch.labeled
     hidden = unlabeled * result.hidden_probability(scores)
     terms = [batch.labeled, unlabeled, hidden]
@@ -175,10 +180,11 @@ def _sums(
             for log_odds in propensities
         )
         terms += [unlabeled * batch.weight, spread, noise, now - least, most - now]
-    sums = sum_by_group(batch, n_groups, *terms)
-    if not with_gradient:
-        return sums, np.empty(0)
-    return sums, _gradient(result, scores, batch.weight * spread, batch.group, n_groups)
+    gradient, n_rows = np.empty(0), int(np.count_nonzero(batch.weight))
+    if with_gradient:
+        slope = batch.weight * spread
+        gradient = _gradient(result, scores, slope, batch.group, n_groups)
+    return sum_by_group(batch, n_groups, *terms), gradient, n_rows
 
 
 def _gradient(

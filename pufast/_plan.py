@@ -1,8 +1,9 @@
 """The plan of a fit: what was asked for, what the data allow, and so which method runs.
 
 `check_request` reads the parameters that estimators share, and refuses what it can
-before any row is read. `make_plan` then makes the first pass over the data, sets aside
-the columns that do not vary, and applies the same `_rules` to those that are left.
+before any row is read. `make_plan` then makes the first pass over the data, and applies
+the same `_rules` again with the number of columns that vary. The others get no
+coefficient, and if they are many, they are dropped.
 """
 
 import math
@@ -83,7 +84,7 @@ class Plan:
     request: Request
     traits: Traits  # the request's, and those of the data
     data: Data  # on the kept columns, and with any sampling weights rescaled
-    design: Any  # its first pass, if X is numbers and needs no basis; otherwise None
+    design: Any  # the `Design` of the data; None if X is a table or is only passed on
     width: int  # the number of columns that vary
     labelling: Indices  # the places of the `label_features` among the kept columns
     totals: tuple[float, float]  # the caller's total weight, and its labeled share
@@ -111,7 +112,8 @@ class Plan:
         if self.traits & (rules.AUTO | rules.SMOOTH) or rules.REFUSALS.first(traits):
             return ""
         name = "" if self.traits & rules.LOGISTIC else "PULogisticRegression with "
-        return f', or use {name}C="auto"'
+        ridge = " and l1_ratio=0" if self.traits & rules.L1 and not name else ""
+        return f', or use {name}C="auto"{ridge}'
 
     def sampling(self, c: float) -> Sampling:
         """What a fitted c means for the population. A given c stays exact."""
@@ -122,7 +124,8 @@ class Plan:
     def limit(self, uncertainty: Uncertainty) -> Uncertainty:
         """A fit's uncertainty, less any intervals that this plan rules out."""
         if rule := rules.NO_INTERVALS.first(self.traits):
-            names = {"model": self.request.model, "or_default": self.or_default}
+            advice = self.or_default and f"{self.or_default} for those of c and counts"
+            names = {"model": self.request.model, "or_default": advice}
             return Uncertainty.undefined(rule.message.format_map(names))
         if rule := rules.NO_COEFFICIENT_INTERVALS.first(self.traits):
             return uncertainty.without_coefficients(uncertainty.reason or rule.message)

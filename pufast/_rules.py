@@ -55,6 +55,7 @@ SMOOTH = _trait("`PUSmoothClassifier`")
 CROSS_VALIDATED = _trait("`PULogisticRegressionCV`")
 JOINT = _trait("`JointClassifier`")
 LEE_LIU = _trait("`LeeLiuClassifier`")
+AUDITED = _trait("`AuditedClassifier`")
 OTHER_MODEL = _trait("another estimator")
 # Its options.
 AUTO = _trait('`C="auto"`')
@@ -124,7 +125,7 @@ REFUSALS = Rules(
         "leave groups out.",
         unless=ROBUST | C_ESTIMATOR,
     ),
-    _no_dask([], "", unless=LOGISTIC | SMOOTH | JOINT),
+    _no_dask([], "", unless=LOGISTIC | SMOOTH | JOINT | AUDITED),
     _no_dask([L1], " with l1_ratio > 0"),
     _no_dask([DCCP_SOLVER], ' with solver="dccp"'),
     _no_dask([C_ESTIMATOR], " with an estimator as label_frequency"),
@@ -180,12 +181,12 @@ NO_INTERVALS = Rules(
         "an L1 penalty selects features and shrinks the rest. Use l1_ratio=0",
         unless=NO_PENALTY,
     ),
-    Rule([NUMERIC_C, WIDE], f"{_TOO_WIDE}. Select fewer{{or_default}}"),
     Rule(
         [C_ESTIMATOR],
         "c came from another estimator, whose error is not known. Leave "
         "label_frequency as None, or give it as a number",
     ),
+    Rule([NUMERIC_C, WIDE], f"{_TOO_WIDE}. Select fewer{{or_default}}"),
 )
 NO_COEFFICIENT_INTERVALS = Rules(
     Rule([SMOOTH], "they belong to a basis"),

@@ -6,6 +6,7 @@ A model may be the last step of a Pipeline, whose feature names are then used.
 
 import math
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
@@ -13,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
 
 from pufast import _queries
 from pufast._data.arguments import (
@@ -56,6 +56,9 @@ _LONGEST_LEVEL, _ROOM = 18, 28  # characters, of one level and of all side by si
 _DAYS = -719_162, 2_932_896  # the years 1 to 9999, which Matplotlib can show
 _ACROSS, _PANEL_SIZE = 4, (3.2, 2.8)  # inches
 _MOST_POINTS = 2000  # of a smooth curve: more than a figure has pixels across
+# The modules in which a pickle from 0.2.0 looks for these functions.
+for _name in "_coefficients", "_convergence", "_effects", "_evidence", "_rows":
+    sys.modules[f"{__name__}.{_name}"] = sys.modules[__name__]
 
 
 def __dir__() -> list[str]:
@@ -370,9 +373,12 @@ def labeled_share(
     kind = "classifier with a label frequency"
     result = check_model(model, "predict_label_proba", kind)
     refuse_dask("X", X)
-    fitted = expit(result.label_log_odds(result.scores(X)))
+    transformers, final = open_pipeline(model)
+    for transformer in transformers:
+        X = transformer.transform(X)
+    fitted = final.predict_label_proba(X)[:, 1]
     labeled = match_labels(y, len(fitted), result.classes)
-    order = np.argsort(result.log_odds(X), kind="stable")
+    order = np.argsort(final.decision_function(X), kind="stable")
     groups = np.array_split(order, min(check_count("bins", bins), len(order)))
     middle = 100 * (np.arange(len(groups)) + 0.5) / len(groups)
     observed = np.array([labeled[group].mean() for group in groups])
@@ -381,7 +387,7 @@ def labeled_share(
     ax.plot(middle, [fitted[group].mean() for group in groups], label="fitted")
     (points,) = ax.plot(middle, observed, "o", label="observed")
     ax.vlines(middle, low, high, color=points.get_color())
-    c = open_pipeline(model)[1].label_frequency_
+    c = final.label_frequency_
     ax.axhline(c, color="grey", linestyle="--", linewidth=1, label=f"c = {c:.3g}")
     ax.set(xlabel="percentile of the score", ylabel="share of rows labeled")
     ax.legend()

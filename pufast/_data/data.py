@@ -7,7 +7,7 @@ Rows in memory or in a memory map are handled here, and Dask's by a subclass.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self
@@ -237,10 +237,14 @@ class Data:
         return np.concatenate(self.targets().starmap(lambda _, w: w > 0).compute())
 
     def varies(self) -> Flags:
-        """Which columns hold two values or more, if NaN counts as one."""
-        ends = self.rows().starmap(lambda X, *_: (X.min(axis=0), np.fmax.reduce(X)))
-        lows, highs = zip(*ends.compute(), strict=True)  # only a low keeps its NaN
-        low, high = np.min(lows, axis=0), np.fmax.reduce(highs)
+        """Which columns hold two values or more in rows with weight. NaN is one."""
+
+        def ends(X: Floats, _: Flags, weight: Floats | None) -> tuple[Floats, Floats]:
+            X = X if weight is None else X[weight > 0]
+            return X.min(axis=0, initial=np.inf), np.fmax.reduce(X, initial=np.nan)
+
+        lows, highs = zip(*self.rows().starmap(ends).compute(), strict=True)
+        low, high = np.min(lows, axis=0), np.fmax.reduce(highs)  # only low keeps NaN
         return (low != high) & ~np.isnan(high)
 
     def keep(self, columns: Indices) -> Self:
@@ -269,6 +273,11 @@ class Data:
         return groups, self.split(codes)
 
     # Only for rows in memory.
+
+    @cached_property
+    def whole(self) -> Matrix:
+        """X with all the caller's columns, for their splitter or scorer."""
+        return self.X if self.kept.columns is None else as_matrix(self.raw)
 
     @property
     def counts(self) -> Floats:

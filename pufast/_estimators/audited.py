@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils.metaestimators import available_if
 
+from pufast import _rules as rules
 from pufast._audit.second_stage import audit_result
 from pufast._data.data import ANYTHING, read_again
 from pufast._estimators.base import (
@@ -31,6 +32,11 @@ _NO_AUDIT = (
     "There was no audit, so these are the estimator's own answers. Choose rows to "
     "check with draw_audit, and pass their classes to fit as audit."
 )
+
+
+def _is_smooth(model: Any) -> bool:
+    first = getattr(model, "estimator_", model.estimator)
+    return hasattr(open_pipeline(first)[1], "explain")
 
 
 class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
@@ -98,7 +104,8 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
     True
     """
 
-    _form = ANYTHING
+    _traits, _form = rules.AUDITED, ANYTHING
+    estimator_: Any
 
     def __init__(self, estimator: Any = None) -> None:
         self.estimator = estimator
@@ -165,7 +172,7 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
                 attributes[name] = getattr(estimator, name)
         return keep_result(self, result, attributes)
 
-    @available_if(lambda self: hasattr(open_pipeline(self.estimator)[1], "explain"))
+    @available_if(_is_smooth)
     def explain(self, X: Input) -> dict[str, np.ndarray]:
         """What each column adds to each row's log-odds, if the first stage is smooth.
 
@@ -173,18 +180,20 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
         A column's entry is how far its value alone moves the average row's log-odds.
         `interactions` is the rest, so a row still adds up to its `decision_function`.
         """
-        return explain(self._fitted(), X)
+        return explain(self._get_result(), X)
 
     def summary(self, level: float = 0.95) -> str:
         """The audit's estimates, and whether they contradict the model's own count."""
-        if self._fitted().audit:
+        if self._get_result().audit:
             return super().summary(level)
         first = first_estimator(self)
         own = f"{first.summary(level)}\n\n" if hasattr(first, "summary") else ""
         return Summary(own + _NO_AUDIT)
 
-    def _check_dask(self, X: Input) -> None:
-        """Each partition goes to the first stage as rows in memory, which any takes."""
+    def _get_result(self) -> Result:
+        """The first stage is asked each time, since its owner may have changed it."""
+        audit = super()._get_result().audit
+        return replace(_first_stage(self.estimator_), audit=audit)
 
     def _assemble(self, state: Mapping[str, Any]) -> Result:
         return replace(_first_stage(state["estimator_"]), audit=audit_from_state(state))

@@ -6,7 +6,8 @@ asks `result_of` or `check_model` for the result.
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from inspect import signature
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -40,6 +41,10 @@ _CHILDREN = {
     "cv": "split",
     "scoring": "score",
 }
+_RESULT = "_pufast_result"  # its attribute, which no subclass will happen to use
+# If a subclass overrides one of these, counts and audits go by its answers.
+_OVERRIDDEN = "decision_function", "predict_unlabeled_proba"
+_LINEAR = "n_features_in_", "feature_names_in_"
 E = TypeVar("E", bound="Estimator")
 
 
@@ -81,32 +86,35 @@ class Estimator(BaseEstimator):
         -------
         self
         """
-        name, traits = type(self).__name__, self._traits | self._check_parameters()
-        request = check_request(name, self.__dict__, traits, X, groups)
-        request = request._replace(previous=self._previous_fit())
+        kind: Any = type(self)
+        name, traits = kind.__name__, self._traits | self._check_parameters()
+        parameters = {key: getattr(self, key) for key in _parameter_names(kind)}
+        request = check_request(name, parameters, traits, X, groups)
+        if parameters.get("warm_start"):
+            request = request._replace(previous=self._previous_fit())
         metadata = self._check_metadata(groups, params)
         self._forget()
-        categorical = getattr(self, "categorical_features", None)
+        categorical = parameters.get("categorical_features")
         data = read(X, y, sample_weight, name, self._form, categorical, metadata)
         return keep_result(self, self._run(make_plan(request, data)))
 
     def _check_parameters(self) -> Traits:
-        """Check those that only this estimator has, and say what they amount to."""
+        """Check the parameters that only this estimator has; return their traits."""
         return frozenset()
 
     def _run(self, plan: Plan) -> Result:
         raise NotImplementedError
 
     def _previous_fit(self) -> tuple[Floats, float, float] | None:
-        if not (getattr(self, "warm_start", False) and hasattr(self, "coef_")):
+        if not (hasattr(self, "coef_") and hasattr(self, "intercept_")):
             return None
-        last = self.__dict__.get("_result") or self._assemble(self.__dict__)
+        last = self.__dict__.get(_RESULT) or self._assemble(self.__dict__)
         intercept = last.predictor.intercept[0] + last.sampling.shift
         return last.predictor.coef[0], intercept, last.sampling.c
 
     def _forget(self) -> None:
         """A fit that fails must not leave the old model under the new columns."""
-        for name in "_result", "classes_", "n_features_in_", "feature_names_in_":
+        for name in _RESULT, "classes_", "n_features_in_", "feature_names_in_":
             self.__dict__.pop(name, None)
 
     # scikit-learn's metadata routing.
@@ -136,11 +144,16 @@ class Estimator(BaseEstimator):
 
     # The result, and its plain form in pickles and files.
 
-    def _fitted(self) -> Result:
-        if (result := self.__dict__.get("_result")) is not None:
+    def _get_result(self) -> Result:
+        """It is assembled on first use if the model was loaded, or made by hand."""
+        if (result := self.__dict__.get(_RESULT)) is not None:
             return result
         check_is_fitted(self)
-        return self._assemble(self.__dict__)  # a caller has set them by hand
+        state = dict(self.__dict__)  # another thread may be doing the same
+        result = self.__dict__[_RESULT] = state.get(_RESULT) or self._assemble(state)
+        for name in self._private_state(result):
+            self.__dict__.pop(name, None)
+        return result
 
     def _assemble(self, state: Mapping[str, Any]) -> Result:
         return from_state(type(self).__name__, state)
@@ -150,28 +163,18 @@ class Estimator(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(self.__dict__)
-        if (result := state.pop("_result", None)) is not None:
-            state |= self._private_state(result)
-        return state
-
-    def __setstate__(self, state: Mapping[str, Any]) -> None:
-        self.__dict__.update(state)
-        if "classes_" not in state:
-            self.__dict__.pop("_result", None)
-            return
-        result = self.__dict__["_result"] = self._assemble(state)
-        for name in self._private_state(result):
-            self.__dict__.pop(name, None)
+        result = state.pop(_RESULT, None)
+        return state if result is None else state | self._private_state(result)
 
     def __setattr__(self, name: str, value: Any) -> None:
         """A caller may assign to `coef_`, `n_threads` and the like after a fit."""
+        if _RESULT in self.__dict__ and (name.endswith("_") or name == "n_threads"):
+            self.__dict__.update(self._private_state(self.__dict__.pop(_RESULT)))
         super().__setattr__(name, value)
-        if "_result" in self.__dict__:
-            Estimator.__setstate__(self, Estimator.__getstate__(self))
 
     def __delattr__(self, name: str) -> None:
+        setattr(self, name, getattr(self, name))
         super().__delattr__(name)
-        Estimator.__setstate__(self, Estimator.__getstate__(self))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
@@ -190,7 +193,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def decision_function(self, X: Input) -> Floats:
         """The log-odds that each row is positive: shape (n_samples,)."""
-        return self._each_row(self._fitted().log_odds, X)
+        return self._each_row(self._get_result().log_odds, X)
 
     def predict(self, X: Input) -> np.ndarray:
         """`classes_[1]` for rows more likely positive than not, else `classes_[0]`."""
@@ -206,7 +209,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _probabilities(self, z: Input) -> Input:
         if type(z) is np.ndarray:
-            return both_probabilities(z, self._fitted().threads(z))
+            return both_probabilities(z, self._get_result().threads(z))
         return each_value(z, both_probabilities)
 
     def _each_row(self, function: Callable[[Input], Floats], X: Input) -> Input:
@@ -223,7 +226,8 @@ class Classifier(ClassifierMixin, Estimator):
         from pufast._data.dask_data import header
 
         refuse(type(self).__name__, self._traits | rules.DASK, X)
-        if isinstance((result := self._fitted()).predictor, Linear):
+        result = self._get_result()
+        if isinstance(result.predictor, Linear) and not result.transformers:
             result.schema.check(header(X))
 
     def __sklearn_tags__(self) -> Any:
@@ -283,34 +287,35 @@ class IntervalClassifier(PUClassifier):
         Without an audit, every interval assumes that the model's form is right, and
         that labels depend on no column but the `label_features`.
         """
-        return self._fitted().intervals(level)[0]
+        return self._get_result().intervals(level)[0]
 
     def class_prior_interval(self, level: float = 0.95) -> Interval:
         """The (low, high) interval for P(y=1) in the population."""
-        return self._fitted().intervals(level)[1]
+        return self._get_result().intervals(level)[1]
 
     def summary(self, level: float = 0.95) -> str:
         """A table of the estimates, with any standard errors and intervals."""
-        return summarize(self._fitted(), level)
+        return summarize(self._get_result(), level)
 
 
 def keep_result(model: E, result: Result, attributes: Any = None) -> E:
     """Make a model fitted. Its public attributes are the result's, unless given."""
-    model.__dict__.update(attributes or result.attributes(), _result=result)
+    model.__dict__.update(attributes or result.attributes(), **{_RESULT: result})
     return model
 
 
 def result_of(model: Any) -> Result:
     """The result of a fitted estimator, which may be frozen or end a Pipeline."""
     transformers, model = open_pipeline(model)
-    if not isinstance(model, Estimator):  # as a linear model of scikit-learn's
-        state = vars(model) | {"coef_": getattr(model, "coef_", None)}
+    if hasattr(model, "_get_result"):  # also through a wrapper that delegates
+        result = model._get_result()
+    else:  # a linear model of scikit-learn's
+        state = {name: getattr(model, name) for name in _LINEAR if hasattr(model, name)}
+        state |= {"coef_": np.atleast_2d(model.coef_), "intercept_": np.zeros(1)}
         result = from_state(type(model).__name__, state)
-    else:
-        result = model._fitted()
-        own = getattr(type(model), "decision_function", Classifier.decision_function)
-        if own is not Classifier.decision_function and result.audit is None:
-            result = replace(result, override=partial(own, model))
+    if names := _overridden(model.__class__):
+        overrides = {name: getattr(model, name) for name in names}
+        result = result if result.audit else replace(result, overrides=overrides)
     if not transformers:
         return result
     return replace(result, transformers=transformers + result.transformers)
@@ -360,6 +365,21 @@ def each_value(z: Input, function: Callable[..., np.ndarray], *arguments: Any) -
     from pufast._data.dask_data import map_values
 
     return map_values(z, partial(function, *arguments))
+
+
+@cache
+def _parameter_names(kind: Any) -> list[str]:
+    """Those of the nearest of pufast's classes. A subclass's own mean nothing here."""
+    ours = next(k for k in kind.__mro__ if k.__module__.startswith("pufast."))
+    return [*signature(ours).parameters]
+
+
+@cache
+def _overridden(kind: Any) -> list[str]:
+    if not issubclass(kind, Classifier):
+        return []
+    usual = None, *(getattr(PUClassifier, name) for name in _OVERRIDDEN)
+    return [name for name in _OVERRIDDEN if getattr(kind, name, None) not in usual]
 
 
 def _log_probabilities(log_odds: Floats) -> Floats:

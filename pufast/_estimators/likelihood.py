@@ -52,12 +52,12 @@ class LikelihoodClassifier(IntervalClassifier):
 
     @property
     def label_coef_(self) -> Floats:
-        propensity = self._fitted().propensity
+        propensity = self._get_result().propensity
         return (propensity.coef if propensity else np.empty(0))[np.newaxis]
 
     @property
     def label_intercept_(self) -> Floats:
-        result = self._fitted()
+        result = self._get_result()
         propensity, constant = result.propensity, result.sampling.log_odds
         return np.array([propensity.intercept if propensity else constant])
 
@@ -66,7 +66,7 @@ class LikelihoodClassifier(IntervalClassifier):
 
         Its shape is (n_samples,). Without `label_features` it is c for every row.
         """
-        return each_value(self._each_row(self._fitted().own_log_odds, X), expit)
+        return each_value(self._each_row(self._get_result().own_log_odds, X), expit)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Unless a request is set, a robust model asks for groups, and no other."""

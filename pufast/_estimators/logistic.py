@@ -61,7 +61,8 @@ class PULogisticRegression(LikelihoodClassifier):
     tol : float, default=1e-5
         Stop when the Newton decrement is below this. The mean objective is then
         within about tol**2 of its minimum. With an L1 term, stop when each
-        standardised coefficient is this close to optimality.
+        standardised coefficient is this close to optimality. If "auto" estimates c,
+        a tol below 0.05 / sqrt(n_samples) would be lost in the noise and is raised.
     max_iter : int, default=200
         The most Newton steps to take.
     warm_start : bool, default=False
@@ -90,7 +91,7 @@ class PULogisticRegression(LikelihoodClassifier):
     risk_ : float
         The mean negative log-likelihood of the labels, without the penalty.
     n_iter_ : int
-        Newton steps over all rows.
+        Newton steps over all rows. With "auto", those of the first or the last solve.
     converged_ : bool
     classes_ : ndarray of shape (2,)
         The unlabeled and the labeled value of y.
@@ -158,7 +159,7 @@ class PULogisticRegression(LikelihoodClassifier):
         It allows for c being estimated. It is NaN where nothing was estimated, as for a
         constant column or one of the `label_features`.
         """
-        return coefficient_intervals(self._fitted(), level)
+        return coefficient_intervals(self._get_result(), level)
 
     def _check_parameters(self) -> Traits:
         traits = rules.AUTO

@@ -19,6 +19,8 @@ from pufast._data.arguments import (
     check_random_state,
 )
 from pufast._data.capacity import check_row_copy, require_memory
+from pufast._data.data import ALL
+from pufast._data.features import take_rows
 from pufast._estimators.base import IntervalClassifier, keep_result
 from pufast._estimators.likelihood import diagnose, linear_result, warn_if_vague
 from pufast._estimators.logistic import PULogisticRegression
@@ -160,7 +162,7 @@ class PULogisticRegressionCV(IntervalClassifier):
 
     def coef_interval(self, level: float = 0.95) -> Floats:
         """Raise ValueError: a penalty chosen on the same rows leaves no intervals."""
-        return coefficient_intervals(self._fitted(), level)
+        return coefficient_intervals(self._get_result(), level)
 
     def _check_parameters(self) -> Traits:
         check_jobs(self.n_jobs)
@@ -254,8 +256,9 @@ class PULogisticRegressionCV(IntervalClassifier):
         keep_result(model, replace(fitted, schema=rows.schema._replace(names=None)))
         labels = rows.classes[rows.labeled.astype(np.intp)]
         keywords = route(scorer, "score", rows.keywords)
+        X = rows.X if rows.kept is ALL else take_rows(fold.data.whole, fold.test)
         with fold.named_in_errors():
-            score = float(scorer(model, rows.kept.widen(rows.X), labels, **keywords))
+            score = float(scorer(model, X, labels, **keywords))
         if np.isnan(score):
             raise ValueError(
                 f"scoring gave NaN at C={C:.3g} in {fold.name}, so the values of C "

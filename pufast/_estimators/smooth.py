@@ -123,7 +123,7 @@ class PUSmoothClassifier(LikelihoodClassifier):
             is 0 for the average fitted row; `baseline` is that row's log-odds, and
             `interactions` is what the columns add together beyond their own effects.
         """
-        return explain(self._fitted(), X)
+        return explain(self._get_result(), X)
 
     def _check_parameters(self) -> Traits:
         check_flag("interactions", self.interactions)

@@ -4,8 +4,12 @@
    there: a normal posterior of the coefficients given c, and the evidence for that c.
    Nodes come from Laplace's method or, if labels are few, expectation propagation.
 2. `Grid` adds nodes on both sides, which trace out the posterior of c.
-3. c is estimated by the posterior median, and the coefficients by their mean there.
+3. c is estimated by a posterior median, and the coefficients by their mean there. That
+   posterior is more cautious than the one that gives the intervals; see `_Point`.
 4. `Totals` moves the intercept so that the probabilities add up to what c implies.
+
+tau is the prior standard deviation of the linear predictor, and each node fits its own.
+v = logit((c - low) / (high - low)) maps the range of c to the whole line.
 """
 
 import math
@@ -56,7 +60,7 @@ _MAX_NODES = 60  # about eight are usual
 _V_RANGE = (-15.0, 25.0)  # beyond which c cannot be told from its bounds
 _RULED_OUT = 6.0  # a fall in log evidence that no usual interval reaches
 _REACH = 0.25  # the squared length of a predicted step, over that of theta
-_PLAUSIBLE = 1.0  # one that is well within the 95% interval
+_PLAUSIBLE = 1.0  # a fall in log evidence that is well within the 95% interval
 # The estimate's prior on P(y=1) goes as P(y=0) to this power. Without it, weak features
 # are too often explained by nearly every row being positive.
 _POWER = 3.0
@@ -95,7 +99,7 @@ def fit_by_evidence(
         grid.fill(limits)
         theta, log_tau, node = grid.predict(grid.estimate())
         tol = max(tol, _ESTIMATE_TOL / math.sqrt(design.weight))
-        if node.cavities:  # they must be the estimate's own
+        if node.cavities:  # expectation propagation needs the cavities at this very c
             node = find_node(theta, log_tau, node)
             theta, log_tau = node.theta, node.log_tau
     if relevance is not None:
@@ -147,7 +151,7 @@ def _widened(node: Node) -> Node:
 
 
 def _is_lost(design: Design, theta: Floats, risk: float) -> bool:
-    """Whether the fit is clearly worse than no slopes, which no posterior mean is."""
+    """Whether the fit is clearly worse than an intercept alone, and so has failed."""
     c, share = frequency(theta), design.share
     labeled = c * expit(null_model(design, c)[INTERCEPT])
     excess = risk + xlogy(share, labeled) + xlog1py(1 - share, -labeled)
@@ -161,8 +165,8 @@ def _convert(theta: Floats, source: Design, target: Design) -> Floats:
 def prior_shares(spread: Spread, design: Design) -> Floats:
     """Each standardised slope's share of the prior variance of the linear predictor.
 
-    It goes as the root of the column's evenness: halfway between trusting a rare word
-    or level as much as a full column, and as little as its count suggests.
+    It goes as the root of the column's evenness: a rare word or level gets less than a
+    full column, but more than its count alone would give it.
     """
     shares = np.sqrt(np.where(spread.evenness > 0, spread.evenness, 1.0))
     shares[design.labelling_columns] = 0
@@ -247,14 +251,14 @@ class Search(NamedTuple):
         margin = (high - low) * min(0.5 / math.sqrt(labeled), 0.25)
         near = min(max(frequency(theta), low + margin * low), high - margin)
         if self.c is None and near == frequency(theta):
-            return theta  # to the bit, so that `Laplace` knows its c again
+            return theta  # unchanged, so that `Laplace` can use its last pass again
         return with_log_c(theta, math.log(self.c or near))
 
 
 class Form(NamedTuple):
     """How far the evidence for c can be taken, for a linear or a smooth model."""
 
-    tempering: float  # the factor on the log evidence, for the estimate of c
+    caution: float  # tempers the log evidence, for the estimate of c alone
     too_steep: float  # a fall between neighbours that is too much for a spline
 
 
@@ -264,6 +268,12 @@ STRAIGHT, SMOOTH = Form(0.5, 12.0), Form(1.0, 2.5)
 
 
 class _Point(NamedTuple):
+    """A node on the grid. Intervals go by the evidence and a flat prior on c.
+
+    The estimate is more cautious, since weak features are easily mistaken for a low c.
+    It may temper the evidence, and has priors on tau and against P(y=1) being near 1.
+    """
+
     v: float
     node: Node
     height: float  # the log evidence that intervals go by
@@ -339,10 +349,12 @@ class Grid:
         # The intercept's prior would favour a small c even if the rows said nothing.
         height = evidence + math.log(c) * self._design.fit_intercept
         prior = self._design.share / c
-        cautious = self._form.tempering * evidence + node.tau_prior + flat
+        cautious = self._form.caution * evidence + node.tau_prior + flat
         cautious += 2 * math.log(prior) + _POWER * math.log(max(1 - prior, 1e-300))
 
-        # A narrow posterior is close to normal, and three nodes describe it.
+        # `width` is the posterior's standard deviation in v, to which the flat prior
+        # adds a curvature of 0.5. A narrow posterior is close to normal, so one stride
+        # of 3.6 widths each way describes it. A wide one needs nodes closer together.
         log_c_per_v = float(self._bounds.c_per_v(c)) / c
         width = 1 / math.sqrt(max(node.information, 0) * log_c_per_v**2 + 0.5)
         longest = 2.0 if c > 0.9 * self._bounds.high else 1.2

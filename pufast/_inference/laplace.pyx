@@ -115,7 +115,7 @@ cdef class Laplace:
         self.set_prior(log_tau)
 
     def node(self, start, double log_tau, near=None):
-        """Everything about the start's c, searching from its theta and from tau."""
+        """Fit the coefficients and tau, with c held where `start` has it."""
         theta = np.array(start)
         cdef double* at = doubles(theta, self.m)
         cdef Py_ssize_t _round, u = log_c_at(self.p)
@@ -158,7 +158,7 @@ cdef class Laplace:
             self.solver.tol = loose
 
     def use(self, source):
-        """Go on with another loss for the same rows, which no sample has."""
+        """Go on with the sites of expectation propagation, which the sample lacks."""
         self.design.use(source)
         self.anchors = None
 

@@ -1,8 +1,10 @@
 """The evidence at one value of c, by expectation propagation (Minka, 2001).
 
 With few labels a feature, the posterior is far from normal, and Laplace's approximation
-favours too large a c. Here its formulas are kept, but each row's loss is replaced by
-its site (see `_kernels/cavity.pxi`). The mode then becomes the posterior mean.
+favours too large a c. A row's *cavity* is the distribution that its linear predictor
+would have without its own label. Its *site* is its loss, adjusted for that uncertainty
+as `_kernels/cavity.pxi` derives. `Laplace` then runs as before, but on the sites in
+place of the losses, and the mode that it finds is the posterior mean.
 
 The sites depend on the cavities' variances, and those on tau and on the sites. Each
 row's variance costs as much as a Hessian, so they are found once for each node. In
@@ -52,7 +54,7 @@ class Propagation:
             self._tol = laplace.solver.tol
 
     def node(self, start: Floats, log_tau: float, near: Node) -> Node:
-        """Everything about the start's c, searching from its theta and from tau."""
+        """Fit the coefficients and tau, with c held where `start` has it."""
         near = near if near.cavities else self._with_cavities(near)
         for _ in range(_MAX_ROUNDS):
             theta, log_tau, assumed, gain = self._settle(start, log_tau, near)
@@ -70,6 +72,10 @@ class Propagation:
         self, theta: Floats, log_tau: float, near: Node
     ) -> tuple[Floats, float, float, float]:
         """Solve MacKay's equation for tau, together with that of the mean variance.
+
+        tau is right when the `signal`, the squared slopes in units of their prior, is
+        the effective number of coefficients. The cavities' variances are right when
+        they are, on average, what that tau and the sites imply.
 
         Returns theta, log tau, that variance, and the evidence still to be gained.
         """
@@ -124,10 +130,11 @@ def _newton_step(
     variance: float,
     most: float,
 ) -> tuple[float, float]:
-    """In log tau and the log of the variance, by the Jacobian of that same model.
+    """The steps in log tau and in the log of the variance, on `_extrapolate`'s model.
 
     A larger tau raises the variance, which flattens the loss, which calls for a larger
-    tau again. So the step is longer than MacKay's, slope / size.
+    tau again. So the step is longer than MacKay's, slope / size. `flattening` is only a
+    rough guess at that feedback, which sets the speed but not the solution.
     """
     flattening = determination * variance / (5 + 2 * variance)
     spread, damping = 2 * (1 - determination), 1 - 2 * flattening

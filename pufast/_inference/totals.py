@@ -85,6 +85,7 @@ class Totals:
         return theta, 0.0 if found == target else _solve(hidden, target, 1 - share)
 
     def _hidden(self, theta: Floats) -> float:
+        """The mean of (1 - s) P(y=1 | x, s=0), which is the `CONCAVE` part's slope."""
         if (key := theta.tobytes()) not in self._passes:
             self._passes[key] = self._objective.gradient(theta, CONCAVE)
         return float(self._passes[key][1][INTERCEPT])

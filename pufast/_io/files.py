@@ -181,6 +181,7 @@ def _read_model(document: dict[str, Any]) -> Any:
 
 
 def _write_fitted(model: Any) -> dict[str, Any]:
+    result_of(model)  # which gives an older pickle the entries that it lacks
     fitted = schema.write_state(model.__getstate__(), _ENTRIES[type(model)])
     if isinstance(model, AuditedClassifier):
         transformers, first = open_pipeline(vars(model)["estimator_"])
@@ -209,7 +210,8 @@ def _read_fitted(model: Any, value: Any, version: int) -> None:
             raise ValueError("has an audited row beyond the fitted ones")
         first = result_of(state["estimator_"])
         state |= first.schema.attributes() | {"classes_": first.classes}
-    model.__setstate__(vars(model) | state)
+    vars(model).update(state)
+    result_of(model)
 
 
 def _read_first_stage(version: int, value: Any, sizes: Sizes) -> Any:

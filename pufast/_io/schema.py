@@ -36,8 +36,16 @@ _LABEL_TYPES = {
 _TINY = sys.float_info.min * sys.float_info.epsilon
 _EMPTY, _NO_INDICES = np.empty(0), np.empty(0, np.intp)
 # Each of these is missing from some files of versions 1 and 2.
-_ADDED = {"kept", "deviations", "known", "unlabeled_shift", "uncertainty", "labelling"}
-_ADDED |= {"labeled_share", "total_weight", "fitted_risk", "survey", "new_rows_count"}
+_ADDED = {
+    "deviations",
+    "known",
+    "unlabeled_shift",
+    "uncertainty",
+    "labelling",
+    "survey",
+}
+_ADDED |= {"labeled_share", "total_weight", "fitted_risk", "new_rows_count"}
+_ADDED |= {"kept_columns"}
 
 
 def write_state(
@@ -61,7 +69,8 @@ def read_state(
     found = _record({key: readers[names[key]] for key in names}, optional)(value, sizes)
     if labelling := found.get("labelling"):
         columns, width = labelling["columns"], sizes.get("additive", sizes["features"])
-        is_kept = found.get("kept") is None or np.isin(columns, found["kept"]).all()
+        kept = found.get("kept_columns")
+        is_kept = kept is None or np.isin(columns, kept).all()
         usable = columns.max() < width and is_kept
         expect(usable, f"labelled by fitted columns below {width}", columns)
     kind = found.get("uncertainty", {}).get("kind")
@@ -332,7 +341,7 @@ _ANY_MODEL = {
 }
 _LINEAR = _ANY_MODEL | {"coef_": numbers(1, "features"), "intercept_": numbers(1)}
 _KEPT = {
-    "_kept": _or(None, _kept),
+    "_kept_columns": _or(None, _kept),
     "_deviations": _or(_EMPTY, numbers("fitted", low=0)),
 }
 _COLUMN = {"kind": _plain(str, *tables.KINDS), "levels": _each(_plain(str))}

@@ -6,7 +6,7 @@ figures are functions of it in the layers above.
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -127,7 +127,8 @@ class Result:
     survey: Survey | None = None
     audit: Audit | None = None
     transformers: tuple[Any, ...] = ()  # of any Pipelines that end in the model
-    override: Callable[[Input], Floats] | None = None  # a subclass's own log-odds
+    # The methods of a user's subclass that replace ours, by name.
+    overrides: Mapping[str, Callable[[Input], Floats]] = field(default_factory=dict)
 
     @classmethod
     def of_fit(
@@ -223,6 +224,9 @@ class Result:
 
     def hidden_probability(self, scores: Scores) -> Floats:
         """P(y=1 | x, s=0)."""
+        own = self.overrides.get("predict_unlabeled_proba")
+        if own and self.audit is None:
+            return own(scores.X)[:, 1]
         return both_probabilities(self.unlabeled_log_odds(scores))[:, 1]
 
     def stage_log_odds(self, stage: SecondStage, scores: Scores) -> Floats:
@@ -263,7 +267,7 @@ class Result:
         return check_threads(self.n_threads) if n > _SERIAL_ROWS else 1
 
     def _predict(self, X: Input) -> Floats:
-        if self.override is not None:
-            return self.override(X)
+        if own := self.overrides.get("decision_function"):
+            return own(X)
         rows = self.predictor.read(X, self.schema)
         return self.predictor.log_odds(rows, self.threads(rows))

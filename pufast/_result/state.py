@@ -50,7 +50,8 @@ def to_state(result: Result) -> dict[str, Any]:
     if sampling is UNKNOWN:
         return state
     if isinstance(predictor, Linear):
-        state["_kept"], state["_deviations"] = result.kept.columns, predictor.deviations
+        state["_kept_columns"] = result.kept.columns
+        state["_deviations"] = predictor.deviations
     return state | {
         "_shift": sampling.shift or None,
         "_known": sampling.known,
@@ -72,8 +73,8 @@ def from_state(model: str, state: Mapping[str, Any]) -> Result:
 
     The public attributes alone will do, as for a model that a caller made by hand.
     """
-    get = state.get
-    columns = [Column(**column) for column in get("_columns", ())]
+    get, predictor = state.get, _predictor(state)
+    columns = [Column(**c) for c in state["_columns"]] if "_class_coef" in state else []
     schema = Schema(model, get("n_features_in_"), get("feature_names_in_"), columns)
     sampling = UNKNOWN
     if "label_frequency_" in state:
@@ -94,13 +95,13 @@ def from_state(model: str, state: Mapping[str, Any]) -> Result:
     return Result(
         schema,
         get("classes_", _EMPTY),
-        _predictor(state),
+        predictor,
         sampling,
         Uncertainty(**get("_uncertainty", undefined)),
         fingerprint,
         {name: value for name, value in state.items() if name.endswith("_")},
         get("n_threads", 1),
-        Kept(get("_kept"), schema.width or 0),
+        Kept(get("_kept_columns"), schema.width or 0),
         Propensity(**state["_labelling"]) if get("_labelling") else None,
         Survey(**state["_survey"]) if get("_survey") else None,
     )
@@ -137,7 +138,7 @@ def _plain(record: Any) -> dict[str, Any]:
 
 
 def _predictor(state: Mapping[str, Any]) -> Predictor:
-    if "_basis" in state:
+    if "_class_coef" in state:
         return GAM(
             basis_from_state(state["_basis"]),
             state["_class_coef"],

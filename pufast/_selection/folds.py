@@ -58,7 +58,7 @@ class Fold(NamedTuple):
 
 def make_folds(data: Data, cv: Any, random_state: Any) -> list[Fold]:
     """The folds that `cv` asks for, less any that hold out nothing."""
-    X = data.kept.widen(data.X) if hasattr(cv, "split") else data.X
+    X = data.whole if hasattr(cv, "split") else data.X
     splits = make_splits(cv, X, data.labeled, data.weight, random_state, data.metadata)
     return [
         Fold(data, train, test, fold_name(k, len(splits)))

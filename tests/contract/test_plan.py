@@ -11,6 +11,7 @@ from audits import assert_same_table, audit
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.model_selection import StratifiedKFold
 
 import pufast
 from pufast import JointClassifier as Joint
@@ -154,3 +155,31 @@ def test_the_default_is_advised_where_it_would_give_intervals():
         Linear(0.01).fit(rows, S).class_prior_interval()
     low, high = Linear().fit(rows, S).class_prior_interval()
     assert 0 < low < high <= 1
+
+
+def test_the_default_that_is_advised_after_a_lasso_is_not_refused():
+    with pytest.warns(match='or use C="auto" and l1_ratio=0'):
+        model = Linear(0.005, 1.0).fit(X, S)
+    assert model.set_params(C="auto", l1_ratio=0).fit(X, S).label_frequency_ < 1
+
+
+def test_rows_without_weight_make_no_column_vary():
+    rows, weight = np.vstack([padded(600), np.ones(600)]), np.arange(601) < 600
+    model = Smooth().fit(rows, np.append(S, 0), weight)
+    assert_same_answers(model, rows[:-1], Smooth().fit(X, S))
+
+
+def test_splitters_and_scorers_see_the_constant_columns():
+    rows, seen = padded(60, 7).astype(np.float32), []
+
+    class Splitter(StratifiedKFold):
+        def split(self, X, y):
+            seen.append(X)
+            return super().split(X, y)
+
+    def scorer(model, X, y):
+        seen.append(X)
+        return model.score(X, y)
+
+    pufast.PULogisticRegressionCV([1.0], cv=Splitter(2), scoring=scorer).fit(rows, S)
+    assert [(X.dtype, X[0, 0]) for X in seen] == [(np.float32, 7)] * 3

@@ -9,9 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from audits import audit
+from audits import assert_same_table, audit
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
+from sklearn.linear_model import RidgeClassifier
+from sklearn.svm import LinearSVC
 
 import pufast
 from pufast import PULogisticRegression, count_hidden, gains
@@ -46,7 +48,7 @@ def test_every_way_of_reading_is_seen():
 def test_only_their_base_class_reads_the_estimators_private_attributes(sample):
     stored = vars(pufast.PUSmoothClassifier().fit(*sample[:2]))
     private = {*stored, *(name for kind in CLASSES for name in dir(kind))}
-    assert {"_result", "_fitted", "_traits"} < private
+    assert {"_pufast_result", "_get_result", "_traits"} < private
     found = {
         f"{path.relative_to(PACKAGE)} reads {name}"
         for path in PACKAGE.rglob("*.py")
@@ -58,7 +60,7 @@ def test_only_their_base_class_reads_the_estimators_private_attributes(sample):
 
 def test_the_result_is_all_that_an_estimator_keeps_to_itself(classifier, sample):
     model = classifier.fit(*sample[:2])
-    assert [name for name in vars(model) if name.startswith("_")] == ["_result"]
+    assert [name for name in vars(model) if name.startswith("_")] == ["_pufast_result"]
     with pytest.raises(dataclasses.FrozenInstanceError):
         result_of(model).sampling = None
 
@@ -121,3 +123,64 @@ def test_a_subclass_that_scores_rows_its_own_way_is_followed(sample):
     assert_array_equal(gains(model, X, s)["row"], gains(plain, X, s)["row"][::-1])
     hidden = model.predict_unlabeled_proba(X)[s == 0, 1].sum()
     assert_allclose(count_hidden(model, X, s)["hidden"], hidden)
+
+
+def test_a_subclasss_own_probabilities_are_counted(sample):
+    class Halved(PULogisticRegression):
+        def predict_unlabeled_proba(self, X):
+            return super().predict_unlabeled_proba(X) / 2 + [0.5, 0]
+
+    X, s, _ = sample
+    model, plain = Halved().fit(X, s), PULogisticRegression().fit(X, s)
+    hidden = count_hidden(plain, X, s)["hidden"]
+    assert_allclose(count_hidden(model, X, s)["hidden"], hidden / 2)
+    assert_allclose(gains(model, X, s)["found"][-1], hidden / 2)
+
+
+class Extended(pufast.JointClassifier):
+    """Its own names are ones that mean something to pufast's other classes."""
+
+    label_frequency = property(lambda self: 0.9, lambda self, value: None)
+
+    def __init__(self, class_prior=0.8, sampling="under"):
+        super().__init__(C=1.0)
+        self.class_prior, self.sampling = class_prior, sampling
+        self._fitted, self._result, self._columns, self._kept = False, 1, [2], 3
+
+
+def test_a_subclass_keeps_its_own_parameters_and_attributes(sample):
+    X, s, _ = sample
+    expected = pufast.JointClassifier(C=1.0, label_frequency=0.9).fit(X, s)
+    model = Extended().fit(X, s).set_params(sampling="over")
+    model.note_ = "checked"
+    model = pickle.loads(pickle.dumps(model))
+    assert_array_equal(model.predict_proba(X), expected.predict_proba(X))
+    assert (model._fitted, model._result, model._columns) == (False, 1, [2])
+
+
+def test_a_wrapper_that_delegates_is_as_good_as_its_model(sample):
+    X, s, _ = sample
+    model = PULogisticRegression().fit(X, s)
+
+    class Wrapper:
+        def __getattr__(self, name):
+            return getattr(model, name)
+
+    assert_same_table(count_hidden(Wrapper(), X, s), count_hidden(model, X, s))
+
+
+@pytest.mark.parametrize("model", [LinearSVC(fit_intercept=False), RidgeClassifier()])
+def test_any_linear_model_has_a_table_of_coefficients(model, sample):
+    table = pufast.coef_table(model.fit(*sample[:2]))
+    assert table["feature"].tolist() == ["x0", "x1", "x2"]
+    assert_array_equal(table["coef"], model.coef_.ravel())
+
+
+def test_an_audited_model_is_stored_as_it_predicts(sample):
+    X, s, y = sample
+    audited = audit(first := PULogisticRegression().fit(X, s), X, s, y)
+    before = audited.predict_proba(X)
+    first.fit(-X, s).owner = audited  # which also makes a cycle
+    stored = pickle.loads(pickle.dumps(first)).owner
+    assert_array_equal(stored.predict_proba(X), audited.predict_proba(X))
+    assert not np.allclose(audited.predict_proba(X), before)

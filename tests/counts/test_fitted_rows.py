@@ -60,3 +60,21 @@ def test_the_fitted_rows_are_known_in_another_order_and_precision(model):
     found = by_the_model_alone(audit(model, rows, S[::-1], Y[::-1]))
     line = re.search("hidden positives(.*)", model.summary())[1]
     assert_allclose(found, [float(number) for number in line.split()], atol=0.5)
+
+
+def test_one_of_few_labels_hardly_moves_the_interval():
+    X, s, _ = make_pu_classification(1000, 3, label_frequency=0.05, random_state=0)
+    model, others = PULogisticRegression().fit(X, s), np.arange(1000) != s.argmax()
+    expected = counted(model, X, s)
+    assert_allclose(
+        counted(model, X[others], s[others]), expected, atol=expected[2] / 30
+    )
+
+
+def test_a_robust_model_takes_no_small_batch_for_its_own_rows():
+    X, s, y = make_pu_classification(60_000, 3, random_state=1)
+    model = PULogisticRegression(robust=True).fit(X[:20_000], s[:20_000])
+    batches = np.arange(20_000, 60_000).reshape(-1, 200)
+    _, low, high = np.transpose([counted(model, X[at], s[at]) for at in batches])
+    hidden = (y - s)[batches].sum(axis=1)
+    assert np.mean((low <= hidden) & (hidden <= high)) > 0.91

@@ -75,7 +75,8 @@ def test_a_model_without_a_covariance_has_wider_intervals():
     full = count_hidden(model, X[:600], S[:600], by=BY[:600])
     state = model.__getstate__()
     del state["_uncertainty"]["covariance"]
-    model.__setstate__(state)
+    model = type(model)()
+    vars(model).update(state)
     rough = count_hidden(model, X[:600], S[:600], by=BY[:600])
     ratio = (rough["high"] - rough["low"]) / (full["high"] - full["low"])
     assert ((ratio > 0.9) & (ratio < 2)).all()

@@ -73,3 +73,16 @@ def test_a_pickled_scorer_names_no_private_path():
     scorer = pufast.metrics.make_pu_scorer("f1")
     assert b"_Own" not in pickle.dumps(scorer)
     assert pickle.loads(pickle.dumps(scorer)) == scorer
+
+
+def test_a_plot_that_0_2_0_pickled_by_reference_is_found():
+    found = pickle.loads(b"cpufast.plot._effects\neffects\n.")
+    assert found is pufast.plot.effects
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda p: f"{p.parent.name}/{p.name}")
+def test_a_stored_model_can_be_saved_anew(path, tmp_path):
+    if not can_be_saved(model := restore(path)):
+        pytest.skip("Only pickle takes this model.")
+    pufast.save(model, tmp_path / "model.json")
+    assert_equal(answers(pufast.load(tmp_path / "model.json")), answers(restore(path)))
