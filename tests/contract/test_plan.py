@@ -1,13 +1,12 @@
 """The plan goes by the columns that vary, and the advice that it gives works."""
 
 import re
-import tempfile
 
 import dask.array as da
 import numpy as np
-import pandas as pd
 import pytest
 from audits import assert_same_table, audit
+from matrix import frame, mapped
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.base import clone
@@ -42,16 +41,9 @@ MODELS = {
 }
 
 
-def mapped(rows):
-    with tempfile.TemporaryFile() as file:
-        stored = np.memmap(file, np.int8, "w+", shape=rows.shape)
-    stored[:] = rows
-    return stored
-
-
 STORAGES = {
     "sparse": sparse.csr_array,
-    "pandas": lambda rows: pd.DataFrame(rows).add_prefix("x"),
+    "pandas": frame,
     "map": mapped,
     "dask": lambda rows: da.from_array(rows, (400, -1)),
 }
