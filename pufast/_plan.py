@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -40,7 +41,7 @@ from pufast._inference.sampling import CaseControl, Sampling
 from pufast._inference.sandwich import Survey
 from pufast._inference.uncertainty import Uncertainty
 from pufast._objective import Objective
-from pufast._rules import Traits
+from pufast._rules import Rule, Traits
 from pufast._selection.routing import route
 from pufast._solvers.joint.dccp import MAX_ENTRIES, MAX_ROWS
 from pufast._solvers.minimize import null_model
@@ -109,7 +110,7 @@ class Plan:
     def or_default(self) -> str:
         """Advice to try the default model, if that is another and takes these data."""
         traits = self.traits - rules.L1 - rules.JOINT | rules.LOGISTIC | rules.AUTO
-        if self.traits & (rules.AUTO | rules.SMOOTH) or rules.REFUSALS.first(traits):
+        if self.traits & (rules.AUTO | rules.SMOOTH) or _refusal(traits):
             return ""
         name = "" if self.traits & rules.LOGISTIC else "PULogisticRegression with "
         ridge = " and l1_ratio=0" if self.traits & rules.L1 and not name else ""
@@ -123,11 +124,11 @@ class Plan:
 
     def limit(self, uncertainty: Uncertainty) -> Uncertainty:
         """A fit's uncertainty, less any intervals that this plan rules out."""
-        if rule := rules.NO_INTERVALS.first(self.traits):
+        if rule := _no_intervals(self.traits):
             advice = self.or_default and f"{self.or_default} for those of c and counts"
             names = {"model": self.request.model, "or_default": advice}
             return Uncertainty.undefined(rule.message.format_map(names))
-        if rule := rules.NO_COEFFICIENT_INTERVALS.first(self.traits):
+        if rule := _no_coefficient_intervals(self.traits):
             return uncertainty.without_coefficients(uncertainty.reason or rule.message)
         return uncertainty
 
@@ -209,7 +210,7 @@ def check_request(
 
 def refuse(model: str, traits: Traits, X: Input, **facts: Any) -> None:
     """Raise the error of the first rule that a fit, or a prediction, would break."""
-    if rule := rules.REFUSALS.first(traits):
+    if rule := _refusal(traits):
         message = rule.message.format(model=model, container=type(X).__name__, **facts)
         raise rule.error(message)
 
@@ -240,7 +241,7 @@ def make_plan(request: Request, data: Data) -> Plan:
     # A method that would take Dask input needs only sums, so a file can stay on disk.
     if data.form != ANYTHING and not data.is_in_place:
         stored = traits & rules.DASK or isinstance(data.raw, np.memmap)
-        if not stored or rules.REFUSALS.first(traits | rules.DASK):
+        if not stored or _refusal(traits | rules.DASK):
             data, design = data.loaded(), None
     if data.form == NUMBERS and design is None:
         design = _first_pass(request, data)
@@ -263,6 +264,18 @@ def estimate_frequency(estimator: Any, data: Data) -> float:
 
 def _those(*traits: tuple[Traits, Any]) -> Traits:
     return frozenset().union(*(trait for trait, holds in traits if holds))
+
+
+def _first(among: list[Rule], traits: Traits) -> Rule | None:
+    for rule in among:
+        if not any(map(traits.isdisjoint, rule.when)) and not traits & rule.unless:
+            return rule
+    return None
+
+
+_refusal = cache(partial(_first, rules.REFUSALS))
+_no_intervals = cache(partial(_first, rules.NO_INTERVALS))
+_no_coefficient_intervals = cache(partial(_first, rules.NO_COEFFICIENT_INTERVALS))
 
 
 def _totals(strata: Floats) -> tuple[float, float]:

@@ -5,7 +5,6 @@ a set of one phrase, so that `A | B` is either of two, or a fit that has both. T
 applies the rules, and the manual's table is made from them.
 """
 
-from functools import cache
 from typing import NamedTuple
 
 from pufast._data.arguments import NO_DASK
@@ -30,19 +29,6 @@ class Rule(NamedTuple):
     message: str
     unless: Traits = frozenset()
     error: type[Exception] = ValueError
-
-
-class Rules:
-    """A table of rules, in the order in which they are tried."""
-
-    def __init__(self, *rules: Rule) -> None:
-        self.rules, self.first = rules, cache(self._first)
-
-    def _first(self, traits: Traits) -> Rule | None:
-        for rule in self.rules:
-            if not any(map(traits.isdisjoint, rule.when)) and not traits & rule.unless:
-                return rule
-        return None
 
 
 def _trait(phrase: str) -> Traits:
@@ -88,7 +74,7 @@ def _no_dask(when: list[Traits], setting: str, unless: Traits = frozenset()) -> 
     return Rule([DASK, *when], message, unless, TypeError)
 
 
-REFUSALS = Rules(
+REFUSALS = [
     Rule(
         [AUTO, L1],
         'C="auto" chooses a ridge only, so it cannot go with l1_ratio > 0. Use '
@@ -166,10 +152,10 @@ REFUSALS = Rules(
         f'Above {_LIMIT}, C="auto" calibrates the probabilities through the intercept. '
         "Set fit_intercept=True, or a numeric C.",
     ),
-)
+]
 
 # The message of the first that holds is the reason that a fit gives for having none.
-NO_INTERVALS = Rules(
+NO_INTERVALS = [
     Rule([], "{model} gives none", unless=LOGISTIC | SMOOTH | CROSS_VALIDATED),
     Rule(
         [CROSS_VALIDATED],
@@ -187,8 +173,8 @@ NO_INTERVALS = Rules(
         "label_frequency as None, or give it as a number",
     ),
     Rule([NUMERIC_C, WIDE], f"{_TOO_WIDE}. Select fewer{{or_default}}"),
-)
-NO_COEFFICIENT_INTERVALS = Rules(
+]
+NO_COEFFICIENT_INTERVALS = [
     Rule([SMOOTH], "they belong to a basis"),
     Rule([AUTO, WIDE], _TOO_WIDE),
-)
+]

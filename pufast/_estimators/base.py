@@ -44,7 +44,7 @@ _CHILDREN = {
 _RESULT = "_pufast_result"  # its attribute, which no subclass will happen to use
 # If a subclass overrides one of these, counts and audits go by its answers.
 _OVERRIDDEN = "decision_function", "predict_unlabeled_proba"
-_LINEAR = "n_features_in_", "feature_names_in_"
+_COLUMNS = "n_features_in_", "feature_names_in_"
 E = TypeVar("E", bound="Estimator")
 
 
@@ -114,7 +114,7 @@ class Estimator(BaseEstimator):
 
     def _forget(self) -> None:
         """A fit that fails must not leave the old model under the new columns."""
-        for name in _RESULT, "classes_", "n_features_in_", "feature_names_in_":
+        for name in _RESULT, "classes_", *_COLUMNS:
             self.__dict__.pop(name, None)
 
     # scikit-learn's metadata routing.
@@ -310,7 +310,9 @@ def result_of(model: Any) -> Result:
     if hasattr(model, "_get_result"):  # also through a wrapper that delegates
         result = model._get_result()
     else:  # a linear model of scikit-learn's
-        state = {name: getattr(model, name) for name in _LINEAR if hasattr(model, name)}
+        state = {
+            name: getattr(model, name) for name in _COLUMNS if hasattr(model, name)
+        }
         state |= {"coef_": np.atleast_2d(model.coef_), "intercept_": np.zeros(1)}
         result = from_state(type(model).__name__, state)
     if names := _overridden(model.__class__):

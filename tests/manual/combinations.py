@@ -48,7 +48,7 @@ def either(traits):
 
 def table(heading, among, with_error=False):
     lines = [f"| a fit with | unless it has | {heading} |", "|---|---|---|"]
-    for rule in among.rules:
+    for rule in among:
         message = rule.message.replace(":,}", "}").replace("{value!r}", "…")
         message = message.format_map(FACTS).split(". ")[0].rstrip(".")
         if with_error:
