@@ -136,12 +136,11 @@ def _sides(hidden: Floats, unlabeled: Floats, level: float, variance: Floats) ->
     return np.abs(wilson_ends(share, relative, level) - share) * unlabeled
 
 
-def _likeness(result: Result, rows: float, *totals: float) -> float:
-    """1 if the totals are the fitted rows', and falling to 0 as they differ.
-
-    They are of the labeled, the unlabeled and the hidden, in so many `rows`.
-    """
-    (labeled, unlabeled, hidden), (weight, share, _) = totals, result.fingerprint
+def _likeness(
+    result: Result, rows: int, labeled: float, unlabeled: float, hidden: float
+) -> float:
+    """1 if these totals are the fitted rows', and falling to 0 as they differ."""
+    weight, share, _ = result.fingerprint
     seen, fitted = np.array([labeled, unlabeled]), np.array([share, 1 - share])
     if result.survey:  # the weights' scale means nothing, but the number of rows does
         seen, weight = seen * rows / max(seen.sum(), 1e-300), result.survey.rows

@@ -250,8 +250,19 @@ def make_plan(request: Request, data: Data) -> Plan:
     labelling = data.kept.inner(labelling)
     if design and len(labelling):
         design = with_labelling(design, labelling, allowed, request.scheme.pooled)
-    rows = totals or (weight, share), share, allowed, survey, clusters
-    return Plan(request, traits, data, design, width, labelling, *rows)
+    return Plan(
+        request,
+        traits,
+        data,
+        design,
+        width,
+        labelling,
+        totals or (weight, share),
+        share,
+        allowed,
+        survey,
+        clusters,
+    )
 
 
 def estimate_frequency(estimator: Any, data: Data) -> float:

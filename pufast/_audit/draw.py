@@ -57,7 +57,7 @@ def score_rows(result: Result, data: Data) -> tuple[Flags, Floats, Floats, Float
 
 def _score_batch(result: Result, batch: Batch) -> tuple[np.ndarray, ...]:
     scores = result.scores(batch.X)
-    z = scores.z if result.audit is None else result.log_odds(batch.X)
+    z = result.class_log_odds(scores)
     return batch.labeled, batch.weight, z, result.hidden_probability(scores)
 
 

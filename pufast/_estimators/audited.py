@@ -193,7 +193,8 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
     def _get_result(self) -> Result:
         """The first stage is asked each time, since its owner may have changed it."""
         audit = super()._get_result().audit
-        return replace(_first_stage(self.estimator_), audit=audit)
+        first = _first_stage(self.estimator_)
+        return replace(first, audit=audit) if audit else first
 
     def _assemble(self, state: Mapping[str, Any]) -> Result:
         return replace(_first_stage(state["estimator_"]), audit=audit_from_state(state))

@@ -19,7 +19,6 @@ from pufast._data.arguments import (
     check_random_state,
 )
 from pufast._data.capacity import check_row_copy, require_memory
-from pufast._data.data import ALL
 from pufast._data.features import take_rows
 from pufast._estimators.base import IntervalClassifier, keep_result
 from pufast._estimators.likelihood import diagnose, linear_result, warn_if_vague
@@ -247,7 +246,7 @@ class PULogisticRegressionCV(IntervalClassifier):
         fold: Fold,
     ) -> float:
         """A scorer asks for predictions, so it is shown the fit as an estimator."""
-        rows = fold.held_out()
+        rows = fold.data.take_as(fold.test, take_rows(fold.data.whole, fold.test))
         model = PULogisticRegression(float(C), self.l1_ratio, sampling=self.sampling)
         coef, intercept = rows.kept.widen(fit[0]), fit[1] - sampling.shift
         linear = Linear(coef[None], np.array([intercept]), True, np.empty(0))
@@ -256,9 +255,8 @@ class PULogisticRegressionCV(IntervalClassifier):
         keep_result(model, replace(fitted, schema=rows.schema._replace(names=None)))
         labels = rows.classes[rows.labeled.astype(np.intp)]
         keywords = route(scorer, "score", rows.keywords)
-        X = rows.X if rows.kept is ALL else take_rows(fold.data.whole, fold.test)
         with fold.named_in_errors():
-            score = float(scorer(model, X, labels, **keywords))
+            score = float(scorer(model, rows.X, labels, **keywords))
         if np.isnan(score):
             raise ValueError(
                 f"scoring gave NaN at C={C:.3g} in {fold.name}, so the values of C "

@@ -136,9 +136,15 @@ class Uncertainty:
         mean, kept = np.append(*design.to_model(theta)), _nothing()
         if design.n_varying <= _MAX_COVARIANCE_FEATURES:
             kept = design.to_model_covariance(covariance)
-        given = "given", design.share, design.weight
         variance = model_variances(design, [covariance])
-        return cls(*given, mean=mean[None], variance=variance, covariance=kept)
+        return cls(
+            "given",
+            design.share,
+            design.weight,
+            mean=mean[None],
+            variance=variance,
+            covariance=kept,
+        )
 
     def with_posterior(
         self,
@@ -151,15 +157,23 @@ class Uncertainty:
         models = (design.to_model(node.theta) for node in nodes)
         mean = np.column_stack([*zip(*models, strict=True)])
         variance = model_variances(design, [node.covariance for node in nodes])
-        along_c = "posterior", self.share, self.weight, v, heights, mean, variance
-        return type(self)(*along_c, bounds=np.array(bounds), covariance=self.covariance)
+        return replace(
+            self,
+            kind="posterior",
+            nodes=v,
+            heights=heights,
+            mean=mean,
+            variance=variance,
+            bounds=np.array(bounds),
+        )
 
     def with_frequency_of(self, posterior: Self) -> Self:
         """These coefficients, with what a posterior says of c."""
         shape = len(posterior.nodes), 1
         mean, variance = np.tile(self.mean, shape), np.tile(self.variance, shape)
-        about_c = replace(posterior, covariance=self.covariance)
-        return replace(about_c, mean=mean, variance=variance)
+        return replace(
+            posterior, mean=mean, variance=variance, covariance=self.covariance
+        )
 
     def without_coefficients(self, reason: str) -> Self:
         none = _nothing()

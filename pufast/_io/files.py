@@ -211,7 +211,7 @@ def _read_fitted(model: Any, value: Any, version: int) -> None:
         first = result_of(state["estimator_"])
         state |= first.schema.attributes() | {"classes_": first.classes}
     vars(model).update(state)
-    result_of(model)
+    result_of(model)  # which takes the private entries back off the model
 
 
 def _read_first_stage(version: int, value: Any, sizes: Sizes) -> Any:

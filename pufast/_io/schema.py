@@ -38,14 +38,17 @@ _EMPTY, _NO_INDICES = np.empty(0), np.empty(0, np.intp)
 # Each of these is missing from some files of versions 1 and 2.
 _ADDED = {
     "deviations",
+    "fitted_risk",
+    "kept_columns",
     "known",
-    "unlabeled_shift",
-    "uncertainty",
+    "labeled_share",
     "labelling",
+    "new_rows_count",
     "survey",
+    "total_weight",
+    "uncertainty",
+    "unlabeled_shift",
 }
-_ADDED |= {"labeled_share", "total_weight", "fitted_risk", "new_rows_count"}
-_ADDED |= {"kept_columns"}
 
 
 def write_state(

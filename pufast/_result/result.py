@@ -203,7 +203,12 @@ class Result:
         """The log-odds of P(y=1 | x)."""
         if self.audit is None:
             return self._predict(self.transform(X))
-        scores = self.scores(X)
+        return self.class_log_odds(self.scores(X))
+
+    def class_log_odds(self, scores: Scores) -> Floats:
+        """`log_odds`, of rows that have been scored already."""
+        if self.audit is None:
+            return scores.z
         label, unlabeled = self.label_log_odds(scores), self.unlabeled_log_odds(scores)
         return self.sampling.class_log_odds(label, unlabeled)
 
