@@ -22,8 +22,8 @@ and none of those in its second. A number of columns counts only those that vary
 ## Refused
 
 `fit` raises the error of the first row that applies, with advice on what to do instead.
-It counts the columns that vary in one pass over X. Options that are refused at any size
-are refused before that.
+A row that names a size or `label_features` applies after a first pass over X, and the
+others before it.
 
 {}
 
