@@ -31,6 +31,7 @@ from pufast._selection.scores import (
     fit_fold,
     fit_with_held_out_scores,
     input_tags,
+    scores_of,
 )
 from pufast._solvers.minimize import find_minimum
 from pufast._solvers.result import Limits, Status
@@ -153,15 +154,8 @@ class ElkanNoto(FrequencyEstimator):
     def _scores(self, fold: Fold) -> Floats:
         """P(s=1|x) for the held-out rows."""
         fitted = fit_fold(self.estimator, fold)
-        predict = getattr(fitted, "predict_label_proba", fitted.predict_proba)
         unseen = features_of(self.estimator, fold, fold.test)
-        scores = np.asarray(predict(unseen), dtype=np.float64)[:, 1]
-        if not np.isfinite(scores).all():
-            raise ValueError(
-                f"{type(fitted).__name__} predicted NaN or infinite probabilities. "
-                "Check that it can fit these rows, or choose another estimator."
-            )
-        return scores
+        return scores_of(fitted, unseen, ["predict_label_proba", "predict_proba"])
 
     def _logistic_scores(self, fold: Fold) -> Floats:
         """The same from logistic regression with C = 1 on standardised columns."""

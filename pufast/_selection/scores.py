@@ -6,6 +6,7 @@ are put on the scale of the fit to all rows.
 """
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -94,9 +95,9 @@ def features_of(estimator: Any, fold: Fold, rows: Indices) -> Input:
 
 
 @fork_safe()
-def scores_of(model: Any, X: Input) -> Floats:
-    """One number a row, higher where a label is more likely."""
-    method = next(name for name in _METHODS if hasattr(model, name))
+def scores_of(model: Any, X: Input, methods: Sequence[str] = _METHODS) -> Floats:
+    """One number a row, from the first of these methods that the model has."""
+    method = next(name for name in methods if hasattr(model, name))
     scores = np.asarray(getattr(model, method)(X), dtype=np.float64)
     scores = scores[:, -1] if scores.ndim == 2 else scores
     if not np.isfinite(scores).all():
