@@ -5,17 +5,13 @@ import numpy as np
 from pufast._penalties import Penalty
 from pufast._theta import make_theta
 
-cimport numpy as cnp
-
 from pufast._design.design cimport Design
-from pufast._kernels.arrays cimport doubles
+from pufast._kernels.runtime cimport doubles
 from pufast._kernels.types cimport (
     CONCAVE, CURVATURE_AT, FISHER, GRADIENT, GRADIENT_AT, HESSIAN, PRODUCT, RISK,
     SQUARES, VALUE, VALUE_AT, Loss, Output, Query, sums_size,
 )
 from pufast._theta cimport theta_size
-
-cnp.import_array()
 
 
 cdef class Objective:

@@ -8,9 +8,8 @@ from pufast._design.view import KINDS, PLAIN
 cimport numpy as cnp
 
 from pufast._kernels cimport types
-from pufast._kernels.arrays cimport doubles
 from pufast._kernels.reduction cimport pass_cost, sum_rows
-from pufast._kernels.runtime cimport kernels
+from pufast._kernels.runtime cimport doubles, kernels
 from pufast._kernels.types cimport (
     Basis, Loss, Output, Query, Term, sums_size, tile_size,
 )

@@ -7,18 +7,14 @@ import numpy as np
 
 from pufast._theta import COEF, INTERCEPT, make_theta
 
-cimport numpy as cnp
 from libc.string cimport memcpy
 
 from pufast._design.block cimport Block
-from pufast._kernels.arrays cimport doubles
-from pufast._kernels.runtime cimport kernels
+from pufast._kernels.runtime cimport doubles, kernels
 from pufast._kernels.types cimport (
     GRADIENT_AT, HESSIAN, PRODUCT, Query, sums_size,
 )
 from pufast._theta cimport log_c_at, theta_size
-
-cnp.import_array()
 
 CHEAP_WORK = 1e7  # such a Hessian is always computed afresh, and from all rows
 _SAMPLE_ENTRIES = 1 << 25  # a sample stays in memory, however large the data

@@ -5,8 +5,8 @@ import numpy as np
 cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
-from pufast._kernels.arrays cimport doubles
 from pufast._kernels.reduction cimport Schedule, sum_rows
+from pufast._kernels.runtime cimport doubles
 from pufast._kernels.types cimport (
     DENSE, PREDICTORS, RISK, VALUE_AT, Query, Rows, sums_size,
 )

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from cpython.exc cimport PyErr_CheckSignals
 from libc.string cimport memset
 
-cdef Py_ssize_t POLL_ENTRIES = 1 << 22
+from pufast._kernels.runtime cimport poll_signals
+
+cdef double ENTRY_COST = 7  # in nanoseconds, if it misses the cache
 cdef double EMPTY = 1e-9  # a child with this share of its parent's weight is rounding
 
 
@@ -25,15 +26,6 @@ def _cuts(X, present):
         low, high = columns.min(axis=0).toarray(), columns.max(axis=0).toarray()
     low, high = low.ravel().astype(np.float64), high.ravel().astype(np.float64)
     return low + np.array([[0.25], [0.5], [0.75]]) * (high - low)
-
-
-cdef inline int poll(Py_ssize_t entries, Py_ssize_t* unpolled) except -1 nogil:
-    unpolled[0] += entries
-    if unpolled[0] > POLL_ENTRIES:
-        unpolled[0] = 0
-        with gil:
-            PyErr_CheckSignals()
-    return 0
 
 
 cdef class BinnedRows:
@@ -96,7 +88,8 @@ cdef class BinnedRows:
         self, const Py_ssize_t[::1] rows, const double[::1] weight, Py_ssize_t column
     ):
         """For each quarter of a column: its rows, their weight, and that labeled."""
-        cdef Py_ssize_t i, k, n = rows.shape[0], unpolled = 0
+        cdef Py_ssize_t i, k, n = rows.shape[0]
+        cdef double unpolled = 0
         cdef unsigned char[::1] quarter = np.empty(n, dtype=np.uint8)
         ordered = np.empty(n, dtype=np.intp)
         cdef Py_ssize_t[::1] out = ordered
@@ -110,7 +103,7 @@ cdef class BinnedRows:
                 size[k] += 1
                 counts.total[k] += weight[rows[i]]
                 counts.labeled[k] += weight[rows[i]] * self.labeled[rows[i]]
-                poll(4, &unpolled)
+                poll_signals(4 * ENTRY_COST, &unpolled)
             for k in range(1, 4):
                 end[k] = end[k - 1] + size[k - 1]
             for i in range(n):
@@ -125,9 +118,9 @@ cdef class BinnedRows:
         self, const Py_ssize_t[::1] rows, const double[::1] weight, Counts* counts
     ) except -1 nogil:
         """Add up the stored entries, and return how many `columns` have any."""
-        cdef Py_ssize_t i, j, at, first, last, row, unpolled = 0
+        cdef Py_ssize_t i, j, at, first, last, row
         cdef Py_ssize_t used = 0 if self.sparse else self.p
-        cdef double w, labeled
+        cdef double w, labeled, unpolled = 0
         for i in range(rows.shape[0]):
             row = rows[i]
             w, labeled = weight[row], weight[row] * self.labeled[row]
@@ -141,7 +134,7 @@ cdef class BinnedRows:
                     used += 1
                 counts[j].total[self.codes[at]] += w
                 counts[j].labeled[self.codes[at]] += labeled
-            poll(1 + last - first, &unpolled)
+            poll_signals((1 + last - first) * ENTRY_COST, &unpolled)
         return used
 
     cdef inline unsigned char code(

@@ -13,13 +13,11 @@ from pufast._design.design import CHEAP_WORK
 from pufast._inference.node import Anchors, growth
 from pufast._inference.node import Node
 
-cimport numpy as cnp
 from libc.math cimport exp, log, sqrt
 from libc.string cimport memcpy
 
 from pufast._design.design cimport Design
-from pufast._kernels.arrays cimport doubles
-from pufast._kernels.runtime cimport kernels
+from pufast._kernels.runtime cimport doubles, kernels
 from pufast._kernels.types cimport (
     CURVATURE_AT, FISHER, GRADIENT_AT, HESSIAN, VALUE_AT, sums_size,
 )
@@ -28,8 +26,6 @@ from pufast._solvers.newton cimport Newton
 from pufast._solvers.quadratic cimport Quadratic, factorize, invert, newton_step
 from pufast._solvers.solver cimport Solver
 from pufast._theta cimport intercept_at, log_c_at, theta_size
-
-cnp.import_array()
 
 cdef double LOG_TAU_MEAN = log(4.)
 # The tails let features that say nothing, or need huge slopes, be believed.

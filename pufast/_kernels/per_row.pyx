@@ -5,8 +5,7 @@ import numpy as np
 cimport numpy as cnp
 from cython.parallel cimport prange
 
-from pufast._kernels.arrays cimport doubles
-from pufast._kernels.runtime cimport kernels
+from pufast._kernels.runtime cimport doubles, kernels
 from pufast._kernels.types cimport TILE, Rows
 
 cnp.import_array()

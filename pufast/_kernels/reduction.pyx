@@ -6,11 +6,10 @@ sums are added in order. So the bits do not depend on the number of threads.
 
 from cython.parallel cimport prange, threadid
 
-from cpython.exc cimport PyErr_CheckSignals
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
-from pufast._kernels.runtime cimport kernels
+from pufast._kernels.runtime cimport kernels, poll_signals
 from pufast._kernels.types cimport (
     CAVITIES, DENSE, GRADIENT_AT, HESSIAN, LOG_C_CURVATURE_AT, PACKED, SPARSE, TILE,
     labelling_size, sums_size, tile_size,
@@ -25,7 +24,6 @@ cdef extern from "platform.h" nogil:
 cdef enum:  # costs are rough nanoseconds
     MIN_CHUNK_COST = 25_000  # less does not pay for waking a thread
     MAX_CHUNK_COST = 4_000_000
-    POLL_COST = 30_000_000
     TIME_SLICE = 1_500_000
     PAGE = 520  # doubles: a page, and a line so that buffers use different cache sets
     USUAL_CHUNKS = 128
@@ -52,16 +50,6 @@ cdef double pass_cost(const Rows* rows, Output output) noexcept nogil:
     if rows.labelling != NULL:
         cost += 5 + rows.labelling.size * (1 + 0.2 * entries * (output == HESSIAN))
     return cost * rows.n
-
-
-cdef int poll_signals(double cost, double* unpolled) except -1 nogil:
-    """Let Ctrl-C through, once enough work has been done to hide taking the GIL."""
-    unpolled[0] += cost
-    if unpolled[0] > POLL_COST:
-        unpolled[0] = 0
-        with gil:
-            PyErr_CheckSignals()
-    return 0
 
 
 cdef Py_ssize_t chunk_rows(Py_ssize_t n, double cost, Py_ssize_t size) noexcept nogil:

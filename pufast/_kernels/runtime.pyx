@@ -1,4 +1,4 @@
-"""The instruction set and the number of threads, chosen at run time."""
+"""What compiled code needs to run: kernels, threads, and pointers to arrays."""
 
 import os
 from functools import cache
@@ -9,7 +9,10 @@ from joblib import cpu_count
 
 from pufast._threads import HOME
 
+cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_GetPointer
+
+cnp.import_array()
 
 
 cdef extern from "platform.h":
@@ -36,6 +39,18 @@ cdef object _cpu_count = cache(cpu_count)  # respects container limits, but read
 
 cdef const Kernels* kernels() noexcept nogil:
     return _table
+
+
+cdef double* doubles(array, Py_ssize_t size) except NULL:
+    """The one place where a NumPy vector becomes a pointer."""
+    if not (
+        cnp.PyArray_Check(array)
+        and cnp.PyArray_TYPE(array) == cnp.NPY_DOUBLE
+        and cnp.PyArray_ISCARRAY_RO(array)
+        and cnp.PyArray_SIZE(array) == size
+    ):
+        raise ValueError(f"Expected a contiguous float64 array of {size} entries.")
+    return <double*> cnp.PyArray_DATA(array)
 
 
 def instruction_set():

@@ -10,16 +10,11 @@ import numpy as np
 from pufast._loss import row_loss
 from pufast._theta import LOG_C
 
-cimport numpy as cnp
 from libc.math cimport INFINITY, copysign, fabs
 from libc.string cimport memset
 
-from pufast._kernels.arrays cimport doubles
-from pufast._kernels.reduction cimport poll_signals
-from pufast._kernels.runtime cimport kernels
+from pufast._kernels.runtime cimport doubles, kernels, poll_signals
 from pufast._theta cimport is_held_at_bound, log_c_limit
-
-cnp.import_array()
 
 
 cdef class Curvature:

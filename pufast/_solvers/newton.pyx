@@ -13,12 +13,10 @@ from pufast._design.block import GRADIENT as ASK_GRADIENT
 from pufast._design.block import HESSIAN as ASK_HESSIAN
 from pufast._design.design import CHEAP_WORK
 
-cimport numpy as cnp
 from libc.math cimport isnan, log, sqrt
 from libc.string cimport memcpy
 
-from pufast._kernels.arrays cimport doubles
-from pufast._kernels.runtime cimport kernels
+from pufast._kernels.runtime cimport doubles, kernels
 from pufast._kernels.types cimport (
     CURVATURE_AT, FISHER, GRADIENT, GRADIENT_AT, HESSIAN, RISK, VALUE_AT, sums_size,
 )
@@ -29,8 +27,6 @@ from pufast._solvers.solver cimport (
     CONVERGED, MAX_ITER, RAN_OFF, RUN_OFF_SIZE, STALLED, Solver, largest, resolution,
 )
 from pufast._theta cimport is_held_at_bound, log_c_limit
-
-cnp.import_array()
 
 cdef double FIRST_RATE = 0.01  # the share of a gain expected to remain after a step
 cdef double LOOSE = 1e-5  # beyond this tolerance, the path shows in the result

@@ -2,14 +2,10 @@
 
 import numpy as np
 
-cimport numpy as cnp
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
-from pufast._kernels.arrays cimport doubles
-from pufast._kernels.runtime cimport kernels
-
-cnp.import_array()
+from pufast._kernels.runtime cimport doubles, kernels
 
 
 def is_positive_definite(matrix):

@@ -2,12 +2,7 @@
 
 import numpy as np
 
-cimport numpy as cnp
-
-from pufast._kernels.arrays cimport doubles
-from pufast._kernels.runtime cimport kernels
-
-cnp.import_array()
+from pufast._kernels.runtime cimport doubles, kernels
 
 
 cdef class Secants:

@@ -4,14 +4,11 @@ import numpy as np
 
 from pufast._solvers.result import Minimum, Status
 
-cimport numpy as cnp
 from libc.math cimport exp
 
-from pufast._kernels.arrays cimport doubles
+from pufast._kernels.runtime cimport doubles
 from pufast._objective cimport Objective
 from pufast._theta cimport log_c_at
-
-cnp.import_array()
 
 cdef tuple STATUSES = tuple(Status)
 

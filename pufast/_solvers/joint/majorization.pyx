@@ -11,12 +11,10 @@ import numpy as np
 from pufast._solvers.minimize import newton_solver
 from pufast._solvers.result import Limits
 
-cimport numpy as cnp
 from libc.math cimport fabs, isfinite, sqrt
 from libc.string cimport memcpy, memset
 
-from pufast._kernels.arrays cimport doubles
-from pufast._kernels.runtime cimport kernels
+from pufast._kernels.runtime cimport doubles, kernels
 from pufast._kernels.types cimport (
     GRADIENT, GRADIENT_AT, RISK, SQUARES, VALUE_AT, Loss, Output,
 )
@@ -27,8 +25,6 @@ from pufast._solvers.solver cimport (
     CONVERGED, MAX_ITER, STALLED, Solver, largest, resolution,
 )
 from pufast._theta cimport log_c_at
-
-cnp.import_array()
 
 cdef double NEGLIGIBLE = 1e-10  # a promised fall in the risk, whatever the tolerance
 
