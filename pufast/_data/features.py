@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from pufast._data.arguments import refuse_dask, select
 from pufast._data.capacity import check_conversion, check_predictions, check_row_copy
-from pufast._design.predictors import dense_predictors
+from pufast._kernels.per_row import dense_predictors
 from pufast._types import Floats, Indices, Input, Matrix
 from pufast._warnings import warn
 
