@@ -4,11 +4,7 @@ from pufast._solvers.solver cimport Solver
 
 cdef class Newton(Solver):
     cdef Quadratic model
-    cdef double* here
-    cdef double* there
     cdef double* hessian
-    cdef double* step
-    cdef double* trial
     cdef double* free
     cdef double* work
     cdef double radius  # of the trust region

@@ -18,13 +18,15 @@ from libc.string cimport memcpy
 
 from pufast._kernels.runtime cimport doubles, kernels
 from pufast._kernels.types cimport (
-    CURVATURE_AT, FISHER, GRADIENT, GRADIENT_AT, HESSIAN, RISK, VALUE_AT, sums_size,
+    CURVATURE_AT, FISHER, GRADIENT, GRADIENT_AT, HESSIAN, RISK, VALUE_AT,
 )
 from pufast._objective cimport Objective
-from pufast._solvers.quadratic cimport Quadratic, bounded_step, decrease, factorize
-from pufast._solvers.scoring cimport Scoring
+from pufast._solvers.quadratic cimport (
+    Quadratic, bounded_step, decrease, factorize, newton_step,
+)
 from pufast._solvers.solver cimport (
-    CONVERGED, MAX_ITER, RAN_OFF, RUN_OFF_SIZE, STALLED, Solver, largest, resolution,
+    CONVERGED, MAX_ITER, RAN_OFF, RUN_OFF_SIZE, STALLED, SecantSolver, Solver, largest,
+    resolution,
 )
 from pufast._theta cimport is_held_at_bound, log_c_limit
 
@@ -40,6 +42,8 @@ cdef double DETOUR_SHARE = 0.15  # of the tolerance, for the same
 # In log-likelihood, and in a typical row's linear predictor.
 cdef double NEAR_GAIN = 0.02, NEAR_MOVE = 0.02
 cdef double LEAST_RADIUS = 1e-12  # shorter steps are lost in rounding
+cdef Py_ssize_t SCORING_STEPS = 20  # with one matrix; each later one serves longer
+cdef Py_ssize_t SCORING_ATTEMPTS = 4  # in a line search
 
 
 cdef class Newton(Solver):
@@ -51,15 +55,10 @@ cdef class Newton(Solver):
     """
 
     def __init__(self, Objective objective, double tol, max_iter, monitor=None):
-        super().__init__(objective, tol, max_iter, monitor)
+        super().__init__(objective, tol, max_iter, monitor, HESSIAN)
         cdef Py_ssize_t m = self.m
-        cdef Py_ssize_t size = sums_size(HESSIAN, objective.design.n_features)
-        self.here = self.allocate(2 * size)
-        self.there = self.here + size
         self.hessian = self.allocate(m * m)
-        self.step = self.allocate(5 * m)
-        self.trial, self.free = self.step + m, self.step + 2 * m
-        self.work = self.step + 3 * m
+        self.free, self.work = self.allocate(m), self.allocate(2 * m)
         self.model = Quadratic(
             m, NULL, self.hessian, self.free, self.allocate(m * (m + 1))
         )
@@ -262,3 +261,63 @@ cdef class Newton(Solver):
                 kernels().add_scaled(
                     self.hessian + j * m, -expected[j] / modelled, expected, m
                 )
+
+
+cdef class Scoring(SecantSolver):
+    """L-BFGS from the Fisher matrix, to cross ground where the risk is not convex.
+
+    There each of Newton's steps needs a new Hessian, which with many features costs
+    dozens of gradients. The Fisher matrix is never indefinite, and a stale one still
+    undoes the columns' correlations.
+
+    Stops when a step gains less than tol^2 / 2, which proves no minimum. It cannot
+    follow the bound on c. `max_iter` counts matrices.
+    """
+
+    cdef Quadratic model
+
+    def __init__(self, Objective objective, double tol, max_iter):
+        super().__init__(objective, tol, max_iter, None, HESSIAN)
+        factor = self.allocate(self.m * (self.m + 1))
+        self.model = Quadratic(self.m, self.trial, NULL, objective.free_at, factor)
+        self.reserve(10, 2)
+
+    cdef int minimize(self, double* theta) except -1 nogil:
+        cdef Py_ssize_t _step, steps = SCORING_STEPS
+        cdef double earlier
+        self.n_iter = 0
+        while self.n_iter < self.max_iter:
+            self.n_iter += 1
+            self.objective.evaluate(theta, HESSIAN, FISHER, self.here)
+            self.value, self.n_secants = self.here[VALUE_AT], 0
+            self.model.hessian = self.here + GRADIENT_AT + self.m  # gradients spare it
+            if not factorize(&self.model, 0):
+                return STALLED
+            for _step in range(steps):
+                earlier = self.value
+                memcpy(self.trial, self.here + GRADIENT_AT, self.m * sizeof(double))
+                self.remove_seen(self.trial)
+                newton_step(&self.model, self.step)
+                self.correct_step()
+                if not self.search(theta):
+                    return STALLED
+                if earlier - self.value < self.tol * self.tol / 2:
+                    return CONVERGED
+            steps *= 3
+        return MAX_ITER
+
+    cdef int search(self, double* theta) except -1 nogil:
+        """Move along `step` if that lowers the objective, and record the secant."""
+        cdef Py_ssize_t j, m = self.m, u = self.u
+        cdef double part = min(1., (1 + largest(theta, m)) / largest(self.step, m))
+        cdef double room = log_c_limit(theta[u]) - theta[u]
+        if part * self.step[u] > room:
+            part = room / self.step[u] / 2
+        part = self.backtrack(theta, part, SCORING_ATTEMPTS)
+        if not part:
+            return False
+        cdef double* record = self.move(theta)
+        for j in range(m):  # the step itself, without theta's rounding
+            record[j] = part * self.step[j]
+        self.keep_secant()
+        return True

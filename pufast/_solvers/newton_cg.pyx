@@ -14,14 +14,14 @@ a direction can be, which makes that free in most penalised fits.
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
-from pufast._kernels.runtime cimport kernels
+from pufast._kernels.runtime cimport doubles, kernels
 from pufast._kernels.types cimport (
     CURVATURE_AT, GRADIENT, GRADIENT_AT, LOG_C_CURVATURE_AT, RISK, VALUE_AT,
 )
 from pufast._objective cimport Objective
-from pufast._solvers.secants cimport Secants
 from pufast._solvers.solver cimport (
-    CONVERGED, MAX_ITER, RAN_OFF, RUN_OFF_SIZE, STALLED, Solver, largest, resolution,
+    CONVERGED, MAX_ITER, RAN_OFF, RUN_OFF_SIZE, STALLED, SecantSolver, largest,
+    resolution,
 )
 from pufast._theta cimport is_held_at_bound, log_c_limit
 
@@ -36,7 +36,7 @@ cdef double WORST_CASE = 1e4  # what a residual may hide at worst, over the targ
 cdef double DIAGONAL_SHARE = 0.2
 
 
-cdef class NewtonCG(Solver):
+cdef class NewtonCG(SecantSolver):
     """Stops when the Newton decrement, sqrt(g' inverse(H) g), is below `tol`.
 
     Stalls if it seems so, but conjugate gradients cannot confirm it.
@@ -44,28 +44,29 @@ cdef class NewtonCG(Solver):
 
     cdef bint confirmed  # that the last Newton step missed no large decrease
     cdef bint on_path  # so that each solve keeps the secants of the last
-    cdef Secants secants
-    cdef double* here
-    cdef double* there
-    cdef double* step
-    cdef double* trial
     cdef double* residual
     cdef double* direction
     cdef double* scale
 
     def __init__(self, Objective objective, double tol, max_iter, monitor=None):
         super().__init__(objective, tol, max_iter, monitor)
-        self.here = self.allocate(GRADIENT_AT + self.m)
-        self.there = self.allocate(GRADIENT_AT + self.m)
-        self.step, self.trial = self.allocate(self.m), self.allocate(self.m)
         self.residual, self.direction = self.allocate(self.m), self.allocate(self.m)
         self.scale = self.allocate(self.m)
-        self.secants = Secants(self.m, 6)
+        self.reserve(6, 2)
 
     def follow(self, Objective objective, start):
         """Solve the next of a path of objectives, with fixed c and falling ridges."""
         change = objective.penalty.ridge - self.objective.penalty.ridge
-        self.secants.add_diagonal(change)
+        cdef const double* diagonal = doubles(change, self.m)
+        cdef Py_ssize_t j, k, m = self.m, count = self.n_secants
+        cdef double* step
+        self.n_secants = 0
+        for k in range(count):  # make the records those of the new Hessian
+            step = self.record(k)
+            for j in range(m):
+                step[m + j] += diagonal[j] * step[j]
+            if not self.keep_secant():
+                break
         self.objective, self.on_path = objective, True
         return self.solve(start)
 
@@ -77,7 +78,7 @@ cdef class NewtonCG(Solver):
         self.value = self.here[VALUE_AT]
         self.n_iter = 0
         if not self.on_path:
-            self.secants.count = 0
+            self.n_secants = 0
         while self.n_iter < self.max_iter:
             self.n_iter += 1
             target = max(self.tol * self.tol, 2 * resolution(self.value))
@@ -88,11 +89,11 @@ cdef class NewtonCG(Solver):
                     last = self.decrement() <= target
                     if self.on_path and self.n_iter == 1 and _step == 0:
                         last = False  # old secants alone may overstate the curvature
-                    cheap = not last and self.search(theta, 4) and self.secants.keep()
+                    cheap = not last and self.search(theta, 4) and self.keep_secant()
                     if not cheap:
                         break
                 cheap = cheap and self.n_iter < SECANT_ITERATIONS
-                last = last and self.tol >= ROUGH and self.secants.count > 1
+                last = last and self.tol >= ROUGH and self.n_secants > 1
                 last = last and self.decrement() > 0
                 if last and self.on_path:  # too short a step to be worth checking
                     self.value -= self.decrement() / 2
@@ -104,7 +105,7 @@ cdef class NewtonCG(Solver):
                 if not (self.confirmed if last else moved):
                     return STALLED
                 cheap = self.n_iter < SECANT_ITERATIONS and moved
-                cheap = cheap and self.secants.keep()
+                cheap = cheap and self.keep_secant()
             self.report(theta)
             if last:
                 return CONVERGED
@@ -112,67 +113,39 @@ cdef class NewtonCG(Solver):
                 return RAN_OFF
         return MAX_ITER
 
-    cdef double decrement(self) noexcept nogil:
-        """Its square, as far as `step` is Newton's."""
-        return -kernels().dot(self.here + GRADIENT_AT, self.step, self.m)
-
     cdef bint may_move_c(self, const double* theta) noexcept nogil:
         return not is_held_at_bound(theta[self.u], self.here[GRADIENT_AT + self.u])
 
     cdef int search(self, double* theta, Py_ssize_t attempts) except -1 nogil:
         """Move along `step` if that lowers the objective, and fill the next record."""
-        cdef Py_ssize_t j, _attempt, m = self.m, u = self.u
-        cdef double* record = self.secants.record(self.secants.count)
-        cdef const double* free = self.objective.free_at
-        cdef double promised = self.decrement(), limit = log_c_limit(theta[u])
+        cdef Py_ssize_t m = self.m, u = self.u
+        cdef double limit = log_c_limit(theta[u])
         cdef double part = min(1., (5 + 2 * largest(theta, m)) / largest(self.step, m))
         if theta[u] + part * self.step[u] > limit:
             part = (limit - theta[u]) / self.step[u]
-        if not (promised > 0 and part > 0):
+        if not self.backtrack(theta, part, attempts):
             return False
-        for _attempt in range(attempts):
-            memcpy(self.trial, theta, m * sizeof(double))
-            kernels().add_scaled(self.trial, part, self.step, m)
-            if self.trial[u] > -1e-15 and self.step[u] > 0:
-                self.trial[u] = 0
-            self.objective.evaluate(self.trial, GRADIENT, RISK, self.there)
-            if self.there[VALUE_AT] <= (
-                self.value - 1e-3 * part * promised + resolution(self.value)
-            ):
-                break
-            part /= 3
-        else:
-            return False
-        for j in range(m):
-            record[j] = self.trial[j] - theta[j]
-        for j in range(m):
-            record[m + j] = free[j] * (
-                self.there[GRADIENT_AT + j] - self.here[GRADIENT_AT + j]
-            )
-        memcpy(theta, self.trial, m * sizeof(double))
-        self.here, self.there = self.there, self.here
-        self.value = self.here[VALUE_AT]
+        self.move(theta)
         return True
 
     cdef void secant_step(self, const double* theta) noexcept nogil:
-        cdef Py_ssize_t j, m = self.m, newest = self.secants.count - 1
+        cdef Py_ssize_t j, m = self.m, newest = self.n_secants - 1
         cdef const double* change
         cdef double* step = self.step
         cdef const double* scale = self.scale
         cdef double size = DIAGONAL_SHARE
         self.precondition(self.may_move_c(theta))
         if newest >= 0:  # scale the diagonal to match the latest curvature
-            change = self.secants.record(newest) + m
+            change = self.record(newest) + m
             for j in range(m):
                 step[j] = scale[j] * change[j]
-            size = self.secants.curvatures[self.secants.slot(newest)] / max(
-                kernels().dot(step, change, m), 1e-300
-            )
+            size = self.curvatures[self.slot(newest)]
+            size /= max(kernels().dot(step, change, m), 1e-300)
         memcpy(step, self.here + GRADIENT_AT, m * sizeof(double))
-        self.secants.remove_seen(step)
+        self.remove_seen(step)
         for j in range(m):
             step[j] *= -size * scale[j]
-        self.secants.correct(step)
+        self.correct_step()
         if scale[self.u] == 0:
             step[self.u] = 0
 

@@ -18,7 +18,7 @@ from pufast import JointClassifier, PULogisticRegression
 from pufast._design.moments import memory_design
 from pufast._objective import Objective
 from pufast._penalties import elastic_net
-from pufast._solvers.scoring import Scoring
+from pufast._solvers.newton import Scoring
 from pufast.datasets import hide_labels, make_pu_classification
 
 DIABETES = Path(__file__).parents[3] / "shared/data/uci/diabetes.csv.gz"

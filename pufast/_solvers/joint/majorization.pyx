@@ -20,38 +20,29 @@ from pufast._kernels.types cimport (
 )
 from pufast._objective cimport Objective
 from pufast._solvers.quadratic cimport Quadratic, factorize, newton_step
-from pufast._solvers.secants cimport Secants
 from pufast._solvers.solver cimport (
-    CONVERGED, MAX_ITER, STALLED, Solver, largest, resolution,
+    CONVERGED, MAX_ITER, STALLED, SecantSolver, Solver, largest, resolution,
 )
 from pufast._theta cimport log_c_at
 
 cdef double NEGLIGIBLE = 1e-10  # a promised fall in the risk, whatever the tolerance
 
 
-cdef class Majorization(Solver):
+cdef class Majorization(SecantSolver):
     """Stops when no coefficient changes by `tol`, or the risk can fall no more.
 
     That is convergence only if the bound was minimised, and promises no real fall.
     """
 
     cdef bint accelerate
-    cdef Secants secants
-    cdef double* here
-    cdef double* there
     cdef double* plain
-    cdef double* step
-    cdef double* trial
 
     def __init__(self, Objective objective, double tol, max_iter, bint accelerate):
         super().__init__(objective, tol, max_iter)
         self.accelerate = accelerate
-        self.here = self.allocate(GRADIENT_AT + self.m)
-        self.there = self.allocate(GRADIENT_AT + self.m)
-        self.plain = self.allocate(3 * self.m)
-        self.step, self.trial = self.plain + self.m, self.plain + 2 * self.m
+        self.plain = self.allocate(self.m)
         # Records hold the changes in theta, the gradient and the plain step.
-        self.secants = Secants(self.m, 12 if accelerate else 0, parts=3)
+        self.reserve(12 if accelerate else 0, 3)
 
     cdef int bound_step(
         self, const double* theta, const double* gradient, double* step
@@ -64,7 +55,7 @@ cdef class Majorization(Solver):
             raise NotImplementedError
 
     cdef int minimize(self, double* theta) except -1 nogil:
-        cdef Py_ssize_t j, m = self.m
+        cdef Py_ssize_t m = self.m
         cdef double* changes = NULL
         cdef double gain, promised
         cdef int stop
@@ -79,27 +70,16 @@ cdef class Majorization(Solver):
             if not (isfinite(promised) and isfinite(self.value)):
                 return STALLED
             level = fabs(promised) <= max(self.tol, NEGLIGIBLE)
-            if changes != NULL:
+            if self.accelerate and changes != NULL:
                 kernels().add_scaled(changes + 2 * m, -1., self.plain, m)
-                self.secants.keep()
+                self.keep_secant()
             if not self.advance(theta, promised):
                 return stop if level else STALLED
-            for j in range(m):
-                self.step[j] = self.trial[j] - theta[j]
-            if self.accelerate:
-                changes = self.secants.record(self.secants.count)
-                for j in range(m):
-                    changes[j] = self.step[j]
-                    changes[m + j] = self.objective.free_at[j] * (
-                        self.there[GRADIENT_AT + j] - self.here[GRADIENT_AT + j]
-                    )
-                    changes[2 * m + j] = self.plain[j]  # less the next one
             gain = self.value - self.there[VALUE_AT]
-            memcpy(theta, self.trial, m * sizeof(double))
-            self.here, self.there = self.there, self.here
-            self.value = self.here[VALUE_AT]
+            changes = self.move(theta)
+            memcpy(changes + 2 * m, self.plain, m * sizeof(double))  # less the next one
             if level and (
-                largest(self.step, m) < self.tol
+                largest(changes, m) < self.tol
                 or (self.accelerate and gain < self.tol * self.tol)
             ):
                 return stop
@@ -116,11 +96,10 @@ cdef class Majorization(Solver):
     cdef int advance(self, const double* theta, double promised) except -1 nogil:
         """Find a `trial` of lower risk; False if there is none along the step."""
         cdef Py_ssize_t _attempt, m = self.m
-        cdef const double* gradient = self.here + GRADIENT_AT
         cdef double part, reach, slope, gain, further
         if self.accelerate:
             self.extrapolate()
-            slope = kernels().dot(gradient, self.step, m)
+            slope = -self.decrement()
             reach = (2 + largest(theta, m)) / largest(self.step, m)
             part = min(1., reach)
             for _attempt in range(3 if -slope > resolution(self.value) else 0):
@@ -135,7 +114,7 @@ cdef class Majorization(Solver):
                         gain, part = further, 3 * part
                     return True
                 part /= 4
-            self.secants.count = 0
+            self.n_secants = 0
         memcpy(self.step, self.plain, m * sizeof(double))
         part = 1
         while part * promised > resolution(self.value):
@@ -148,14 +127,12 @@ cdef class Majorization(Solver):
         """L-BFGS, with the bound as the initial inverse Hessian."""
         cdef Py_ssize_t k, m = self.m
         memcpy(self.trial, self.here + GRADIENT_AT, m * sizeof(double))
-        self.secants.remove_seen(self.trial)
+        self.remove_seen(self.trial)
         # The plain step for what is left of the gradient, by linearity.
         memcpy(self.step, self.plain, m * sizeof(double))
-        for k in range(self.secants.count):
-            kernels().add_scaled(
-                self.step, self.secants.weights[k], self.secants.record(k) + 2 * m, m
-            )
-        self.secants.correct(self.step)
+        for k in range(self.n_secants):
+            kernels().add_scaled(self.step, self.weights[k], self.record(k) + 2 * m, m)
+        self.correct_step()
 
 
 cdef class Bound(Objective):

@@ -5,7 +5,6 @@ from libc.math cimport exp, fabs, isnan, log
 from pufast._kernels.types cimport (
     GRADIENT_AT, LOG_C_CURVATURE_AT, RISK, VALUE, VALUE_AT,
 )
-from pufast._objective cimport Objective
 from pufast._solvers.solver cimport CONVERGED, MAX_ITER, STALLED, Solver
 
 
@@ -16,12 +15,6 @@ cdef class StepInC(Solver):
     `value` at the final c.
     """
 
-    cdef double* sums
-
-    def __init__(self, Objective objective, double tol, max_iter):
-        super().__init__(objective, tol, max_iter)
-        self.sums = self.allocate(GRADIENT_AT + self.m)
-
     cdef int minimize(self, double* theta) except -1 nogil:
         cdef Py_ssize_t u = self.u
         cdef double low = self.objective.design.share, high = 1
@@ -31,11 +24,11 @@ cdef class StepInC(Solver):
         while self.n_iter < self.max_iter:
             self.n_iter += 1
             theta[u] = log(c)
-            self.objective.evaluate(theta, VALUE, RISK, self.sums)
-            self.value = self.sums[VALUE_AT]
+            self.objective.evaluate(theta, VALUE, RISK, self.here)
+            self.value = self.here[VALUE_AT]
             # c R'(c) and c^2 R''(c), from the derivatives in log c
-            slope = self.sums[GRADIENT_AT + u]
-            curvature = self.sums[LOG_C_CURVATURE_AT] - slope
+            slope = self.here[GRADIENT_AT + u]
+            curvature = self.here[LOG_C_CURVATURE_AT] - slope
             if isnan(self.value) or isnan(slope):
                 return STALLED
             tried_one = tried_one or c == 1
