@@ -43,7 +43,7 @@ from pufast._design.design import Design
 from pufast._design.moments import measure, memory_design
 from pufast._objective import Objective
 from pufast._penalties import elastic_net
-from pufast._solvers.joint.step_in_c import StepInC
+from pufast._solvers.joint.steps import StepInC
 from pufast._solvers.minimize import newton_solver
 from pufast._solvers.result import Limits, Status
 from pufast._solvers.stopping import conclude

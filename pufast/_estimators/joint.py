@@ -16,7 +16,7 @@ from pufast._result.result import Result
 from pufast._rules import Traits
 from pufast._solvers.joint.dccp import DCCP
 from pufast._solvers.joint.descent import StepInB, coordinate_descent, lbfgs
-from pufast._solvers.joint.majorization import CCCP, MM
+from pufast._solvers.joint.steps import CCCP, MM
 from pufast._solvers.result import Limits, Minimum
 from pufast._solvers.stopping import conclude
 from pufast._theta import frequency, make_theta

@@ -16,8 +16,7 @@ from pufast._objective import Objective
 from pufast._penalties import elastic_net
 from pufast._solvers.joint.dccp import DCCP
 from pufast._solvers.joint.descent import coordinate_descent, lbfgs
-from pufast._solvers.joint.majorization import CCCP, MM
-from pufast._solvers.joint.step_in_c import StepInC
+from pufast._solvers.joint.steps import CCCP, MM, StepInC
 from pufast._solvers.newton_cg import NewtonCG
 from pufast._solvers.result import Limits, Minimum, Status
 from pufast._theta import make_theta

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from pufast._objective import Objective
-from pufast._solvers.joint.step_in_c import StepInC
+from pufast._solvers.joint.steps import StepInC
 from pufast._solvers.result import Limits, Minimum, Status, is_matrix_free
 from pufast._solvers.stopping import stops_short
 from pufast._theta import LINEAR, LOG_C, MAX_LOG_C, frequency

@@ -1,22 +1,17 @@
-"""Repeatedly minimise a convex upper bound of the risk in b, with c fixed.
-
-CCCP and MM differ only in the bound. Either converges linearly, and slowly when few
-positives are labeled. Acceleration treats the plain step as a preconditioned gradient
-and corrects it as L-BFGS would (Jamshidian and Jennrich's idea for EM). A corrected
-step is taken only if the risk falls, and otherwise the plain one is.
-"""
+"""Steps 4 and 5 of Algorithm 1: in c with b fixed, and in b with c fixed."""
 
 import numpy as np
 
 from pufast._solvers.minimize import newton_solver
 from pufast._solvers.result import Limits
 
-from libc.math cimport fabs, isfinite, sqrt
+from libc.math cimport exp, fabs, isfinite, isnan, log, sqrt
 from libc.string cimport memcpy, memset
 
 from pufast._kernels.runtime cimport doubles, kernels
 from pufast._kernels.types cimport (
-    GRADIENT, GRADIENT_AT, RISK, SQUARES, VALUE_AT, Loss, Output,
+    GRADIENT, GRADIENT_AT, LOG_C_CURVATURE_AT, RISK, SQUARES, VALUE, VALUE_AT, Loss,
+    Output,
 )
 from pufast._objective cimport Objective
 from pufast._solvers.quadratic cimport Quadratic, factorize, newton_step
@@ -28,9 +23,59 @@ from pufast._theta cimport log_c_at
 cdef double NEGLIGIBLE = 1e-10  # a promised fall in the risk, whatever the tolerance
 
 
-cdef class Majorization(SecantSolver):
-    """Stops when no coefficient changes by `tol`, or the risk can fall no more.
+cdef class StepInC(Solver):
+    """The convex problem in c, by Newton's steps inside a shrinking bracket.
 
+    That starts as [P(s=1), 1]. Stops when c changes by a factor within `tol` of 1.
+    Only converged runs leave `value` at the final c.
+    """
+
+    cdef int minimize(self, double* theta) except -1 nogil:
+        cdef Py_ssize_t u = self.u
+        cdef double low = self.objective.design.share, high = 1
+        cdef double c = max(exp(theta[u]), low), slope, curvature, proposal
+        cdef bint tried_one = False, steep
+        self.n_iter = 0
+        while self.n_iter < self.max_iter:
+            self.n_iter += 1
+            theta[u] = log(c)
+            self.objective.evaluate(theta, VALUE, RISK, self.here)
+            self.value = self.here[VALUE_AT]
+            # c R'(c) and c^2 R''(c), from the derivatives in log c
+            slope = self.here[GRADIENT_AT + u]
+            curvature = self.here[LOG_C_CURVATURE_AT] - slope
+            if isnan(self.value) or isnan(slope):
+                return STALLED
+            tried_one = tried_one or c == 1
+            if slope > 0:
+                high = c
+            else:
+                low = c
+            proposal = c * (1 - slope / curvature)
+            # Next to c = 1 one row can act as a wall, off which Newton only creeps.
+            steep = slope > 0 and c - proposal >= (1 - c) / 2
+            if proposal >= 1 and not tried_one:
+                proposal = 1
+            elif steep or not low <= proposal <= high:
+                proposal = (low + high) / 2
+            if fabs(proposal - c) <= self.tol * c:
+                self.value += slope * (proposal / c - 1) / 2
+                theta[u] = log(proposal)
+                return CONVERGED
+            c = proposal
+        theta[u] = log(c)
+        return MAX_ITER
+
+
+cdef class Majorization(SecantSolver):
+    """Repeatedly minimise a convex upper bound of the risk in b.
+
+    CCCP and MM differ only in the bound. Either converges linearly, and slowly when few
+    positives are labeled. Acceleration treats the plain step as a preconditioned
+    gradient and corrects it as L-BFGS would (Jamshidian and Jennrich's idea for EM). A
+    corrected step is taken only if the risk falls, and otherwise the plain one is.
+
+    Stops when no coefficient changes by `tol`, or the risk can fall no more.
     That is convergence only if the bound was minimised, and promises no real fall.
     """
 

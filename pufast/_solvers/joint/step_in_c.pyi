@@ -1,3 +1,0 @@
-from pufast._solvers.solver import Solver
-
-class StepInC(Solver): ...
