@@ -1,10 +1,7 @@
 from pufast._design.design import Design
 from pufast._types import Floats, Matrix
 
-class Curvature:
-    size: int
-    diagonal: Floats
-    explicit: bool
+class Curvature: ...
 
 class MatrixCurvature(Curvature):
     def __init__(self, matrix: Floats) -> None: ...

@@ -24,10 +24,8 @@ cdef class Curvature:
     every coordinate once takes about `cost` nanoseconds.
     """
 
-    cdef readonly Py_ssize_t size
-    cdef readonly object diagonal
-    cdef readonly bint explicit
-    cdef Py_ssize_t image_size
+    cdef Py_ssize_t size, image_size
+    cdef object diagonal
     cdef double cost
 
     cdef void add(self, double* image, Py_ssize_t j, double amount) noexcept nogil:
@@ -48,7 +46,7 @@ cdef class MatrixCurvature(Curvature):
         self.size = self.image_size = len(matrix)
         self.matrix, self.diagonal = matrix, matrix.diagonal().copy()
         self.entries = doubles(matrix, self.size * self.size)
-        self.explicit, self.cost = True, 0.3 * matrix.size
+        self.cost = 0.3 * matrix.size
 
     cdef void add(self, double* image, Py_ssize_t j, double amount) noexcept nogil:
         kernels().add_scaled(image, amount, self.entries + j * self.size, self.size)

@@ -65,22 +65,15 @@ def find_minimum(
         solver.final_hessian, solver.rough = thorough, rough
         if hessian is not None:
             solver.guess_hessian(hessian)
-    best = _solve(solver, start)
+    best = solver.solve(start)
     small = objective.design.work <= _SEVERAL_STARTS_WORK
     if thorough and small and not warm and c != 1 and best.status == Status.CONVERGED:
         for other in _other_starts(objective, c, best.theta):
-            found = _solve(solver, other)
+            found = solver.solve(other)
             lower = found.value < best.value - max(10 * limits.tol**2, 1e-9)
             if lower and conclude(objective, found).status == Status.CONVERGED:
                 best = found
     return best
-
-
-def _solve(solver: Solver, start: Floats) -> Minimum:
-    result = solver.solve(start)
-    if isinstance(solver, Newton):
-        return result._replace(hessian=solver.curvature())
-    return result
 
 
 def _rough_fit(objective: Objective, c: float, limits: Limits) -> Floats:

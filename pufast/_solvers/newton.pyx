@@ -50,7 +50,7 @@ cdef class Newton(Solver):
     """Stops when the Newton decrement, sqrt(g' inverse(H) g), is below `tol`.
 
     With `final_hessian` set, the Hessian is computed once near the minimum, so that
-    `curvature` can give standard errors. With `rough` set, no pass checks the last
+    the result's can give standard errors. With `rough` set, no pass checks the last
     step, because the caller goes on from there.
     """
 
@@ -74,11 +74,11 @@ cdef class Newton(Solver):
         """Begin the next solve with this estimate of the Hessian."""
         self.guess(doubles(hessian, self.m * self.m), NULL)
 
-    def curvature(self):
-        """The last Hessian used."""
-        hessian = np.empty((self.m, self.m))
+    def solve(self, start):
+        """The result has the last Hessian used."""
+        found, hessian = Solver.solve(self, start), np.empty((self.m, self.m))
         memcpy(doubles(hessian, hessian.size), self.hessian, hessian.nbytes)
-        return hessian
+        return found._replace(hessian=hessian)
 
     cdef void guess(self, const double* hessian, const double* sums) noexcept nogil:
         """`guess_hessian`; and unless NULL, the next start's value and gradient."""

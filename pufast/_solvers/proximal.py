@@ -99,7 +99,8 @@ class ProximalNewton:
         lasso, free = self._lasso[active], objective.free[active]
         curvature = self._columns.curvature(active, here.theta)
         # Sweeps over a matrix cost little beside making it.
-        accuracy, passes = (1e-3, 500) if curvature.explicit else (0.1, 30)
+        explicit = isinstance(curvature, MatrixCurvature)
+        accuracy, passes = (1e-3, 500) if explicit else (0.1, 30)
         tol = accuracy * max(worst, self._target)
         damping = max(self._damping, _LEAST_DAMPING * worst)
         for _ in range(_ATTEMPTS):

@@ -27,7 +27,7 @@ class Minimum(NamedTuple):
     value: float
     n_iter: int
     status: Status
-    hessian: Floats | None = None  # near theta, if asked for
+    hessian: Floats | None = None  # near theta; only `Newton` has one
 
 
 class Solution(NamedTuple):
