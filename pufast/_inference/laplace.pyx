@@ -10,8 +10,7 @@ The curvature is the Fisher matrix.
 import numpy as np
 
 from pufast._design.design import CHEAP_WORK
-from pufast._inference.node import Anchors, growth
-from pufast._inference.node import Node
+from pufast._inference.node import Anchors, Node, growth
 
 from libc.math cimport exp, log, sqrt
 from libc.string cimport memcpy

@@ -201,11 +201,7 @@ cdef void add_dense_spread(
     cdef vec[4] sums
     cdef vec d, w, limit, zero = splat(0.)
     cdef Py_ssize_t i, j, k
-    cdef double weight = 0.
-    for i in range(tile.count):
-        weight += tile.w[i]
     for j in range(p):
-        out[4 * theta_size(p) + j] += weight
         sums[0] = sums[1] = sums[2] = sums[3] = zero
         limit = splat(query.direction[j])
         for i from 0 <= i < tile.padded by WIDTH:

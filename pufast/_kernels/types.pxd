@@ -68,7 +68,7 @@ cdef enum Output:
     PRODUCT  # the matrix times `direction`, in the gradient's place
     MOMENTS  # from GRADIENT_AT, m sums each of w x, w x^2 and w |x|
     SPREAD  # likewise of w, w d, w d^2 and w |d|, for d = x - theta within `direction`
-    #         and a fifth m: the weight of the entries that are stored
+    #         and if SPARSE a fifth m: the weight of the entries that are stored
     # The rest write vectors of n numbers to `out`.
     CAVITIES  # the three of `write_cavities`
     SLOPES  # the loss's, in the predictor, log c, and the labelling predictor
