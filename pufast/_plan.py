@@ -19,6 +19,8 @@ from scipy import sparse
 from sklearn.base import clone
 
 from pufast import _rules as rules
+from pufast._columns.encoding import Encoding, learn_encoding, warn_of_idle_labelling
+from pufast._columns.linear import encode, encode_data, features_from, linear_terms
 from pufast._data.arguments import (
     check_choice,
     check_count,
@@ -34,8 +36,10 @@ from pufast._data.capacity import (
     check_workspace,
 )
 from pufast._data.data import ANYTHING, NUMBERS, TABLE, Data
+from pufast._data.features import as_matrix
 from pufast._data.labels import check_groups, encode_groups
 from pufast._design.design import Design
+from pufast._design.view import Term
 from pufast._inference.propensity import with_labelling
 from pufast._inference.sampling import CaseControl, Sampling
 from pufast._inference.sandwich import Survey
@@ -43,6 +47,7 @@ from pufast._inference.uncertainty import Uncertainty
 from pufast._objective import Objective
 from pufast._rules import Rule, Traits
 from pufast._selection.routing import route
+from pufast._selection.wide import TEMPERING
 from pufast._solvers.joint.dccp import MAX_ENTRIES, MAX_ROWS
 from pufast._solvers.minimize import null_model
 from pufast._solvers.result import MAX_MATRIX_FEATURES, Limits, is_matrix_free
@@ -93,6 +98,8 @@ class Plan:
     allowed: float | Interval | None  # c if it is known, or its range
     survey: Survey | None  # if the fit is robust
     clusters: Indices | None
+    encoding: Encoding | None  # if X is a raw table
+    terms: tuple[Term, ...]  # by which a linear model has made that into `data`
 
     @property
     def c(self) -> float | None:
@@ -115,6 +122,21 @@ class Plan:
         name = "" if self.traits & rules.LOGISTIC else "PULogisticRegression with "
         ridge = " and l1_ratio=0" if self.traits & rules.L1 and not name else ""
         return f', or use {name}C="auto"{ridge}'
+
+    @property
+    def tempering(self) -> float:
+        """Of the evidence for c. Free text is scored as any wide data are."""
+        return TEMPERING if self.encoding and self.encoding.data.schema.words else 1.0
+
+    def predicted_design(self) -> Design:
+        """A linear model's rows as predictions see them, without held-out scores."""
+        assert self.encoding is not None
+        table, request = self.encoding.data, self.request
+        X = self.data.kept.narrow(encode(table.X, self.terms))
+        rows = Data(as_matrix(X), table.labeled, table.weight, table.classes)
+        plain = rows.design(request.fit_intercept, request.threads)
+        source = plain.source.with_view(self.design.source.view)
+        return Design(source, plain.moments, request.fit_intercept)
 
     def sampling(self, c: float) -> Sampling:
         """What a fitted c means for the population. A given c stays exact."""
@@ -194,6 +216,8 @@ def check_request(
         (rules.C_ESTIMATOR, is_estimator),
         (rules.GIVEN_PRIOR, prior is not None),
         (rules.RANGE, is_range or isinstance(value, range)),
+        (rules.CATEGORIES, _lists_some(get("categorical_features"))),
+        (rules.TEXT_FEATURES, _lists_some(get("text_features"))),
         (rules.GROUPS, groups is not None),
         (rules.DASK, is_dask(X)),
         (rules.SPARSE, sparse.issparse(X)),
@@ -226,6 +250,20 @@ def make_plan(request: Request, data: Data) -> Plan:
         if survey.weighted:  # a prior or penalty then weighs as on the effective rows
             data = data.rescaled(request.scheme.weight_scales(strata))
 
+    given, encoding = data, None
+    terms: tuple[Term, ...] = ()
+    learn = partial(
+        learn_encoding,
+        robust=bool(survey),
+        limits=request.limits,
+        threads=request.threads,
+    )
+    if data.form == TABLE and not traits & rules.SMOOTH:
+        encoding = learn(data.loaded(), {*labelling})
+        terms = linear_terms(encoding)
+        warn_of_idle_labelling(data, labelling, terms)
+        data, labelling = encode_data(encoding, terms), features_from(terms, labelling)
+
     data, design, width = _find_varying(request, data, labelling)
     n = data.n_rows
     traits |= _those(
@@ -246,8 +284,10 @@ def make_plan(request: Request, data: Data) -> Plan:
     if data.form == NUMBERS and design is None:
         design = _first_pass(request, data)
     weight, share = (design.weight, design.share) if design else _totals(data.strata())
-    allowed = _allowed_frequency(request, data, share)
+    allowed = _allowed_frequency(request, given, share)
     labelling = data.kept.inner(labelling)
+    if data.form == TABLE:
+        data = (encoding := learn(data, {*labelling})).data
     if design and len(labelling):
         design = with_labelling(design, labelling, allowed, request.scheme.pooled)
     return Plan(
@@ -262,6 +302,8 @@ def make_plan(request: Request, data: Data) -> Plan:
         allowed,
         survey,
         clusters,
+        encoding,
+        terms,
     )
 
 
@@ -271,6 +313,10 @@ def estimate_frequency(estimator: Any, data: Data) -> float:
     fitted = clone(estimator).fit(data.raw, data.labeled.astype(np.intp), **keywords)
     name = f"label_frequency_ of the fitted {type(fitted).__name__}"
     return check_number(name, getattr(fitted, "label_frequency_", None), 0, 1)
+
+
+def _lists_some(chosen: Any) -> bool:
+    return chosen is not None and np.size(np.asarray(chosen, object)) > 0
 
 
 def _those(*traits: tuple[Traits, Any]) -> Traits:

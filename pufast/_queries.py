@@ -44,9 +44,10 @@ def count_hidden(
     X : array, DataFrame, sparse matrix or Dask collection
     y : array-like of shape (n_samples,)
         The observed labels, coded as in `fit`.
-    by : array-like of shape (n_samples,) or None, default=None
-        Each row's group, matched by position. It need not be a feature. Missing values
-        form a last group.
+    by : name, list of names, array-like of shape (n_samples,) or None, default=None
+        A column of X whose values are the groups, or several to cross. Or each row's
+        group, matched by position, which need not be a feature. Missing values form a
+        last group.
     sample_weight : array-like of shape (n_samples,) or None, default=None
         How many rows each row counts as. The weights of `fit` are not remembered. If
         the model is `robust`, they are sampling weights, and the counts are totals in
@@ -60,7 +61,7 @@ def count_hidden(
         It prints as a table, and `pandas.DataFrame(table)` converts it. There is one
         row, or one for each sorted value of `by`; the groups add up to the total.
 
-        - `group`: the value of `by`, or "all".
+        - `group`: the value of `by`, a tuple of them for several columns, or "all".
         - `rows`, `labeled`: how many rows there are, and how many have a label.
         - `hidden`, `low`, `high`: the positives without a label, and the interval for
           that number. Its ends are NaN if the model has no intervals.
@@ -80,7 +81,7 @@ def count_hidden(
     """
     result, level = check_model(model, *_PU_MODEL), check_level(level)
     data = read_again(X, y, sample_weight, result.classes)
-    groups, *codes = (np.array(["all"], object),) if by is None else data.encode(by)
+    groups, *codes = (np.array(["all"], object),) if by is None else data.group(by, X)
     if result.audit:
         counts = count_audited(result, data, level, groups, *codes)
     else:

@@ -58,6 +58,8 @@ GIVEN_PRIOR = _trait("`class_prior`")
 RANGE = _trait("a range for c or the prior")
 CASE_CONTROL = _trait('`sampling="case-control"`')
 LABEL_FEATURES = _trait("`label_features`")
+CATEGORIES = _trait("`categorical_features`")
+TEXT_FEATURES = _trait("`text_features`")
 ROBUST = _trait("`robust=True`")
 WRAPPER = _trait("a classifier as `estimator`")
 # Its data. The last three count only the columns that vary.
@@ -116,6 +118,14 @@ REFUSALS = [
     _no_dask([DCCP_SOLVER], ' with solver="dccp"'),
     _no_dask([C_ESTIMATOR], " with an estimator as label_frequency"),
     _no_dask([AUTO, WIDE], f' with C="auto" on more than {_LIMIT}'),
+    _no_dask([TEXT_FEATURES], " with text_features"),
+    _no_dask([LOGISTIC, CATEGORIES], " with categorical_features"),
+    Rule(
+        [LOGISTIC, CATEGORIES | TEXT_FEATURES, SPARSE],
+        "categorical_features and text_features are for a raw table, and X is sparse. "
+        "Pass the table before any encoding, or leave them out.",
+        error=TypeError,
+    ),
     Rule([SMOOTH, SPARSE], NO_SPARSE, error=TypeError),
     Rule(
         [SMOOTH, WIDE_TABLE],

@@ -24,7 +24,8 @@ from pufast._data.arguments import (
     select,
 )
 from pufast._data.labels import match_labels
-from pufast._data.tables import DATE, DURATION, TEXT, Column
+from pufast._data.schema import CATEGORY, DATE, DURATION, FREE_TEXT, Column
+from pufast._data.tables import shorten
 from pufast._estimators.base import check_model, first_estimator, open_pipeline
 from pufast._inference.sampling import squared_quantile, wilson_ends
 from pufast._reports.coefficients import (
@@ -93,7 +94,7 @@ def coefficients(
     order = order[~np.isin(order, label_sources(result))]
     shown = order[: check_count("top", top)]
     shown = shown[np.argsort(coef[shown], kind="stable")]
-    rows, names = np.arange(len(shown)), result.feature_names()
+    rows, names = np.arange(len(shown)), result.coefficient_names()
     ax = _axes(ax)
     ax.axvline(0, color="grey", linewidth=1)
     (points,) = ax.plot(coef[shown], rows, "o")
@@ -214,7 +215,9 @@ def effects(
     for j, panel in zip(chosen, panels, strict=False):
         column = result.schema.columns[j]
         _draw(panel, _curve(result, j), column, z)
-        unit = " (days)" * (column.kind == DURATION)
+        unit = {DURATION: " (days)", FREE_TEXT: " (score of its words)"}.get(
+            column.kind, ""
+        )
         _literal(panel.set_xlabel(printable(names[j]) + unit))
     for panel in panels[:: _ACROSS if ax is None else 1]:
         panel.set_ylabel("effect on the log-odds")
@@ -282,7 +285,7 @@ def _draw_levels(ax: "Axes", curve: Curve, column: Column, z: float) -> None:
     values, effect, error = curve
     clarity = np.abs(effect) / np.maximum(error, 1e-300)
     shown = np.sort(np.argsort(-clarity, kind="stable")[:_MOST_LEVELS])
-    if column.kind == TEXT:
+    if column.kind == CATEGORY:
         keys = [_by_numbers(value, column) for value in values[shown]]
         shown = shown[sorted(range(len(keys)), key=keys.__getitem__)]
     places = np.arange(len(shown))
@@ -312,7 +315,7 @@ def _level(value: float, column: Column) -> str:
     if column.kind == DATE:
         return np.datetime_as_string(_shown(np.array(value), column), "auto").item()
     text = printable(column.level(value)) if column.is_categorical else f"{value:.12g}"
-    return text if len(text) <= _LONGEST_LEVEL else text[: _LONGEST_LEVEL - 1] + "…"
+    return shorten(text, _LONGEST_LEVEL)
 
 
 def _shown(days: np.ndarray, column: Column) -> np.ndarray:

@@ -26,7 +26,7 @@ from pufast._audit.counts import AuditSample, Rest, estimate_total, order_marks
 from pufast._counts import count_on_new_rows
 from pufast._data.data import Batch, Data, add, concatenate
 from pufast._data.features import check_finite
-from pufast._data.labels import is_missing
+from pufast._data.labels import as_array, is_missing
 from pufast._design.design import Design
 from pufast._design.moments import PartialMoments, measure_rows, memory_design, merge
 from pufast._inference.totals import shift_to_mean
@@ -180,7 +180,7 @@ def _check_draw(audit_weight: Input, answered: Flags, eligible: Flags) -> Floats
 
 def _numbers(name: str, column: Input, n_rows: int) -> Floats:
     """One float a row, with NaN for a missing value of any kind."""
-    values = np.asarray(column)
+    values = as_array(column)
     if values.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"{name} has shape {values.shape}; expected ({n_rows},), one entry for "

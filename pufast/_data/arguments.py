@@ -151,6 +151,8 @@ def select(argument: str, chosen: Any, n: int, names: Any) -> Indices:
 
 def _position(argument: str, entry: Any, n: int, names: list[Any] | None) -> int:
     if isinstance(entry, Integral) and not isinstance(entry, bool):
+        if names and entry in names and not -n <= int(entry) < n:
+            return names.index(entry)
         if names and entry in names and names.index(entry) != entry:
             raise ValueError(
                 f"{argument} holds {entry}, which is taken for a position, but another "

@@ -1,7 +1,7 @@
 """`Data` in Dask collections, checked where each partition lies. It imports Dask."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -21,7 +21,7 @@ from pufast._data.dask_order import (
     survey_input,
 )
 from pufast._data.data import TABLE, Data, dense_part
-from pufast._data.features import Schema, check_numeric_columns, warn_of_codes
+from pufast._data.features import check_numeric_columns, warn_of_codes
 from pufast._data.labels import (
     as_labels,
     as_weights,
@@ -33,7 +33,8 @@ from pufast._data.labels import (
     encode_labels,
     match_labels,
 )
-from pufast._data.tables import CODE, Column, declared_columns
+from pufast._data.schema import CODE, Column, Schema
+from pufast._data.tables import declared_columns
 from pufast._design.source import Parts
 from pufast._design.strata import scale_strata
 from pufast._types import Flags, Floats, Input
@@ -91,12 +92,17 @@ class DaskData(Data):
 
 
 def read_partitions(
-    X: Input, y: Input, sample_weight: Input, model: str, form: str, categorical: Any
+    X: Input,
+    y: Input,
+    sample_weight: Input,
+    model: str,
+    form: str,
+    parameters: Mapping[str, Any],
 ) -> DaskData:
     """`read`, for a Dask X. Even as a table, it must hold numbers."""
     schema = Schema.of(empty := header(X), model)
     if form == TABLE:
-        columns = declared_columns(schema, categorical, X)
+        columns = declared_columns(schema, parameters, X)
         for j, dtype in enumerate(getattr(X, "dtypes", ())):
             columns[j] = Column(CODE) if dtype == "category" else columns[j]
         schema = schema._replace(columns=columns)

@@ -5,7 +5,7 @@ solvers, `reduce` applies a function batch by batch, and `take` copies rows for 
 Rows in memory or in a memory map are handled here, and Dask's by a subclass.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import pairwise
@@ -15,24 +15,26 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from pufast._data.arguments import is_dask, refuse_dask
+from pufast._data.arguments import is_dask, refuse_dask, select
 from pufast._data.capacity import check_floats
 from pufast._data.features import (
     CONVERTED_ENTRIES,
-    Schema,
     as_matrix,
     as_rows,
     count_rows,
     is_readable,
     read_numbers,
     take_rows,
+    warn_of_codes,
 )
 from pufast._data.labels import (
     check_targets,
     check_weights,
     encode_groups,
     match_labels,
+    warn_if_reordered,
 )
+from pufast._data.schema import Schema, column_names
 from pufast._data.tables import read_table
 from pufast._design.block import Block
 from pufast._design.design import Design
@@ -42,13 +44,33 @@ from pufast._design.moments import (
     memory_design,
     merge,
 )
-from pufast._design.source import Function, PartitionedSource, Parts, RowSource
+from pufast._design.source import Function, PartitionedSource, Parts, Rows, RowSource
 from pufast._design.strata import count_labels, scale_strata, strata_sums
 from pufast._types import Flags, Floats, Indices, Input, Matrix
 
 # What an estimator needs X to be: numbers, a raw table, or whatever it can pass on.
 NUMBERS, TABLE, ANYTHING = "numbers", "table", "anything"
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
 _BATCH_ENTRIES = 1 << 22  # of an array, so that a memory map is never copied whole
+
+
+class BadColumn(ValueError):
+    """A column of numbers that the first pass refuses, as for a missing value."""
+
+
+class HeldOut(NamedTuple):
+    """The rows as they were dealt to folds, with the scores that they got there.
+
+    One of them may stand for several equal rows, or for a part of one row's weight.
+    """
+
+    rows: Indices
+    weight: Floats
+    scores: Floats  # (rows, scores)
+
+    def beside(self, X: Floats, labeled: Flags, _: Any = None) -> Rows:
+        """These rows of X, with their scores as further columns."""
+        return np.hstack([X[self.rows], self.scores]), labeled[self.rows], self.weight
 
 
 class Kept(NamedTuple):
@@ -159,8 +181,8 @@ class Data:
 
     def column_name(self, place: int) -> str:
         """What messages call a kept column: the caller's name or number for it."""
-        column, names = int(self.kept.outer(place)), self.schema.names
-        return repr(column if names is None else names[column])
+        column, schema = int(self.kept.outer(place)), self.schema
+        return repr(schema.feature_names()[column] if schema.has_names else column)
 
     # Any storage.
 
@@ -207,6 +229,24 @@ class Data:
         origin = np.zeros(self.width) if origin is None else origin
         return PartitionedSource(self.rows(), counts, origin, threads)
 
+    def held_out_source(self, held_out: HeldOut, threads: int) -> RowSource:
+        """`source`, of the rows `beside` their held-out scores."""
+        if self.is_in_place:
+            return Block(*held_out.beside(self.X, self.labeled), None, threads)
+        starts = np.cumsum([0, *self.sizes[:-1]])
+        part = np.searchsorted(starts, held_out.rows, "right") - 1
+        order = np.argsort(part, kind="stable")
+        used, firsts = np.unique(part[order], return_index=True)
+        local = held_out._replace(rows=held_out.rows - starts[part])
+        each = (
+            HeldOut._make(v[at] for v in local) for at in np.split(order, firsts[1:])
+        )
+        rows = self.rows().take(used)
+        rows = rows.map(lambda own, fit: fit.beside(*own), rows.of_values(each))
+        counts = rows.starmap(lambda _, labeled, __: count_labels(labeled)).compute()
+        origin = np.zeros(self.width + held_out.scores.shape[1])
+        return PartitionedSource(rows, counts, origin, threads)
+
     def design(self, fit_intercept: bool, threads: int) -> Design:
         """Make the first pass over the rows, which also refuses NaN and infinity."""
         try:
@@ -216,7 +256,7 @@ class Data:
             parts = self.rows().starmap(lambda *rows: measure_rows(*rows)[1])
             moments = parts.reduce(merge).finish()
         except ColumnError as error:
-            raise ValueError(error.describe(self.column_name(error.column))) from None
+            raise BadColumn(error.describe(self.column_name(error.column))) from None
         source = self.source(threads, moments.center(fit_intercept))
         return Design(source, moments, fit_intercept)
 
@@ -260,10 +300,12 @@ class Data:
     def gather(self, name: str, column: Input) -> Input:
         """Another argument that has an entry for each row, in memory."""
         refuse_dask(name, column, "a function of rows in memory")
+        warn_if_reordered(self.X, **{name: column})
         return column
 
     def encode(self, by: Input) -> tuple[np.ndarray, Parts]:
         """The distinct values of `by`, and the place of each row's among them."""
+        warn_if_reordered(self.X, by=by)
         groups, codes = encode_groups(by)
         if len(codes) != self.n_rows:
             raise ValueError(
@@ -271,6 +313,26 @@ class Data:
                 f"{self.n_rows} and {len(codes)}."
             )
         return groups, self.split(codes)
+
+    def group(self, by: Input, X: Input) -> tuple[np.ndarray, Parts]:
+        """`encode`, where `by` may also be the name of a column of X, or several."""
+        names, is_list = column_names(X), isinstance(by, list | tuple)
+        chosen = [*by] if is_list and len(by) != self.n_rows else [by]
+        are_names = all(
+            isinstance(name, str) or (np.isscalar(name) and name in (names or ()))
+            for name in chosen
+        )
+        if not (chosen and are_names) or len(chosen) > len(names or chosen[:1]):
+            return self.encode(by)
+        for name in chosen:
+            if name not in (names or ()):
+                select("by", name, len(names or ()), names)  # which says why not
+        if len(chosen) == 1:
+            return self.encode(X[chosen[0]])
+        each = [encode_groups(self.gather("by", X[name])) for name in chosen]
+        cells, codes = distinct_rows([codes for _, codes in each])
+        crossed = zip(*(values[at[cells]].tolist() for values, at in each), strict=True)
+        return np.fromiter(crossed, object, len(cells)), self.split(codes)
 
     # Only for rows in memory.
 
@@ -326,24 +388,27 @@ def read(
     sample_weight: Input,
     model: str = "",
     form: str = NUMBERS,
-    categorical: Any = None,
-    metadata: Mapping[str, Any] = MappingProxyType({}),
+    parameters: Mapping[str, Any] = _NOTHING,
+    metadata: Mapping[str, Any] = _NOTHING,
 ) -> Data:
     """The arguments of `fit`, for the estimator called `model`."""
     if is_dask(X):
         from pufast._data.dask_data import read_partitions
 
-        data = read_partitions(X, y, sample_weight, model, form, categorical)
+        data = read_partitions(X, y, sample_weight, model, form, parameters)
         return replace(data, metadata=metadata)
     if form == NUMBERS:
-        rows, schema = read_numbers(X, model)
+        rows = read_numbers(X, model)
+        schema = Schema.of(rows if column_names(X) is None else X, model)
+        warn_of_codes(X)
     elif form == TABLE:
-        rows, schema = read_table(X, model, categorical)
+        rows, schema = read_table(X, model, parameters)
     else:
         rows = as_rows(X)
         has_columns = len(getattr(rows, "shape", ())) == 2
         schema = Schema.of(rows, model) if has_columns else Schema(model)
     targets = check_targets(y, sample_weight, count_rows(rows))
+    warn_if_reordered(X, y=y, sample_weight=sample_weight, **metadata)
     return Data(rows, *targets, schema, form, X, metadata)
 
 
@@ -356,6 +421,7 @@ def read_again(X: Input, y: Input, sample_weight: Input, classes: np.ndarray) ->
     if not (n := count_rows(X := as_rows(X))):
         raise ValueError("X has no rows.")
     labeled, weight = match_labels(y, n, classes), check_weights(sample_weight, n)
+    warn_if_reordered(X, y=y, sample_weight=sample_weight)
     return Data(X, labeled, weight, classes, form=ANYTHING)
 
 
@@ -364,9 +430,18 @@ def add(parts: list[tuple[Any, ...]]) -> tuple[Any, ...]:
     return tuple(sum(terms[1:], terms[0]) for terms in zip(*parts, strict=True))
 
 
-def concatenate(parts: list[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]:
+def concatenate(parts: Sequence[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]:
     """Merge tuples of arrays that have an entry for each row."""
     return tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def distinct_rows(columns: Iterable[Indices]) -> tuple[Indices, Indices]:
+    """One row for each combination of these codes, in order, and each row's place."""
+    places: Any = 0
+    for codes in columns:
+        key = places * (codes.max() + 1) + codes
+        _, firsts, places = np.unique(key, return_index=True, return_inverse=True)
+    return firsts, places
 
 
 def dense_part(part: Input) -> Floats:

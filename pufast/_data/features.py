@@ -1,30 +1,26 @@
-"""X as a matrix of numbers, or as rows of any kind, and the `Schema` of its columns."""
+"""X as a matrix of numbers, or as rows of any kind."""
 
 import copy
 import re
-import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from datetime import date, time, timedelta
-from functools import cache
-from typing import Any, NamedTuple, Self
+from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
 from sklearn.utils import _safe_indexing
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array
 
-from pufast._data.arguments import refuse_dask, select
+from pufast._data.arguments import is_dask, refuse_dask
 from pufast._data.capacity import check_conversion, check_predictions, check_row_copy
 from pufast._kernels.per_row import dense_predictors
-from pufast._types import Floats, Indices, Input, Matrix
+from pufast._types import Floats, Input, Matrix
 from pufast._warnings import warn
 
 CONVERTED_ENTRIES = 1 << 19  # a float64 copy of this much costs little memory
 
 _FLOATS = (np.float64, np.float32)
-_FEW_ROWS = 100  # of a DataFrame, whose cells may be turned into objects on the way
 # How the names of such types begin, in NumPy, pandas, polars and pyarrow.
 _TIME = re.compile("date|time|duration|period", re.IGNORECASE)
 _CATEGORY = re.compile("category|dictionary")
@@ -34,87 +30,9 @@ _UNCHECKED_ROWS = 1000  # whose predictions fit in any memory
 _SEARCHED_ROWS = 1000  # of those with no finite predictor, for the cause
 
 
-class Schema(NamedTuple):
-    """What the columns of a fitted X are. Later rows are checked against it."""
-
-    model: str = ""  # the name of the estimator, for messages
-    width: int | None = None  # None if X is a list of documents or the like
-    names: np.ndarray | None = None
-    columns: Sequence[Any] = ()  # for a raw table, the `Column` that each was read as
-
-    @classmethod
-    def of(cls, X: Input, model: str) -> Self:
-        """The number of X's columns, and their names as scikit-learn finds them."""
-        if type(X) is np.ndarray:  # looking for names would be a tenth of a small fit
-            return cls(model, X.shape[1])
-        validate_data(seen := _stand_in(model)(), X, skip_check_array=True)
-        width, names = map(vars(seen).get, ("n_features_in_", "feature_names_in_"))
-        return cls(model, width, names)
-
-    def attributes(self) -> dict[str, Any]:
-        """Those of scikit-learn's two fitted attributes that apply."""
-        both = {"n_features_in_": self.width, "feature_names_in_": self.names}
-        return {name: value for name, value in both.items() if value is not None}
-
-    def feature_names(self) -> list[str]:
-        """The columns' own names, or x0, x1, ..."""
-        if self.names is None:
-            return [f"x{j}" for j in range(self.width or 0)]
-        return [*map(str, self.names)]
-
-    def select(self, argument: str, chosen: Any, X: Input) -> Indices:
-        """The positions of the columns that an argument lists, in its order."""
-        names = getattr(X, "columns", None) if self.names is None else self.names
-        return select(argument, chosen, self.width or 0, names)
-
-    def check(self, X: Input) -> None:
-        """Refuse other columns than the fitted ones, as scikit-learn does."""
-        seen = _stand_in(self.model)()
-        vars(seen).update(self.attributes())
-        validate_data(seen, X, reset=False, skip_check_array=True)
-
-    def matrix(self, X: Input) -> Matrix:
-        """New rows of numbers, with the fitted columns."""
-        if (rows := self._plain_rows(X)) is not None:
-            return rows
-        if hasattr(X, "columns"):
-            self.check(X)
-            return as_matrix(X, self.model)
-        rows = np.asarray(X) if needs_conversion(X) else as_matrix(X, self.model)
-        self.check(rows)
-        return rows
-
-    def _plain_rows(self, X: Input) -> np.ndarray | None:
-        """Rows that plainly have the fitted columns; None if they need a closer look.
-
-        scikit-learn's checks would be nine tenths of the prediction for one row.
-        """
-        if self.names is not None:
-            pandas = sys.modules.get("pandas")
-            if not (pandas and type(X) is pandas.DataFrame and len(X) <= _FEW_ROWS):
-                return None
-            if X.columns.tolist() != self.names.tolist():
-                return None
-            X = X.to_numpy()
-            with suppress(TypeError, ValueError):  # booleans beside numbers are objects
-                X = X.astype(np.float64) if X.dtype.kind in "biuO" else X
-        plain = type(X) is np.ndarray and X.ndim == 2 and len(X) and is_readable(X)
-        return X if plain and X.shape[1] == self.width else None
-
-
-@cache
-def _stand_in(model: str) -> type:
-    """scikit-learn keeps the columns on an estimator, and names its class in errors."""
-    return type(model, (BaseEstimator,), {})
-
-
-def read_numbers(X: Input, model: str) -> tuple[Matrix, Schema]:
+def read_numbers(X: Input, model: str) -> Matrix:
     """The rows of a fit. A memory map stays as it is, and the rest is `as_matrix`."""
-    rows = np.asarray(X) if needs_conversion(X) else as_matrix(X, model)
-    if not hasattr(X, "columns"):
-        return rows, Schema(model, rows.shape[1])
-    warn_of_codes(X)
-    return rows, Schema.of(X, model)
+    return np.asarray(X) if needs_conversion(X) else as_matrix(X, model)
 
 
 def as_matrix(X: Input, model: str | None = None) -> Matrix:
@@ -126,6 +44,7 @@ def as_matrix(X: Input, model: str | None = None) -> Matrix:
     if is_plain and is_readable(X):
         return X
     refuse_dask("X", X, model or "this function")
+    refuse_lazy(X)
     check_conversion(X)
     if np.ma.is_masked(X):
         raise ValueError(
@@ -147,6 +66,11 @@ def as_matrix(X: Input, model: str | None = None) -> Matrix:
     if sparse.issparse(X):
         return _canonical(X)
     return X if is_readable(X) else X.copy()
+
+
+def refuse_lazy(X: Input) -> None:
+    if hasattr(type(X), "collect"):
+        raise TypeError(f"X is a lazy {type(X).__name__}. Call its .collect() first.")
 
 
 def needs_conversion(X: Input) -> bool:
@@ -218,6 +142,7 @@ def check_finite(values: Any) -> None:
 def as_rows(X: Input) -> Input:
     """X itself if `take_rows` can index it; a sparse matrix becomes canonical CSR."""
     refuse_dask("X", X)
+    refuse_lazy(X)
     if sparse.issparse(X):
         return as_matrix(X)
     if isinstance(X, list | tuple) or (hasattr(X, "shape") and X.shape):
@@ -266,8 +191,51 @@ def check_numeric_columns(frame: Any) -> None:
             remedy = _CONVERT if _is_time(frame[name], dtype) else _ENCODE
             raise ValueError(
                 f"Column {name!r} of X is not numeric (its type is {dtype}). Drop it, "
-                f"or {remedy}."
+                f"or {remedy}. PULogisticRegression and PUSmoothClassifier take such "
+                "columns as they are, from a table in memory."
             )
+
+
+def holds_numbers(X: Input) -> bool:
+    """Whether X is for `as_matrix`, and not a raw table. Text counts if it all spells
+    numbers. Missing floats are left to the first pass over the rows."""
+    if isinstance(X, list | tuple | np.ndarray):
+        is_plain = isinstance(X, np.ndarray) and X.dtype.kind not in "OUS"
+        return is_plain or _are_floats(X)
+    if is_dask(X) or not isinstance(frame := as_frame(X), nw.DataFrame):
+        return True
+    others = [
+        frame[:, j]
+        for j, dtype in enumerate(frame.schema.dtypes())
+        if not (dtype.is_numeric() or dtype == nw.Boolean)
+    ]
+    spelled = frame.implementation.is_pandas_like() or frame.implementation.is_pyarrow()
+    for series in others:
+        is_text = spelled and series.dtype in (nw.String, nw.Object)
+        if not (is_text and not series.null_count() and _are_floats(series.to_list())):
+            return False
+    for series in others:
+        if isinstance(first := series[:1].to_list()[0], str) and first.isdigit():
+            warn(
+                f"Column {series.name!r} of X is text, such as {first!r}, and is read "
+                "as numbers. If those are codes, name it in categorical_features."
+            )
+    return True
+
+
+def as_frame(X: Input) -> Input:
+    """A narwhals frame, or X itself if it is of no library that narwhals knows."""
+    if hasattr(X, "iloc") and X.ndim == 2 and not X.columns.is_unique:
+        X = X.set_axis(range(X.shape[1]), axis=1)
+    return nw.from_native(X, eager_only=True, pass_through=True)
+
+
+def _are_floats(values: Input) -> bool:
+    try:
+        np.asarray(values, np.float64)
+    except (TypeError, ValueError, OverflowError):
+        return False
+    return True
 
 
 def warn_of_codes(X: Input) -> None:
@@ -299,7 +267,7 @@ def _is_numeric(frame: Any, name: Any, dtype: Any) -> bool:
         return dtype.kind in "biufc"
     try:
         frame[name].dropna().astype(np.float64)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, NotImplementedError):
         return False
     return True
 

@@ -5,21 +5,69 @@ from contextlib import suppress
 from numbers import Real
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
-from pufast._data.arguments import refuse_dask
+from pufast._data.arguments import is_dask, refuse_dask
 from pufast._types import Flags, Floats, Indices, Input
 from pufast._warnings import warn
 
 _UNLABELED_WORDS = re.compile(
     "u|unknown|unlabell?ed|control|background|other|none|no|negative", re.IGNORECASE
 )
+LARGEST_CODE = 2**53  # beyond it, floats merge whole numbers
 _WEIGHT_RANGE = (1e-30, 1e30)
 _IN_MEMORY = "a function of rows in memory"
 _CODING = (
     "Give labeled rows one value, such as 1, and all others a lower one, such as 0."
 )
+
+
+def as_array(values: Input) -> np.ndarray:
+    """`np.asarray`, but a Series of any library keeps its missing values apart.
+
+    To make room for those, the libraries round large integers to floats, and pyarrow
+    gives a dictionary's nulls its last level.
+    """
+    if isinstance(getattr(values, "dtype", None), np.dtype):
+        return np.asarray(values)
+    series = nw.from_native(values, allow_series=True, pass_through=True)
+    if not isinstance(series, nw.Series):
+        return np.asarray(values)
+    dtype = series.dtype
+    if dtype.is_float() or dtype.is_temporal():
+        return series.to_numpy()
+    if dtype.is_integer() and series.null_count():
+        whole = series.fill_null(0).to_numpy()
+        if not is_long(whole):
+            return np.where(series.is_null().to_numpy(), np.nan, whole)
+    elif not series.null_count():
+        with suppress(NotImplementedError):  # as for a string_view in pandas
+            return np.asarray(values)
+    return np.fromiter(series.to_list(), object, len(series))
+
+
+def is_long(integers: np.ndarray) -> bool:
+    """Whether floats would merge some of them."""
+    return (
+        max(-int(integers.min(initial=0)), int(integers.max(initial=0))) >= LARGEST_CODE
+    )
+
+
+def warn_if_reordered(X: Input, **columns: Input) -> None:
+    """Rows are matched by position, where a user of pandas may expect the index."""
+    for name, column in columns.items():
+        if not (hasattr(X, "iloc") and hasattr(column, "iloc")) or is_dask(column):
+            continue
+        own, theirs = column.index, X.index
+        comparable = len(own) == len(theirs) and own.nlevels == theirs.nlevels
+        if comparable and not own.equals(theirs) and own.isin(theirs).all():
+            warn(
+                f"{name} has the index of X in another order, but rows are matched by "
+                f"position. To match them by index, pass {name}.reindex(X.index); by "
+                f"position, pass {name}.to_numpy()."
+            )
 
 
 def as_labels(y: Input, n_rows: int | None) -> np.ndarray:
@@ -30,7 +78,7 @@ def as_labels(y: Input, n_rows: int | None) -> np.ndarray:
     if np.ma.is_masked(y):
         raise ValueError(f"y has masked entries. {_CODING}")
     if type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind == "c":
-        y = column_or_1d(np.asarray(y), warn=True)
+        y = column_or_1d(as_array(y), warn=True)
     if n_rows is not None and len(y) != n_rows:
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}."
@@ -138,7 +186,7 @@ def as_weights(sample_weight: Any) -> Floats:
             "sample_weight has masked entries. To drop those rows, pass "
             "sample_weight.filled(0)."
         )
-    return np.require(sample_weight, np.float64, ["C", "A", "E"])
+    return np.require(as_array(sample_weight), np.float64, ["C", "A", "E"])
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> Floats | None:
@@ -211,7 +259,7 @@ def encode_groups(by: Input, dtype: Any = None) -> tuple[np.ndarray, Indices]:
     refuse_dask("by", by, "a count of rows in memory")
     dtype = getattr(by, "dtype", None) if dtype is None else dtype
     if hasattr(by, "factorize"):  # pandas finds its own distinct values far quicker
-        with suppress(TypeError):  # unhashable values are refused below
+        with suppress(TypeError, NotImplementedError):  # `_as_column` deals with those
             codes, distinct = by.factorize()
             missing = [None] * bool((codes < 0).any())  # which has the code -1
             groups, positions = encode_groups([*distinct.tolist(), *missing], dtype)
@@ -225,14 +273,14 @@ def encode_groups(by: Input, dtype: Any = None) -> tuple[np.ndarray, Indices]:
     except TypeError as error:
         raise ValueError(f"by must hold one plain value a row: {error}.") from None
     present = _sort([value for value in places if not is_missing(value)], order)
-    groups = _as_array(present + [None] * (len(present) < len(places)))
+    groups = _as_groups(present + [None] * (len(present) < len(places)))
     places = dict.fromkeys(places, len(present))
     places.update((value, place) for place, value in enumerate(present))
     codes = np.fromiter(map(places.__getitem__, entries), np.intp, len(entries))
     return groups, codes
 
 
-def _as_array(values: list[Any]) -> np.ndarray:
+def _as_groups(values: list[Any]) -> np.ndarray:
     """Of numbers if all are of one such type, and otherwise of objects."""
     if {*map(type, values)} in ({bool}, {int}, {float}):
         return np.array(values)
@@ -245,14 +293,14 @@ def _as_column(by: Input) -> np.ndarray:
     elif np.ma.is_masked(by):
         values = np.where(by.mask, np.array(None), by.data.astype(object))
     else:
-        values = np.asarray(by)
+        values = as_array(by)
     if values.ndim == 2 and values.shape[1] == 1:
         return values[:, 0]
     if values.ndim != 1:
         got = repr(by) if isinstance(by, str) else f"the shape {values.shape}"
         raise ValueError(
             f"by must hold one value a row, as a column of a table does; got {got}. "
-            "To cross several columns, pass list(zip(first, second))."
+            "To cross several columns of X, list their names."
         )
     return values
 
@@ -271,7 +319,7 @@ def _sort(values: list[Any], order: dict[Any, int]) -> list[Any]:
 def check_groups(groups: Input, n_rows: int) -> np.ndarray:
     """One value a row, none missing. They stay as given, for a splitter to read."""
     refuse_dask("groups", groups)
-    values = np.asarray(groups)
+    values = as_array(groups)
     if values.shape not in [(n_rows,), (n_rows, 1)]:
         raise ValueError(
             f"groups must hold one value for each of the {n_rows:,} rows; got the "

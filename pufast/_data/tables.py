@@ -1,93 +1,119 @@
-"""A table as people have it, read as floats, with NaN for missing values."""
+"""A table as people have it, read as floats, with NaN for missing values.
+
+A column's type decides what it is. Text that all spells numbers, or all ISO dates, is
+read as those. Later rows are read as the fitted ones were, whatever type they come in.
+"""
 
 import datetime
-import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
+from itertools import islice
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
 from pufast._data.capacity import check_floats
-from pufast._data.features import Schema, as_matrix, needs_conversion
-from pufast._data.labels import is_missing
-from pufast._types import Floats, Indices, Input
+from pufast._data.features import as_matrix, needs_conversion, refuse_lazy
+from pufast._data.labels import LARGEST_CODE, as_array, is_long, is_missing
+from pufast._data.schema import (
+    CATEGORY,
+    CODE,
+    DATE,
+    DURATION,
+    FREE_TEXT,
+    NUMBER,
+    OTHER,
+    Column,
+    Schema,
+)
+from pufast._types import Flags, Floats, Indices, Input
 from pufast._warnings import warn
 
 NO_SPARSE = (
     "{model} takes no sparse X. Pass the table before any one-hot encoding, or use "
-    "PULogisticRegression for text and the like."
+    "PULogisticRegression."
 )
-KINDS = "number", "date", "duration", "code", "text"
-NUMBER, DATE, DURATION, CODE, TEXT = KINDS
-OTHER = -0.5  # the code of text that the fit saw once or never; real codes are whole
-LARGEST_CODE = 2**53  # beyond it, floats merge whole numbers
+# The kind of a column of strings that may be either, until its rows have been counted.
+CATEGORY_OR_TEXT = "category or free text"
 _DAY, _EPOCH = np.timedelta64(1, "D"), np.datetime64(0, "D")
-_FLOAT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
-_DIGITS = re.compile("[0-9]{1,100}")
-_AMOUNT = re.compile(r"[-+]?[$€£]? ?\d[\d,./ ]*%?")  # or a date in figures
-_ISO_DATE = re.compile(
-    r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:?\d\d)?)?"
-)
-_OTHER_DATE = re.compile(  # or a time of day
-    r"(\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ,]+\d\d"
-    r"|[a-z]{3,9}\.? \d\d?,? \d{4}|\d\d?:\d\d).*",
-    re.IGNORECASE,
-)
-_MANY_AMOUNTS, _AMOUNT_SHARE = 20, 0.8  # of a column's distinct texts
+_SEARCHED = 1000  # of a column's distinct values, for those that spell amounts
+_MANY_AMOUNTS, _AMOUNT_SHARE = 20, 0.8  # of those
+# New cells are a surprise if they are most of a column, and at least so many, where
+# less than this share of the fitted ones was rare.
+_LEAST_NEW, _FEW_RARE = 5, 0.25
 
 
-class Column(NamedTuple):
-    """Dates and durations are counted in days. Text is coded by its place in `levels`;
-    a code is a number that names a category."""
+def read_table(
+    X: Input, model: str, parameters: Mapping[str, Any]
+) -> tuple[np.ndarray, Schema]:
+    """The rows of a fit, and a schema that says how each column was read.
 
-    kind: str
-    levels: Sequence[str] = ()
-
-    @property
-    def is_categorical(self) -> bool:
-        return self.kind in (CODE, TEXT)
-
-    def level(self, code: float) -> str:
-        """The category's name."""
-        if self.kind == CODE:
-            return f"{code:.15g}"
-        return "(rare or new)" if code == OTHER else self.levels[int(code)]
-
-
-def read_table(X: Input, model: str, categorical: Any) -> tuple[np.ndarray, Schema]:
-    """The rows of a fit, and a schema that says how each column was read."""
+    As yet, every distinct string is a level, also in free text; see `learn_table`.
+    """
     table = _as_table(X, model)
     schema = Schema.of(table if isinstance(table, np.ndarray) else X, model)
-    columns, names = declared_columns(schema, categorical, X), schema.feature_names()
-    if _has_long_codes(table, columns) or (rows := _numbers(table)) is None:
+    columns, names = declared_columns(schema, parameters, X), schema.feature_names()
+    if (rows := _numbers(table, columns)) is None:
+        finds_text = parameters.get("text_features") is None
         rows = np.empty(check_floats(table.shape), order="F")
         for j, (cells, is_category) in enumerate(_cells(table)):
-            is_category |= columns[j].is_categorical
-            rows[:, j], columns[j] = learn_column(cells, names[j], is_category)
+            kind = (
+                CODE if is_category and columns[j].kind == NUMBER else columns[j].kind
+            )
+            rows[:, j], columns[j] = _learn_column(cells, names[j], kind)
+            if columns[j].kind == CATEGORY and kind == NUMBER and finds_text:
+                columns[j] = columns[j]._replace(kind=CATEGORY_OR_TEXT)
     return rows, schema._replace(columns=columns)
 
 
-def declared_columns(schema: Schema, categorical: Any, X: Input) -> list[Column]:
-    """Numbers, or codes where `categorical_features` says so."""
-    codes = {*schema.select("categorical_features", categorical, X)}
-    return [Column(CODE if j in codes else NUMBER) for j in range(schema.width or 0)]
+def declared_columns(
+    schema: Schema, parameters: Mapping[str, Any], X: Input
+) -> list[Column]:
+    """Numbers, but where `categorical_features` or `text_features` say otherwise."""
+    columns = [Column(NUMBER)] * (schema.width or 0)
+    for argument, kind in ("categorical_features", CODE), ("text_features", FREE_TEXT):
+        for j in schema.select(argument, parameters.get(argument), X):
+            if columns[j].kind != NUMBER:
+                raise ValueError(
+                    f"Column {schema.feature_names()[j]!r} of X is in both "
+                    "categorical_features and text_features. Choose one."
+                )
+            columns[j] = Column(kind)
+    return columns
 
 
 def read_as_fitted(X: Input, schema: Schema) -> np.ndarray:
     """New rows as floats, with each column read as the fitted one was."""
     table = _as_table(X, schema.model)
     schema.check(table if isinstance(table, np.ndarray) else X)
-    plain = all(column.kind in (NUMBER, CODE) for column in schema.columns)
-    if plain and (rows := _numbers(table)) is not None:
-        return rows
-    rows, names = np.empty(check_floats(table.shape), order="F"), schema.feature_names()
-    for j, (cells, _) in enumerate(_cells(table)):
-        rows[:, j] = read_column(cells, names[j], schema.columns[j])
+    columns, names = schema.columns, schema.feature_names()
+    if (rows := _numbers(table, columns)) is None:
+        rows, counts = np.empty(check_floats(table.shape), order="F"), {}
+        for j, (cells, _) in enumerate(_cells(table)):
+            values, places = _distinct(cells, names[j], columns[j].kind)
+            if columns[j].kind == CATEGORY:
+                rows[:, j] = _match_levels(values, columns[j].levels)[places]
+                is_new = rows[:, j] == OTHER
+            elif columns[j].kind == FREE_TEXT and schema.words:
+                texts = [_text(value) or "" for value in values]
+                rows[:, j] = np.array([0 if text else np.nan for text in texts])[places]
+                counts[j] = schema.words.count(texts)[places]
+                is_new = (np.diff(counts[j].indptr) == 0) & (rows[:, j] == 0)
+            else:
+                rows[:, j] = _match_numbers(values, names[j], columns[j].kind)[places]
+                continue
+            _warn_of_new(names[j], columns[j], rows[:, j], is_new, cells)
+        if schema.words:
+            rows[:, [*counts]] += schema.words.parts([*counts.values()])
+    for j, column in enumerate(columns):
+        if column.kind == CODE and len(rows) >= _LEAST_NEW:
+            x, known = rows[:, j], np.array(column.levels, np.float64)
+            _warn_of_new(names[j], column, x, ~(np.isin(x, known) | np.isnan(x)), x)
     return rows
 
 
@@ -95,12 +121,9 @@ def _as_table(X: Input, model: str) -> Input:
     """A narwhals frame or an array."""
     if sparse.issparse(X):
         raise TypeError(NO_SPARSE.format(model=model))
+    refuse_lazy(X)
     table = nw.from_native(X, eager_only=True, pass_through=True)
     if not isinstance(table, nw.DataFrame):
-        if hasattr(type(X), "collect"):
-            raise TypeError(
-                f"X is a lazy {type(X).__name__}. Call its .collect() first."
-            )
         table = _as_array(X)
     if not all(table.shape):
         raise ValueError(
@@ -123,26 +146,19 @@ def _as_array(X: Input) -> np.ndarray:
     return X
 
 
-def _numbers(table: Input) -> np.ndarray | None:
+def _numbers(table: Input, columns: Sequence[Column]) -> np.ndarray | None:
     """A table that holds nothing else, without a copy if that can be."""
+    if any(column.kind not in (NUMBER, CODE) for column in columns):
+        return None
     if isinstance(table, nw.DataFrame):
         if set(table.schema.dtypes()) not in ({nw.Float64()}, {nw.Float32()}):
             return None
         table = table.to_numpy()
-    if table.dtype.kind not in "biufc":
+    codes = (table[:, j] for j, column in enumerate(columns) if column.kind == CODE)
+    is_whole = table.dtype.kind in "iu"
+    if table.dtype.kind not in "biufc" or (is_whole and any(map(is_long, codes))):
         return None
     return np.asarray(table) if needs_conversion(table) else as_matrix(table)
-
-
-def _has_long_codes(table: Input, columns: list[Column]) -> bool:
-    if not (isinstance(table, np.ndarray) and table.dtype.kind in "iu"):
-        return False
-    codes = (table[:, j] for j, column in enumerate(columns) if column.is_categorical)
-    return any(map(_is_long, codes))
-
-
-def _is_long(integers: Input) -> bool:
-    return max(-int(integers.min()), int(integers.max())) >= LARGEST_CODE
 
 
 def _cells(table: Input) -> Iterator[tuple[np.ndarray, bool]]:
@@ -151,66 +167,20 @@ def _cells(table: Input) -> Iterator[tuple[np.ndarray, bool]]:
         yield from ((cells, False) for cells in table.T)
         return
     for series in table.iter_columns():
-        dtype = series.dtype
-        if dtype.is_nested():
+        if (dtype := series.dtype).is_nested():
             raise TypeError(
                 f"Column {series.name!r} of X is a {dtype}. Drop it, or take it apart."
             )
-        if dtype.is_integer() and _is_long(series.fill_null(0)):
-            yield np.array(series.to_list(), object), False
-            continue
-        if dtype.is_numeric() or dtype == nw.Boolean:
+        if dtype.is_decimal():
             series = series.cast(nw.Float64)
-        yield series.to_numpy(), dtype in (nw.Categorical, nw.Enum)
+        yield as_array(series.to_native()), dtype in (nw.Categorical, nw.Enum)
 
 
-def learn_column(
-    cells: np.ndarray, name: str, is_category: bool
-) -> tuple[Floats, Column]:
-    """Decide what a fitted column is, and give its cells as floats."""
-    values, places = _distinct(cells, name)
-    kind, numbers = _as_numbers(values, digits=False)
-    if numbers is not None and _are_amounts(values, numbers, is_category):
-        _warn_of_merged(values, numbers, name)
-        return numbers[places], Column(CODE if is_category and kind == NUMBER else kind)
-    texts = [*map(_text, values)]
-    if not is_category:
-        _warn_of_amounts(texts, name)
-    counts: Counter[str | None] = Counter()
-    sizes = np.bincount(np.arange(len(texts))[places]).tolist()
-    for text, count in zip(texts, sizes, strict=True):
-        counts[text] += count
-    levels = sorted(text for text, count in counts.items() if text and count > 1)
-    return _encode(texts, levels)[places], Column(TEXT, levels)
-
-
-def read_column(cells: np.ndarray, name: str, column: Column) -> Floats:
-    """Read new cells as the fitted ones were, even if they come as another type."""
-    if column.kind == TEXT:
-        values, places = _distinct(cells.astype(object), name)
-        # A CSV reader turns the code "007" into the number 7.
-        padded = {str(int(t)): t for t in column.levels[::-1] if _DIGITS.fullmatch(t)}
-        texts = [
-            text if isinstance(value, str) else padded.get(text or "", text)
-            for value, text in zip(values, map(_text, values), strict=True)
-        ]
-        return _encode(texts, column.levels)[places]
-    values, places = _distinct(cells, name)
-    kind, numbers = _as_numbers(values, digits=True)
-    expected = NUMBER if column.kind == CODE else column.kind
-    if numbers is None or (kind != expected and not np.isnan(numbers).all()):
-        odd = (v for v in values if _as_number(v)[0] != expected)
-        raise ValueError(
-            f"Column {name!r} of X held {expected}s in the fit, but now holds "
-            f"{next((v for v in odd if _text(v)), values[0])!r}. Convert it, or make "
-            "such cells missing."
-        )
-    return numbers[places]
-
-
-def _distinct(cells: np.ndarray, name: str) -> tuple[np.ndarray, Indices | slice]:
-    """Objects are looked at once for each value, and other types all at once."""
-    if cells.dtype.kind in "biufmM":
+def _distinct(
+    cells: np.ndarray, name: str, kind: str
+) -> tuple[np.ndarray, Indices | slice]:
+    """Objects and levels are looked at once for each value, and numbers all at once."""
+    if cells.dtype.kind in "biufmM" and kind not in (CATEGORY, FREE_TEXT):
         return cells, slice(None)
     if cells.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: column {name!r} of X.")
@@ -226,9 +196,30 @@ def _distinct(cells: np.ndarray, name: str) -> tuple[np.ndarray, Indices | slice
     return np.fromiter(places, object, len(places)), codes
 
 
-def _as_numbers(values: np.ndarray, digits: bool) -> tuple[str, Floats | None]:
-    """The kind that all the values share. Text counts if it spells numbers or ISO
-    dates; but plain digits may be postcodes, so they count only with `digits`."""
+# What the cells of a fit are.
+
+
+def _learn_column(cells: np.ndarray, name: str, asked: str) -> tuple[Floats, Column]:
+    """A column as floats. Its type or an argument may have `asked` for a kind."""
+    values, places = _distinct(cells, name, asked)
+    kind, numbers = _as_numbers(values)
+    if numbers is not None and _are_amounts(values, numbers, asked):
+        _warn_of_merged(values, numbers, name)
+        return numbers[places], Column(asked if kind == NUMBER else kind)
+    values, places = (
+        _distinct(cells, name, CATEGORY) if values is cells else (values, places)
+    )
+    texts = [*map(_text, values)]
+    levels = sorted({*filter(None, texts)})
+    if asked == NUMBER and numbers is None:
+        _warn_of_strays(levels, name)
+    codes = {None: np.nan} | {level: k for k, level in enumerate(levels)}
+    column = Column(FREE_TEXT if asked == FREE_TEXT else CATEGORY, levels)
+    return np.array([*map(codes.get, texts)], np.float64)[places], column
+
+
+def _as_numbers(values: np.ndarray) -> tuple[str, Floats | None]:
+    """The kind that all the values share, and their numbers if it has any."""
     if values.dtype.kind == "M":
         return DATE, (values - _EPOCH) / _DAY
     if values.dtype.kind == "m":
@@ -240,19 +231,17 @@ def _as_numbers(values: np.ndarray, digits: bool) -> tuple[str, Floats | None]:
         if _text(value):
             kind, numbers[k] = _as_number(value)
             kinds.add(kind)
-            if kind == TEXT or len(kinds) > 1:
-                return TEXT, None
-    if kinds and not digits and all(map(_is_digits, filter(_text, values))):
-        return TEXT, None
+            if kind == CATEGORY or len(kinds) > 1:
+                return CATEGORY, None
     return min(kinds, default=NUMBER), numbers
 
 
 def _as_number(value: Any) -> tuple[str, float]:
-    if isinstance(value, str) and _ISO_DATE.fullmatch(value.strip()):
-        try:
+    if isinstance(value, str) and "_" not in value:  # Python would read "1_2" as 12
+        with suppress(ValueError):
+            return NUMBER, float(value)
+        with suppress(ValueError):
             value = datetime.datetime.fromisoformat(value.strip())
-        except ValueError:  # such as 0000-00-00
-            return TEXT, np.nan
     if hasattr(value, "start_time"):  # a period of pandas
         value = value.start_time
     if isinstance(value, datetime.time):
@@ -265,55 +254,49 @@ def _as_number(value: Any) -> tuple[str, float]:
         return DURATION, np.timedelta64(value) / _DAY
     if isinstance(value, int):  # which may be beyond any float
         value = Decimal(value)
-    spelled = isinstance(value, str) and _FLOAT.fullmatch(value.strip())
-    if spelled or isinstance(value, Real | Decimal | np.bool_):
+    if isinstance(value, Real | Decimal | np.bool_):
         return NUMBER, float(value)
-    return TEXT, np.nan
+    return CATEGORY, np.nan
 
 
-def _is_digits(value: Any) -> bool:
-    return isinstance(value, str) and value.strip().isdigit()
+def _are_amounts(values: np.ndarray, numbers: Floats, asked: str) -> bool:
+    """Whether a column is to be kept as these numbers.
 
-
-def _are_amounts(values: np.ndarray, numbers: Floats, is_category: bool) -> bool:
-    """Whether a column can be kept as these numbers.
-
-    Categories can if they are numbers that floats hold exactly. A column that is
-    wholly missing cannot, since later rows might hold text there.
+    Codes are, if floats hold them exactly. Strings of plain digits are not, since they
+    may be postcodes; nor is an empty column, where later rows might hold strings.
     """
-    if not is_category:
-        return not np.isnan(numbers).all()
-    has_text = values.dtype.kind == "O" and any(isinstance(v, str) for v in values)
-    return not (has_text or (np.abs(numbers) >= LARGEST_CODE).any())
+    strings = (
+        [v for v in values if isinstance(v, str)] if values.dtype == object else []
+    )
+    if asked != NUMBER:
+        is_exact = not (np.abs(numbers) >= LARGEST_CODE).any()
+        return asked == CODE and is_exact and not strings
+    present = int(np.count_nonzero(~np.isnan(numbers)))
+    return sum(text.strip().isdigit() for text in strings) < present
 
 
 def _text(value: Any) -> str | None:
     """None for a missing value. 7 and 7.0 have the same text."""
+    if isinstance(value, str):
+        return value.strip() or None
     if is_missing(value):
         return None
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
-    return str(value).strip() or None
+    return str(value)
 
 
-def _encode(texts: list[str | None], levels: Sequence[str]) -> Floats:
-    """Each text's place among the levels; `OTHER` if it has none, and NaN for None."""
-    codes = {None: np.nan} | {level: k for k, level in enumerate(levels)}
-    return np.array([codes.get(text, OTHER) for text in texts], np.float64)
-
-
-def _warn_of_amounts(texts: list[str | None], name: str) -> None:
-    """Numbers or dates that a stray word, or their format, has turned into text."""
-    present = [text for text in texts if text]
-    forms = _AMOUNT, _ISO_DATE, _OTHER_DATE
-    amounts = [text for text in present if any(form.fullmatch(text) for form in forms)]
-    if len(amounts) < max(_MANY_AMOUNTS, _AMOUNT_SHARE * len(present)):
-        return
-    if odd := next((text for text in present if _as_number(text)[0] == TEXT), None):
+def _warn_of_strays(levels: Sequence[str], name: str) -> None:
+    """Numbers or dates that a stray word has turned into categories."""
+    some = levels[:: len(levels) // _SEARCHED + 1]
+    amounts = sum(_as_number(level)[0] != CATEGORY for level in some)
+    if amounts >= max(_MANY_AMOUNTS, _AMOUNT_SHARE * len(some)):
+        odd = next((text for text in levels if _as_number(text)[0] == CATEGORY), None)
+        cause = f"{odd!r} reads as neither" if odd else "it holds both"
         warn(
-            f"Column {name!r} of X looks like numbers or dates, but {odd!r} reads "
-            "as neither, so each value is taken for a category. Convert the column, or "
-            "name it in categorical_features."
+            f"Column {name!r} of X looks like numbers or dates, but {cause}, so each "
+            "value is taken for a category. Convert the column, or name it in "
+            "categorical_features."
         )
 
 
@@ -323,7 +306,7 @@ def _warn_of_merged(values: np.ndarray, numbers: Floats, name: str) -> None:
         return
     spellings: dict[float, str] = {}
     for value, number in zip(values, numbers.tolist(), strict=True):
-        if isinstance(value, str) and "." in value and _FLOAT.fullmatch(value.strip()):
+        if isinstance(value, str) and "." in value and ":" not in value:
             first = spellings.setdefault(number, value.strip())
             if first != value.strip():
                 warn(
@@ -332,3 +315,70 @@ def _warn_of_merged(values: np.ndarray, numbers: Floats, name: str) -> None:
                     "categorical_features."
                 )
                 return
+
+
+# Later cells, as the fitted ones.
+
+
+def _match_numbers(values: np.ndarray, name: str, fitted: str) -> Floats:
+    kind, numbers = _as_numbers(values)
+    expected = NUMBER if fitted == CODE else fitted
+    if numbers is None or (kind != expected and not np.isnan(numbers).all()):
+        odd = (v for v in values if _as_number(v)[0] != expected)
+        raise ValueError(
+            f"Column {name!r} of X held {expected}s in the fit, but now holds "
+            f"{next((v for v in odd if _text(v)), values[0])!r}. Convert it, or make "
+            "such cells missing."
+        )
+    return numbers
+
+
+def _match_levels(values: np.ndarray, levels: Sequence[str]) -> Floats:
+    """Each value's place among the levels, `OTHER` if it has none, or NaN.
+
+    A CSV reader makes a boolean of "TRUE" and a number of "007", and people vary the
+    letter case. So a value that is no level may be the one level that it could be.
+    """
+    places = {None: np.nan} | {level: k for k, level in enumerate(levels)}
+    codes = np.array([places.get(_text(value), OTHER) for value in values], np.float64)
+    if not len(new := np.flatnonzero(codes == OTHER)):
+        return codes
+    readings: dict[Any, list[int]] = defaultdict(list)
+    has_others = not all(isinstance(value, str) for value in values[new])
+    for k, level in enumerate(levels):
+        readings[level.casefold()].append(k)
+        if has_others:
+            readings[_as_number(level)].append(k)
+    for k, value in zip(new.tolist(), values[new], strict=True):
+        found = readings.get(str(value).strip().casefold(), [])
+        if not (found or isinstance(value, str)):
+            reading = _as_number(value)
+            found = readings.get(reading, []) if abs(reading[1]) < LARGEST_CODE else []
+        codes[k] = found[0] if len(found) == 1 else OTHER
+    return codes
+
+
+def _warn_of_new(
+    name: str, column: Column, x: Floats, is_new: Flags, cells: np.ndarray
+) -> None:
+    count = np.count_nonzero(is_new)
+    is_most = count >= _LEAST_NEW and 2 * count > np.count_nonzero(~np.isnan(x))
+    if is_most and column.rare < _FEW_RARE:
+        examples = two_examples(map(_text, cells[is_new]))
+        known = f", which had {two_examples(column.levels)}" * bool(column.levels)
+        warn(
+            f"Most cells of column {name!r} of X, such as {examples}, are new to the "
+            f"model{known}. They get no effect of their own. Check that the column is "
+            "written as it was in the fit."
+        )
+
+
+def two_examples(texts: Iterable[Any]) -> str:
+    """The first two distinct values, quoted for a message."""
+    first = next(rest := iter(texts))
+    both = [first, *islice((text for text in rest if text != first), 1)]
+    return " and ".join(repr(shorten(text)) for text in both)
+
+
+def shorten(text: str, most: int = 40) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"

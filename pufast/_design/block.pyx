@@ -44,6 +44,7 @@ cdef class Expansion:
         self.arrays = []
         cdef Term* terms = <Term*> self.keep(np.empty(size, np.uint8), np.uint8, size)
         cdef Term* out
+        held_out = n_columns - sum(term.is_score for term in basis.terms)
         for j, term in enumerate(basis.terms):
             out = terms + j
             out.kind, out.column = KINDS.index(term.kind), term.column
@@ -51,11 +52,12 @@ cdef class Expansion:
             least = 2 if out.kind == types.CURVE else out.kind != types.MISSING
             if not (0 <= out.column < n_columns and out.size >= least and out.width):
                 raise ValueError(f"Term {j} of the basis is malformed.")
-            each = 3 if out.kind == types.SCORE else out.kind == types.CURVE
-            size = out.size * each
+            size = out.size * (out.kind in (types.CURVE, types.SCORE))
             out.points = <const double*> self.keep(term.points, np.float64, out.size)
             out.values = <const double*> self.keep(term.values, np.float64, size)
             out.fill = <const double*> self.keep(term.fill, np.float64, len(term.fill))
+            if basis.held_out and term.is_score:
+                out.kind, out.column, held_out = types.READY, held_out, held_out + 1
 
         bumps, axes = len(basis.centres), len(basis.axes)
         if not all(0 <= axis < basis.width - bumps for axis in basis.axes):
@@ -65,7 +67,6 @@ cdef class Expansion:
             <const Py_ssize_t*> self.keep(basis.axes, np.intp, axes),
             <const double*> self.keep(basis.scales, np.float64, axes),
             <const double*> self.keep(basis.centres, np.float64, bumps * axes),
-            basis.leave_out,
         )
 
     cdef const void* keep(self, values, dtype, Py_ssize_t size) except NULL:

@@ -6,8 +6,15 @@ import numpy as np
 
 from pufast._types import Floats, Indices
 
-# Stored models hold these words. A "gap" term is 1 where a value is missing.
-KINDS = CURVE, MISSING, INDICATORS, SCORE = "curve", "gap", "indicators", "score"
+# Stored models hold these words. A "gap" term is 1 where a value is missing. A "score"
+# looks up a number for each rare level, and "text" is the score of a row's words.
+KINDS = CURVE, MISSING, INDICATORS, SCORE, TEXT = (
+    "curve",
+    "gap",
+    "indicators",
+    "score",
+    "text",
+)
 _NOTHING = np.empty(0)
 
 
@@ -16,14 +23,19 @@ class Term(NamedTuple):
 
     kind: str
     column: int
-    points: Floats = _NOTHING  # rising knots, or levels
-    values: Floats = _NOTHING  # a position for each knot, or three scores a level
+    points: Floats = _NOTHING  # rising knots or levels, or the range of a text's score
+    values: Floats = _NOTHING  # a position for each knot, or a score for each level
     fill: Floats = _NOTHING  # a curve's columns where the value is missing
 
     @property
     def width(self) -> int:
         widths = {CURVE: len(self.fill), INDICATORS: len(self.points)}
         return widths.get(self.kind, 1)
+
+    @property
+    def is_score(self) -> bool:
+        """Whether it was learnt from the labels, and so must be cross-fitted."""
+        return self.kind in (SCORE, TEXT)
 
 
 class Basis(NamedTuple):
@@ -33,7 +45,9 @@ class Basis(NamedTuple):
     axes: Indices = np.empty(0, np.intp)  # those of the terms' columns that bumps see
     scales: Floats = _NOTHING  # of the axes
     centres: Floats = _NOTHING  # (bumps, axes), scaled
-    leave_out: bool = False  # whether scores ignore the label of the row at hand
+    # While fitting, the scores are read instead from X's last columns, in their order.
+    # Those hold what each row got from the folds that it was not in.
+    held_out: bool = False
 
     @property
     def width(self) -> int:
@@ -47,7 +61,7 @@ class Basis(NamedTuple):
 
     def additive(self) -> "Basis":
         """Without the bumps."""
-        return Basis(self.terms, leave_out=self.leave_out)
+        return Basis(self.terms, held_out=self.held_out)
 
 
 class Labelling(NamedTuple):

@@ -21,10 +21,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from pufast import _rules as rules
 from pufast._data.arguments import is_dask
-from pufast._data.data import NUMBERS, Batch, read, read_again
+from pufast._data.data import NUMBERS, Batch, Data, read, read_again
 from pufast._kernels.per_row import both_probabilities
 from pufast._loss import loss_values
-from pufast._plan import Plan, check_request, make_plan, refuse
+from pufast._plan import Plan, Request, check_request, make_plan, refuse
 from pufast._reports.summary import summarize
 from pufast._result.predictors import Linear
 from pufast._result.result import Result, Scores
@@ -94,9 +94,14 @@ class Estimator(BaseEstimator):
             request = request._replace(previous=self._previous_fit())
         metadata = self._check_metadata(groups, params)
         self._forget()
-        categorical = parameters.get("categorical_features")
-        data = read(X, y, sample_weight, name, self._form, categorical, metadata)
-        return keep_result(self, self._run(make_plan(request, data)))
+        rows = partial(
+            read, X, y, sample_weight, name, parameters=parameters, metadata=metadata
+        )
+        return keep_result(self, self._run(self._plan(request, X, rows)))
+
+    def _plan(self, request: Request, X: Input, rows: Callable[[str], Data]) -> Plan:
+        """rows(form) reads the arguments of `fit`, with X in that form."""
+        return make_plan(request, rows(self._form))
 
     def _check_parameters(self) -> Traits:
         """Check the parameters that only this estimator has; return their traits."""

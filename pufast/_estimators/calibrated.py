@@ -10,7 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 from pufast._data.arguments import check_random_state
 from pufast._data.data import ANYTHING
 from pufast._estimators.base import PUClassifier
-from pufast._estimators.frequency import top_bin
+from pufast._estimators.likelihood import warn_if_near_one
+from pufast._inference.sampling import NEAR_ONE_CAUSES
 from pufast._loss import loss_values
 from pufast._plan import Plan
 from pufast._result.predictors import Calibrated
@@ -20,6 +21,7 @@ from pufast._selection.scores import (
     calibrate,
     check_cross_fitting,
     fit_with_held_out_scores,
+    top_bin,
 )
 from pufast._warnings import warn
 
@@ -139,9 +141,8 @@ class PUCalibratedClassifier(MetaEstimatorMixin, PUClassifier):
 def _warn_of_bounds(c: float, share: float) -> None:
     if c == 1:
         problem = (
-            "1: the model takes every unlabeled row for a negative. If some positives "
-            "are hidden, supply label_frequency, and check that no feature gives the "
-            "label away"
+            "1: the model takes every unlabeled row for a negative. "
+            f"{NEAR_ONE_CAUSES}. Otherwise, supply label_frequency"
         )
     elif c < 1.1 * share and 1 - c > 0.9 * (1 - share):
         problem = (
@@ -150,6 +151,7 @@ def _warn_of_bounds(c: float, share: float) -> None:
             "that ranks better, or supply label_frequency"
         )
     else:
+        warn_if_near_one(c)
         return
     warn(
         f"The estimate of the label frequency c is on its bound, {problem}.",

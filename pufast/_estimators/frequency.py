@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import betaincinv, expit
+from scipy.special import expit
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
@@ -25,13 +25,13 @@ from pufast._result.result import Result
 from pufast._rules import Traits
 from pufast._selection.folds import Fold, check_cv, cross_fit, make_folds
 from pufast._selection.scores import (
-    ScoreTable,
     check_cross_fitting,
     features_of,
     fit_fold,
     fit_with_held_out_scores,
     input_tags,
     scores_of,
+    top_bin,
 )
 from pufast._solvers.minimize import find_minimum
 from pufast._solvers.result import Limits, Status
@@ -39,8 +39,6 @@ from pufast._types import Floats
 from pufast._warnings import warn
 
 _DENSE_COLUMNS, _DENSE_ENTRIES = 1000, 20_000_000  # the most made dense for the trees
-# Every cut is tried, so each one's bound must fail far more rarely than the best.
-_TAIL = 1e-4
 
 
 class FrequencyEstimator(Estimator):
@@ -260,20 +258,6 @@ class TopBin(FrequencyEstimator):
         check_cross_fitting(base, self.cv, self.n_jobs)
         *_, table = fit_with_held_out_scores(base, data, self.cv, rng, self.n_jobs)
         return top_bin(table)
-
-
-def top_bin(table: ScoreTable, tail: float = _TAIL) -> float:
-    """The labeled share above the cut with the highest Clopper-Pearson lower bound.
-
-    A small bin is pure but noisy, and a large one takes in negatives. The bound is
-    exact because normal approximations trust a bin of one or two labeled rows.
-    """
-    cuts = table.labeled[::-1] > 0  # unlabeled rows can only lower the bound
-    labeled = np.cumsum(table.labeled[::-1])[cuts]
-    unlabeled = np.cumsum(table.unlabeled[::-1])[cuts]
-    bounds = betaincinv(labeled, unlabeled + 1, tail)
-    best = np.argmax(np.nan_to_num(bounds))
-    return float(labeled[best] / (labeled[best] + unlabeled[best]))
 
 
 def _default(data: Data) -> tuple[Any, Data]:

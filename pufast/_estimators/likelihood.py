@@ -10,12 +10,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 
 from pufast import _rules as rules
+from pufast._columns.leaks import find_leak
+from pufast._columns.linear import term_names
 from pufast._data.data import ALL
 from pufast._design.design import Design
 from pufast._design.moments import find_outliers
 from pufast._estimators.base import IntervalClassifier, each_value
 from pufast._inference.propensity import Propensity
-from pufast._inference.sampling import Sampling
+from pufast._inference.sampling import NEAR_ONE_CAUSES, Sampling
 from pufast._inference.sandwich import make_robust
 from pufast._inference.uncertainty import Estimate, ScoreTest, Uncertainty
 from pufast._plan import Plan
@@ -28,6 +30,7 @@ from pufast._theta import LOG_C, MAX_LOG_C, frequency, is_on_bound
 from pufast._types import Floats, Input
 from pufast._warnings import UncertainFrequencyWarning, warn
 
+_SUSPECT_C, _NEAR_ONE = 0.8, 0.95  # a leak takes c past the first, or hardly moves it
 _EXTREME = 30.0  # a column's standard deviation over that of its bulk
 # A given c is contradicted beyond chance and beyond a slight misfit of the curve.
 _CONTRADICTING_ERRORS, _CONTRADICTING_STEP = 4.0, 0.1
@@ -47,7 +50,10 @@ class LikelihoodClassifier(IntervalClassifier):
 
     __metadata_request__fit: ClassVar = {"groups": None}
     label_frequency: Any
-    label_features: Any = None  # a model that 0.1.0 pickled lacks these two
+    # A model that an earlier release pickled may lack these.
+    categorical_features: Any = None
+    text_features: Any = None
+    label_features: Any = None
     robust = False
 
     @property
@@ -117,6 +123,7 @@ def likelihood_result(
         kept = ALL
     else:
         model = Linear.of_fit(design, kept, solution.theta, sampling.shift)
+        model = replace(model, terms=plan.terms)
         if not uncertainty.reason:
             model = replace(model, deviations=np.sqrt(design.moments.variance))
             uncertainty.variance[:, design.labelling_columns] = np.nan
@@ -159,6 +166,38 @@ def diagnose(
     warn_of_status(plan, solution.status)
     if message := sampling.bound_warning(solution):
         warn(f"{message}{plan.or_default}.", ConvergenceWarning)
+    if plan.c is None and sampling.c > _SUSPECT_C and not sampling.pooled:
+        _warn_of_leak(plan, design, sampling, solution)
+
+
+def _warn_of_leak(
+    plan: Plan, design: Design, sampling: Sampling, solution: Solution
+) -> None:
+    """Name a column that has raised c; or if c is near 1, the usual causes."""
+    if not plan.traits & rules.WIDE and (leak := find_leak(design, solution.theta)):
+        if (basis := design.source.view.basis) is None:
+            name = plan.data.column_name(leak.column)
+        else:
+            terms = [
+                t._replace(column=plan.data.kept.outer(t.column)) for t in basis.terms
+            ]
+            name = repr(term_names(terms, plan.data.schema)[leak.column])
+        warn(
+            f"Column {name} of X marks {leak.share:.1%} of the labeled rows and no "
+            f"unlabeled one. That alone sets c, to {sampling.c:.2f}: of the likeliest "
+            f"other rows, only {leak.elsewhere:.0%} are labeled. If the column follows "
+            "from the label, as a treatment does from a diagnosis, drop it."
+        )
+    elif sampling.known == "nothing" and not is_on_bound(solution.theta):
+        warn_if_near_one(sampling.c)
+
+
+def warn_if_near_one(c: float) -> None:
+    if c > _NEAR_ONE:
+        warn(
+            f"The estimate of the label frequency c is {c:.3f}, so hardly any positive "
+            f"is hidden. {NEAR_ONE_CAUSES}."
+        )
 
 
 def warn_of_status(plan: Plan, status: Status) -> None:

@@ -1,20 +1,25 @@
 """The linear model."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from pufast import _rules as rules
 from pufast._data.arguments import check_number
+from pufast._data.data import NUMBERS, TABLE, BadColumn, Data
+from pufast._data.features import holds_numbers
+from pufast._data.schema import column_names
 from pufast._estimators.likelihood import LikelihoodClassifier, likelihood_result
 from pufast._inference.evidence import fit_by_evidence
 from pufast._inference.profile import fit_penalised
+from pufast._inference.totals import recount
 from pufast._penalties import elastic_net
-from pufast._plan import Plan
+from pufast._plan import Plan, Request, make_plan
 from pufast._reports.coefficients import coefficient_intervals
 from pufast._result.result import Result
 from pufast._rules import Traits
 from pufast._selection.wide import fit_wide
-from pufast._types import Floats, Interval, Scheme
+from pufast._types import Floats, Input, Interval, Scheme
 
 
 class PULogisticRegression(LikelihoodClassifier):
@@ -22,6 +27,10 @@ class PULogisticRegression(LikelihoodClassifier):
 
     The model is P(y=1|x) = sigmoid(coef . x + intercept), and each positive is
     labeled with the same probability c, unless `label_features` say otherwise.
+
+    X may be a matrix of numbers, or a raw table in memory, with categories, dates, free
+    text and missing values. A table is turned into features, which `coef_table` names:
+    each level of a category is compared with the commonest, and free text is one score.
 
     Parameters
     ----------
@@ -49,6 +58,11 @@ class PULogisticRegression(LikelihoodClassifier):
         unlabeled rows a separate sample of the whole population. That needs an
         intercept, and takes no number for `label_frequency`. Either way, the
         probabilities and the intercept refer to the population.
+    categorical_features : list of names or positions, or None, default=None
+        Columns of numbers that are codes for categories. Columns of strings, and those
+        whose type is categorical, need not be listed.
+    text_features : list of names or positions, or None, default=None
+        The columns of free text. None takes those that hold many different sentences.
     label_features : list of names or positions, or None, default=None
         The columns that decide whether a positive gets its label, and not whether it
         is positive. The chance of a label is then logistic in them, and c is its mean
@@ -75,7 +89,8 @@ class PULogisticRegression(LikelihoodClassifier):
     Attributes
     ----------
     coef_ : ndarray of shape (1, n_features)
-        It is 0 for the `label_features`.
+        It is 0 for the `label_features`. Of a raw table, it has an entry for each row
+        of `coef_table`.
     intercept_ : ndarray of shape (1,)
     label_coef_ : ndarray of shape (1, n_label_features)
         Their effects on the log-odds that a positive gets its label, in the order in
@@ -130,6 +145,8 @@ class PULogisticRegression(LikelihoodClassifier):
         label_frequency: Any = None,
         class_prior: float | Interval | None = None,
         sampling: Scheme = "single",
+        categorical_features: Any = None,
+        text_features: Any = None,
         label_features: Any = None,
         robust: bool = False,
         fit_intercept: bool = True,
@@ -144,6 +161,8 @@ class PULogisticRegression(LikelihoodClassifier):
         self.label_frequency = label_frequency
         self.class_prior = class_prior
         self.sampling = sampling
+        self.categorical_features = categorical_features
+        self.text_features = text_features
         self.label_features = label_features
         self.robust = robust
         self.fit_intercept = fit_intercept
@@ -172,14 +191,30 @@ class PULogisticRegression(LikelihoodClassifier):
         is_lasso = check_number("l1_ratio", self.l1_ratio, 0, 1, "[]") > 0
         return traits | rules.L1 if is_lasso else traits
 
+    def _plan(self, request: Request, X: Input, rows: Callable[[str], Data]) -> Plan:
+        """Numbers go straight to the kernels, whose first pass finds any missing."""
+        if not request.traits & (
+            rules.CATEGORIES | rules.TEXT_FEATURES
+        ) and holds_numbers(X):
+            try:
+                return make_plan(request, rows(NUMBERS))
+            except BadColumn:
+                if request.traits & rules.DASK or column_names(X) is None:
+                    raise
+        return make_plan(request, rows(TABLE))
+
     def _run(self, plan: Plan) -> Result:
         design, start = plan.design, plan.warm_start(plan.c)
         with plan.progress("Newton") as limits:
             if plan.method == "evidence":
-                found = fit_by_evidence(design, plan.allowed, limits, start)
+                found = fit_by_evidence(
+                    design, plan.allowed, limits, start, tempering=plan.tempering
+                )
             elif plan.method == "held-out":  # an earlier fit may have seen those rows
                 found = fit_wide(plan.data, design, plan.allowed, limits)
             else:
                 penalty = elastic_net(design, float(self.C), float(self.l1_ratio))
                 found = fit_penalised(design, penalty, plan.c, limits, start)
+        if plan.encoding and plan.encoding.held_out:
+            found = recount(found, design, plan.predicted_design())
         return likelihood_result(plan, design, found)

@@ -23,8 +23,8 @@ class PUSmoothClassifier(LikelihoodClassifier):
     The log-odds of P(y=1|x) are a smooth effect for each column, plus interactions.
     Each is kept as far as the evidence supports it, so there is nothing to tune.
 
-    X may be an array, or a pandas or polars frame, with numbers, booleans, text,
-    categories, dates and missing values. Up to 500 of its columns may vary. A Dask
+    X may be an array, or a pandas or polars frame, with numbers, booleans, categories,
+    dates, free text and missing values. Up to 500 of its columns may vary. A Dask
     collection must hold numbers.
 
     Parameters
@@ -39,8 +39,10 @@ class PUSmoothClassifier(LikelihoodClassifier):
     sampling : {"single", "case-control"}, default="single"
         As in `PULogisticRegression`.
     categorical_features : list of names or positions, or None, default=None
-        Columns of numbers that are codes for categories. Text and category columns
-        need not be listed.
+        Columns of numbers that are codes for categories. Columns of strings, and those
+        whose type is categorical, need not be listed.
+    text_features : list of names or positions, or None, default=None
+        The columns of free text. None takes those that hold many different sentences.
     label_features : list of names or positions, or None, default=None
         The columns that decide whether a positive gets its label, and not whether it
         is positive. The log-odds of a label are straight in their numbers, and have a
@@ -93,6 +95,7 @@ class PUSmoothClassifier(LikelihoodClassifier):
         sampling: Scheme = "single",
         *,
         categorical_features: Any = None,
+        text_features: Any = None,
         label_features: Any = None,
         robust: bool = False,
         tol: float = 1e-5,
@@ -105,6 +108,7 @@ class PUSmoothClassifier(LikelihoodClassifier):
         self.class_prior = class_prior
         self.sampling = sampling
         self.categorical_features = categorical_features
+        self.text_features = text_features
         self.label_features = label_features
         self.robust = robust
         self.tol = tol

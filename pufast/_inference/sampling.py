@@ -24,6 +24,11 @@ _VAGUE_RATIO = 3.0  # of the ends of a 95% interval that says little
 _LEAST_RATIO = 1.05  # an interval this narrow is not vague, however few are unlabeled
 _LEAST_PRIOR = 1e-20  # stands for an estimate of 0, whose intercept would be infinite
 _BOUND_PRIOR = 1e-8  # an estimate below this has run into its bound
+NEAR_ONE_CAUSES = (
+    "If some positives should be hidden, check that no column leaks the label, as a "
+    "later treatment or an ID can; that labeled rows are not repeated; and that no "
+    "rows were relabeled or dropped after the top of a ranking was checked"
+)
 # What a fit can have been given. Stored models hold these words.
 KNOWN = "nothing", "c", "prior", "range of c", "range of prior"
 
@@ -170,7 +175,7 @@ class Sampling:
         return (estimated and is_on_bound(solution.theta)) * (
             "The estimate of the label frequency c is on its bound, 1: the model takes "
             "every unlabeled row for a negative. Weak features or a strong penalty do "
-            "this. If some positives are hidden, supply label_frequency"
+            f"this. {NEAR_ONE_CAUSES}. Otherwise, supply label_frequency"
         )
 
     def to_population(

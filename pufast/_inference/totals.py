@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from pufast._design.block import CONCAVE
 from pufast._design.design import Design
+from pufast._inference.uncertainty import Estimate
 from pufast._objective import Objective
 from pufast._theta import INTERCEPT, LOG_C, frequency, with_log_c
 from pufast._types import Floats
@@ -89,6 +90,17 @@ class Totals:
         if (key := theta.tobytes()) not in self._passes:
             self._passes[key] = self._objective.gradient(theta, CONCAVE)
         return float(self._passes[key][1][INTERCEPT])
+
+
+def recount(found: Estimate, fitted: Design, predicted: Design) -> Estimate:
+    """A fit to held-out scores, with the count and the risk that predictions give.
+
+    Their scores have seen each row's own label, which lowers the unlabeled rows'.
+    """
+    theta, totals = found.solution.theta, Totals(predicted)
+    theta = predicted.from_model(*fitted.to_model(theta), theta[LOG_C])
+    theta, shift = totals.match_count(theta, 0.0)
+    return found._replace(unlabeled_shift=shift, predicted_risk=totals.risk(theta))
 
 
 def _moved(theta: Floats, shift: float) -> Floats:

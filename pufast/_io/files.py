@@ -45,7 +45,7 @@ _FORMAT, _VERSION = "pufast model", 3
 _KEYS = ("format", "format_version", "pufast_version", "estimator", "fitted", "sha256")
 # The classes that can be saved, and the entries of their states.
 _ENTRIES: dict[type, Mapping[str, Reader]] = {
-    PULogisticRegression: schema.PU_LINEAR,
+    PULogisticRegression: schema.LOGISTIC,
     WeightedLogisticRegression: schema.PU_LINEAR,
     PULogisticRegressionCV: schema.CROSS_VALIDATED,
     JointClassifier: schema.JOINT,
@@ -220,7 +220,9 @@ def _read_first_stage(version: int, value: Any, sizes: Sizes) -> Any:
     usable = "risk_" in _ENTRIES.get(type(model), ())
     expect(usable, "a model with a label frequency", type(model).__name__)
     _read_fitted(model, value["fitted"], version)
-    sizes["features"] = model.n_features_in_
+    sizes["features"] = (
+        model.coef_.size if hasattr(model, "coef_") else model.n_features_in_
+    )
     sizes["scores"] = 1 + bool(result_of(model).propensity)
     return model
 

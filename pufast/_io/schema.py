@@ -7,13 +7,14 @@ each entry has a reader, which raises ValueError with a phrase that follows its 
 import math
 import reprlib
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from pufast._data import tables
+from pufast._columns.linear import LINEAR_KINDS, encode
+from pufast._data import schema
 from pufast._design import view
 from pufast._design.block import Block
 from pufast._design.view import View
@@ -44,10 +45,13 @@ _ADDED = {
     "labeled_share",
     "labelling",
     "new_rows_count",
+    "numbered_names",
     "survey",
+    "terms",
     "total_weight",
     "uncertainty",
     "unlabeled_shift",
+    "words",
 }
 
 
@@ -68,7 +72,9 @@ def read_state(
 ) -> dict[str, Any]:
     """The inverse. Entries that are null, or newer than the file, are left out."""
     names = {name.strip("_"): name for name in readers}
-    optional = _ADDED if version < 3 else ()
+    optional = (
+        _ADDED | ({"columns"} if "terms" in names else set()) if version < 3 else ()
+    )
     found = _record({key: readers[names[key]] for key in names}, optional)(value, sizes)
     if labelling := found.get("labelling"):
         columns, width = labelling["columns"], sizes.get("additive", sizes["features"])
@@ -76,10 +82,27 @@ def read_state(
         is_kept = kept is None or np.isin(columns, kept).all()
         usable = columns.max() < width and is_kept
         expect(usable, f"labelled by fitted columns below {width}", columns)
+    if "columns" in names:
+        _check_table(found)
     kind = found.get("uncertainty", {}).get("kind")
     if kind == "given" and found.get("known") not in ("c", "prior"):
         raise ValueError("has intervals for a known c, but says that c was estimated")
     return {names[key]: entry for key, entry in found.items() if entry is not None}
+
+
+def _check_table(found: Mapping[str, Any]) -> None:
+    """A table has its columns and their terms, and words just if it has free text."""
+    columns = found.get("columns") or []
+    terms = found.get("terms") or found.get("basis", {}).get("terms")
+    has_text = any(column["kind"] == schema.FREE_TEXT for column in columns)
+    if bool(columns) != bool(terms) or has_text != bool(found.get("words")):
+        raise ValueError("has only some of the entries that describe a table")
+    for term in terms or ():
+        column, points = columns[term["column"]], term["points"]
+        if term["kind"] == view.INDICATORS and column["kind"] == schema.CATEGORY:
+            codes = np.append(points, term["fill"])
+            known = np.isin(codes, [schema.OTHER, *range(len(column["levels"]))])
+            expect(known.all(), "in terms of its columns' levels", points)
 
 
 def expect(holds: Any, expected: str, value: Any) -> None:
@@ -304,17 +327,49 @@ def _uncertainty(value: Any, sizes: Sizes) -> dict[str, Any]:
     return found
 
 
-def _basis(value: Any, sizes: Sizes) -> dict[str, Any]:
-    """It sets the axes "fitted" and "additive", which are its columns."""
-    term = {
-        "kind": _plain(str, *view.KINDS),
+def _column(value: Any, sizes: Sizes) -> dict[str, Any]:
+    readers = {"kind": _plain(str, *schema.KINDS), "levels": _each(_plain(str))}
+    found = _record(readers | {"rare": _PRIOR}, ["rare"])(value, sizes)
+    if found["kind"] == schema.CODE:
+        np.array(found["levels"], np.float64)
+    return found
+
+
+def _vocabulary(value: Any, sizes: Sizes) -> list[str]:
+    words = _each(_plain(str), "words")(value, sizes)
+    expect(0 < len(words) == len({*words}), "a list of distinct words", value)
+    return words
+
+
+def _term(kinds: Sequence[str]) -> dict[str, Reader]:
+    return {
+        "kind": _plain(str, *kinds),
         "column": _count(),
         "points": _or(_EMPTY, numbers("points", rising=True)),
         "values": _or(_EMPTY, numbers("values")),
         "fill": _or(_EMPTY, numbers("fill")),
     }
+
+
+def _linear_terms(value: Any, sizes: Sizes) -> list[dict[str, Any]]:
+    """From here on, the axis "features" is what they give, and not X's columns."""
+    found = _each(_record(_term(LINEAR_KINDS)))(value, sizes)
+    terms = [view.Term(**term) for term in found]
+    try:
+        width = encode(np.zeros((1, sizes["features"])), terms).shape[1]
+    except (IndexError, OverflowError) as error:
+        raise ValueError(f"cannot be used: {error}") from None
+    scores = (term for term in terms if term.kind == view.SCORE)
+    is_even = all(len(term.values) == len(term.points) for term in scores)
+    expect(is_even, "terms with a score for each level", value)
+    sizes["features"] = width
+    return found
+
+
+def _basis(value: Any, sizes: Sizes) -> dict[str, Any]:
+    """It sets the axes "fitted" and "additive", which are its columns."""
     readers = {
-        "terms": _each(_record(term)),
+        "terms": _each(_record(_term(view.KINDS))),
         "axes": _or(_NO_INDICES, _indices("axes")),
         "scales": _or(_EMPTY, numbers("axes")),
         "centres": _or(_EMPTY, numbers("bumps", "axes")),
@@ -338,18 +393,22 @@ _PRIOR = numbers(low=-1e-9, high=1 + 1e-9)  # with room for rounding
 _ANY_MODEL = {
     "n_features_in_": _count("features"),
     "feature_names_in_": _or(None, _names),
+    "_numbered_names": _or(None, _names),
     "classes_": _labels,
     "n_iter_": _count(),
     "converged_": _plain(bool),
 }
-_LINEAR = _ANY_MODEL | {"coef_": numbers(1, "features"), "intercept_": numbers(1)}
+_COEFFICIENTS = {"coef_": numbers(1, "features"), "intercept_": numbers(1)}
 _KEPT = {
     "_kept_columns": _or(None, _kept),
     "_deviations": _or(_EMPTY, numbers("fitted", low=0)),
 }
-_COLUMN = {"kind": _plain(str, *tables.KINDS), "levels": _each(_plain(str))}
-_GAM = {
-    "_columns": _each(_record(_COLUMN), "features"),
+_WORDS = {"vocabulary": _vocabulary, "idf": numbers("words", low=_TINY)}
+_WORDS["coef"] = numbers("words")
+_TABLE = {"_columns": _each(_column, "features"), "_words": _or(None, _record(_WORDS))}
+_ENCODED = _TABLE | {"_columns": _or(None, _TABLE["_columns"])}
+_ENCODED["_terms"] = _or(None, _linear_terms)
+_GAM = _TABLE | {
     "_basis": _basis,
     "_class_coef": numbers("fitted"),
     "_intercept": numbers(),
@@ -421,10 +480,11 @@ _COUNT = dict.fromkeys(("hidden", "low", "high"), numbers(low=0, finite=False))
 
 # The entries of each kind of model.
 
-PU_LINEAR = _LINEAR | _KEPT | _FREQUENCY
+PU_LINEAR = _ANY_MODEL | _COEFFICIENTS | _KEPT | _FREQUENCY
+LOGISTIC = _ANY_MODEL | _ENCODED | PU_LINEAR
 CROSS_VALIDATED = PU_LINEAR | _GRID | _PATH | {"intercept_path_": numbers("Cs")}
 JOINT = PU_LINEAR | _HISTORY
-LEE_LIU = _LINEAR | _GRID | _SCORES
+LEE_LIU = _ANY_MODEL | _COEFFICIENTS | _GRID | _SCORES
 SMOOTH = _ANY_MODEL | _GAM | _FREQUENCY
 AUDITED = {
     **dict.fromkeys(("label_frequency_", "class_prior_", "unlabeled_prior_"), _PRIOR),

@@ -1,6 +1,6 @@
 # A tile of dense rows, expanded in a basis. The expansion is never held whole.
 #
-# Every column that comes out lies between -1 and 1, or for a SCORE not far beyond.
+# Every column that comes out lies between -1 and 1, or for a score not far beyond.
 
 cdef extern from *:
     const double FAR "60.0"  # a bump is as good as 0 at this squared distance
@@ -63,10 +63,9 @@ cdef void write_curve(
 
 
 cdef void write_scores(
-    const Term* term, const double* x, Py_ssize_t count, const unsigned char* labeled,
-    double* out,
+    const Term* term, const double* x, Py_ssize_t count, double* out
 ) noexcept nogil:
-    """A level has a score for new rows, for its unlabeled ones, and for its labeled."""
+    """Each level's score, by a binary search; 0 for any other value."""
     cdef Py_ssize_t i, at, size
     memset(out, 0, padded_count(count) * sizeof(double))
     for i in range(count):
@@ -75,7 +74,7 @@ cdef void write_scores(
             at += size // 2 if term.points[at + size // 2] <= x[i] else 0
             size -= size // 2
         if term.points[at] == x[i]:
-            out[i] = term.values[3 * at + (0 if labeled == NULL else 1 + labeled[i])]
+            out[i] = term.values[at]
 
 
 cdef void write_bumps(
@@ -106,7 +105,6 @@ cdef void expand_tile(
     const Rows* rows, Py_ssize_t start, Py_ssize_t count, double* columns
 ) noexcept nogil:
     cdef const Basis* basis = rows.basis
-    cdef const unsigned char* own = rows.labeled + start if basis.leave_out else NULL
     cdef const Term* term
     cdef double[TILE] x
     cdef double* out = columns
@@ -117,7 +115,10 @@ cdef void expand_tile(
         if term.kind == CURVE:
             write_curve(term, x, n, out)
         elif term.kind == SCORE:
-            write_scores(term, x, count, own, out)
+            write_scores(term, x, count, out)
+        elif term.kind == READY:
+            for i in range(n):
+                out[i] = 0. if x[i] != x[i] else x[i]
         elif term.kind == MISSING:
             for i in range(n):
                 out[i] = 1. if x[i] != x[i] else 0.

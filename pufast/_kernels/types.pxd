@@ -18,12 +18,13 @@ cdef enum TermKind:  # how one column of the data becomes columns of a basis
     MISSING  # 1 where the value is NaN
     INDICATORS  # one for each of some levels
     SCORE  # a number for each of many levels
+    READY  # the value itself, which is a score already
 
 cdef struct Term:
     TermKind kind
     Py_ssize_t column, width, size
     const double* points  # `size` rising knots or levels
-    const double* values  # a position for each knot, or three scores for each level
+    const double* values  # a position for each knot, or a score for each level
     const double* fill  # CURVE: the `width` numbers that stand for NaN
 
 cdef struct Basis:  # the terms' columns, and then the bumps'; see `basis.pxi`
@@ -32,7 +33,6 @@ cdef struct Basis:  # the terms' columns, and then the bumps'; see `basis.pxi`
     const Py_ssize_t* axes  # the terms' columns in whose space the bumps lie
     const double* scales  # of the axes
     const double* centres  # n_bumps x n_axes
-    bint leave_out  # a row's SCORE is the one computed without its own label
 
 cdef struct Labelling:  # the second linear predictor; see `labelling.pxi`
     Py_ssize_t size

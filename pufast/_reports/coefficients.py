@@ -7,8 +7,8 @@ import numpy as np
 
 from pufast._data.arguments import check_level, refuse_dask
 from pufast._data.data import ALL, Kept
-from pufast._data.tables import Column
-from pufast._design.view import INDICATORS, MISSING, Basis
+from pufast._data.schema import FREE_TEXT
+from pufast._design.view import INDICATORS, MISSING
 from pufast._inference.uncertainty import Uncertainty
 from pufast._reports.table import Table
 from pufast._result.predictors import GAM
@@ -31,7 +31,7 @@ class Coefficients(NamedTuple):
     @classmethod
     def of_class(cls, result: Result) -> Self:
         """Those of a linear model of P(y=1|x)."""
-        model, names = result.predictor, [*result.feature_names(), "intercept"]
+        model, names = result.predictor, [*result.coefficient_names(), "intercept"]
         values = np.append(model.coef[0], model.intercept[:1])
         return cls(names, values, result.uncertainty, result.kept)
 
@@ -42,9 +42,7 @@ class Coefficients(NamedTuple):
             raise ValueError(
                 "The model has no labelling effects. List label_features that vary."
             )
-        names = result.feature_names()
-        if isinstance(result.predictor, GAM):
-            names = _basis_names(result.predictor.basis, names, result.schema.columns)
+        names = result.coefficient_names()
         names = [*(names[j] for j in propensity.columns), "intercept"]
         values = np.append(propensity.coef, propensity.intercept)
         return cls(names, values, propensity.uncertainty(result.uncertainty))
@@ -89,6 +87,7 @@ def coefficient_table(result: Result, level: float, labelling: bool) -> Table:
         notes.append(f"There are no intervals: {reason}.")
     else:
         notes.append(f"low to high is a {100 * level:g}% interval for coef.")
+    notes += filter(None, [reference_note(result)])
     notes += [FIRST_STAGE] * bool(result.audit)
     coef, (error, low, high, p) = terms.values[:-1], terms.errors(level)[:, :-1]
     with np.errstate(over="ignore"):
@@ -169,17 +168,28 @@ def set_apart(names: Sequence[str]) -> list[str]:
     return result
 
 
-def _basis_names(
-    basis: Basis, names: Sequence[str], columns: Sequence[Column]
-) -> list[str]:
-    """A name for each additive column of the basis."""
-    named = []
-    for term in basis.terms:
-        name, column = names[term.column], columns[term.column]
-        if term.kind == INDICATORS:
-            named += [f"{name} = {column.level(code)}" for code in term.points]
-        elif term.kind == MISSING:
-            named.append(f"{name} is missing")
-        else:
-            named += [name] * term.width
-    return named
+def reference_note(result: Result) -> str:
+    """What a linear model's indicators are compared with."""
+    terms = (t for t in result.predictor.terms if t.kind == INDICATORS and len(t.fill))
+    names, columns = result.feature_names(), result.schema.columns
+    levels = [
+        f"{names[t.column]} = {columns[t.column].level(t.fill[0])}" for t in terms
+    ]
+    return f"The reference levels are {'; '.join(levels)}." if levels else ""
+
+
+def column_kinds(result: Result) -> dict[str, str]:
+    """What each column of a raw table was read as, by name."""
+    used = {term.column for term in result.predictor.terms if term.kind != MISSING}
+    kinds, words = {}, result.schema.words
+    names = result.feature_names()
+    for j, column in enumerate(result.schema.columns):
+        kind = "category" if column.is_categorical else column.kind
+        if j not in used:
+            kind += ", with no effect"
+        elif column.kind == FREE_TEXT and words:
+            kind += f", {len(words.vocabulary):,} words"
+        elif column.levels:
+            kind += f", {len(column.levels):,} level" + "s" * (len(column.levels) > 1)
+        kinds[names[j]] = kind
+    return kinds

@@ -11,11 +11,14 @@ from scipy.stats import chi2
 
 from pufast._counts import own_count
 from pufast._data.arguments import check_level
+from pufast._data.schema import NUMBER
 from pufast._inference.propensity import Propensity
 from pufast._reports.coefficients import (
     INTERACTIONS,
     Coefficients,
+    column_kinds,
     label_sources,
+    reference_note,
     set_apart,
 )
 from pufast._reports.table import align, count_format, printable
@@ -72,7 +75,7 @@ def summarize(result: Result, level: float) -> Summary:
     if result.propensity:
         sections.append(_propensity_section(result, result.propensity, level))
     notes = [sampling.note, _GIVEN[sampling.known] + _method(result, smooth)]
-    notes += [section.note for section in sections]
+    notes += [*(section.note for section in sections), reference_note(result)]
 
     weight, share, _ = result.fingerprint
     rows, labeled = survey[:2] if survey else (weight, weight * share)
@@ -109,7 +112,18 @@ def summarize(result: Result, level: float) -> Summary:
         lines += [*body[: len(section.lines)], rule]
         del body[: len(section.lines)]
     note = textwrap.fill(" ".join(filter(None, notes)), max(len(head), _WIDTH))
-    return Summary("\n".join([*lines, *body, "", note]))
+    return Summary("\n".join([*lines, *body, "", *_column_lines(result), note]))
+
+
+def _column_lines(result: Result) -> list[str]:
+    """A line for each column of a raw table, or one for all if they are numbers."""
+    if not (kinds := column_kinds(result)):
+        return []
+    if {*kinds.values()} == {NUMBER}:
+        return ["Every column was read as a number.", ""]
+    columns = [[f"  {printable(name)}" for name in kinds], [*kinds.values()]]
+    lines = (line.rstrip() for line in align(columns, [False, False]))
+    return ["The columns were read as:", *lines, ""]
 
 
 def _class_section(result: Result, level: float) -> _Section:

@@ -6,11 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from pufast._columns.linear import encode
 from pufast._data.data import Kept
-from pufast._data.features import Schema, as_matrix, as_rows, linear_predictor
+from pufast._data.features import as_matrix, as_rows, linear_predictor
+from pufast._data.schema import Schema
 from pufast._data.tables import read_as_fitted
 from pufast._design.design import Design
-from pufast._design.view import Basis
+from pufast._design.view import Basis, Term
 from pufast._inference.uncertainty import Estimate
 from pufast._selection.scores import scores_of
 from pufast._smooth.effects import (
@@ -66,6 +68,7 @@ class Linear(Predictor):
     intercept: Floats  # (1,)
     fit_intercept: bool
     deviations: Floats  # of the kept columns, if the coefficients have intervals
+    terms: tuple[Term, ...] = ()  # that make a raw table into the features
 
     @classmethod
     def of_fit(cls, design: Design, kept: Kept, theta: Floats, shift: float) -> Self:
@@ -79,6 +82,8 @@ class Linear(Predictor):
         return {"coef_": self.coef, "intercept_": self.intercept}
 
     def read(self, X: Input, schema: Schema) -> Matrix:
+        if self.terms:
+            return encode(read_as_fitted(X, schema), self.terms)
         return schema.matrix(X)
 
     def log_odds(self, rows: Matrix, threads: int) -> Floats:
@@ -133,8 +138,12 @@ class GAM(Predictor):
             sizes=np.append(kept.widen(effects.sizes[:-1]), effects.sizes[-1]),
             columns=kept.outer(effects.columns),
         )
-        basis = basis._replace(terms=(*terms,), leave_out=False)
+        basis = basis._replace(terms=(*terms,), held_out=False)
         return cls(basis, coef, intercept - shift, effects, Covariance.of_fit(local))
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return self.basis.terms
 
     def read(self, X: Input, schema: Schema) -> Matrix:
         return read_as_fitted(X, schema)

@@ -12,9 +12,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.special import log_expit
 
+from pufast._columns.linear import linear_names, term_names
 from pufast._data.arguments import check_level, check_threads
 from pufast._data.data import ALL, Kept
-from pufast._data.features import Schema, linear_predictor
+from pufast._data.features import linear_predictor
+from pufast._data.schema import Schema
 from pufast._inference.propensity import Propensity
 from pufast._inference.sampling import Sampling, wilson_ends
 from pufast._inference.sandwich import Survey
@@ -140,7 +142,8 @@ class Result:
         **details: Any,
     ) -> Self:
         """The outcome of a plan, as yet without intervals."""
-        model = plan.data.schema, plan.data.classes, predictor, sampling
+        schema = (plan.encoding.data if plan.encoding else plan.data).schema
+        model = schema, plan.data.classes, predictor, sampling
         uncertainty = plan.limit(Uncertainty.undefined("none were computed"))
         fingerprint = Fingerprint(*plan.totals, risk)
         return cls(*model, uncertainty, fingerprint, details, plan.request.n_threads)
@@ -163,7 +166,7 @@ class Result:
 
     def feature_names(self) -> list[str]:
         """Of the model's own columns; x0, x1, ... if a transformer cannot name them."""
-        names = self.schema.names
+        names = self.schema.names if self.schema.has_names else None
         if names is None:
             try:
                 for transformer in self.transformers:
@@ -171,7 +174,17 @@ class Result:
             except (AttributeError, ValueError):
                 names = None
         usable = names is not None and len(names) == self.schema.width
-        return self.schema._replace(names=names if usable else None).feature_names()
+        return Schema("", self.schema.width, names if usable else None).feature_names()
+
+    def coefficient_names(self) -> list[str]:
+        """Of a linear model's features, or of the additive columns of a basis."""
+        names, terms = self.feature_names(), self.predictor.terms
+        if not terms:
+            return names
+        name_all = term_names if isinstance(self.predictor, GAM) else linear_names
+        return name_all(
+            terms, self.schema._replace(names=np.array(names), is_numbered=False)
+        )
 
     # Intervals.
 

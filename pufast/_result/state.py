@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from pufast._data.data import Kept
-from pufast._data.features import Schema
-from pufast._data.tables import Column
-from pufast._design.view import Basis, Term
+from pufast._data.schema import Column, Schema
+from pufast._data.words import Words
+from pufast._design.view import SCORE, Basis, Term
 from pufast._inference.propensity import Propensity
 from pufast._inference.sampling import CaseControl, Sampling
 from pufast._inference.sandwich import Survey
@@ -37,12 +37,17 @@ _EMPTY = np.empty(0)
 
 def to_state(result: Result) -> dict[str, Any]:
     """All that a result holds beyond its public attributes, and beyond an audit."""
-    state: dict[str, Any] = {}
-    predictor, sampling = result.predictor, result.sampling
+    predictor, sampling, schema = result.predictor, result.sampling, result.schema
+    state: dict[str, Any] = (
+        {"_numbered_names": schema.names} if schema.is_numbered else {}
+    )
+    if schema.columns:
+        state["_columns"] = [*map(_plain, schema.columns)]
+    if words := schema.words:
+        state["_words"] = {f.name: getattr(words, f.name) for f in fields(words)}
     if isinstance(predictor, GAM):
         basis = _plain(predictor.basis)
-        del basis["leave_out"]
-        state["_columns"] = [*map(_plain, result.schema.columns)]
+        del basis["held_out"]
         state["_basis"] = basis | {"terms": [*map(_plain, basis["terms"])]}
         state["_class_coef"], state["_intercept"] = predictor.coef, predictor.intercept
         state["_effects"] = _plain(predictor.effects)
@@ -50,6 +55,8 @@ def to_state(result: Result) -> dict[str, Any]:
     if sampling is UNKNOWN:
         return state
     if isinstance(predictor, Linear):
+        if predictor.terms:
+            state["_terms"] = [*map(_plain, predictor.terms)]
         state["_kept_columns"] = result.kept.columns
         state["_deviations"] = predictor.deviations
     return state | {
@@ -74,8 +81,7 @@ def from_state(model: str, state: Mapping[str, Any]) -> Result:
     The public attributes alone will do, as for a model that a caller made by hand.
     """
     get, predictor = state.get, _predictor(state)
-    columns = [Column(**c) for c in state["_columns"]] if "_class_coef" in state else []
-    schema = Schema(model, get("n_features_in_"), get("feature_names_in_"), columns)
+    schema = _schema(model, state)
     sampling = UNKNOWN
     if "label_frequency_" in state:
         sampling = (Sampling if get("_shift") is None else CaseControl)(
@@ -101,7 +107,7 @@ def from_state(model: str, state: Mapping[str, Any]) -> Result:
         fingerprint,
         {name: value for name, value in state.items() if name.endswith("_")},
         get("n_threads", 1),
-        Kept(get("_kept_columns"), schema.width or 0),
+        Kept(get("_kept_columns"), predictor.width),
         Propensity(**state["_labelling"]) if get("_labelling") else None,
         Survey(**state["_survey"]) if get("_survey") else None,
     )
@@ -129,12 +135,26 @@ def audit_from_state(state: Mapping[str, Any]) -> Audit | None:
 
 
 def basis_from_state(plain: Mapping[str, Any]) -> Basis:
-    terms = tuple(Term(**term) for term in plain["terms"])
-    return Basis(terms, plain["axes"], plain["scales"], plain["centres"])
+    terms = [Term(**term) for term in plain["terms"]]
+    for k, term in enumerate(terms):  # 0.2.0 kept two more scores a level, for its fit
+        if term.kind == SCORE and len(term.values) == 3 * len(term.points):
+            terms[k] = term._replace(values=term.values[::3])
+    return Basis((*terms,), plain["axes"], plain["scales"], plain["centres"])
 
 
 def _plain(record: Any) -> dict[str, Any]:
     return {} if record is None else record._asdict()
+
+
+def _schema(model: str, state: Mapping[str, Any]) -> Schema:
+    is_table = "_class_coef" in state or "_terms" in state
+    columns = [Column(**column) for column in state["_columns"]] if is_table else []
+    words = Words(**state["_words"]) if is_table and "_words" in state else None
+    names = state.get("feature_names_in_", numbered := state.get("_numbered_names"))
+    is_numbered = names is not None and names is numbered
+    return Schema(
+        model, state.get("n_features_in_"), names, columns, words, is_numbered
+    )
 
 
 def _predictor(state: Mapping[str, Any]) -> Predictor:
@@ -151,5 +171,6 @@ def _predictor(state: Mapping[str, Any]) -> Predictor:
     if "coef_" in state:
         model = state["coef_"], state.get("intercept_", _EMPTY)
         fit_intercept = bool(state.get("fit_intercept", True))
-        return Linear(*model, fit_intercept, state.get("_deviations", _EMPTY))
+        terms = tuple(Term(**term) for term in state.get("_terms", ()))
+        return Linear(*model, fit_intercept, state.get("_deviations", _EMPTY), terms)
     return Predictor()

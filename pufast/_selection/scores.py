@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import ndtri
+from scipy.special import betaincinv, ndtri
 from sklearn.base import clone
 from sklearn.utils import InputTags, get_tags
 
@@ -30,6 +30,8 @@ _ROUNDING = 1e-12  # equal rows can be scored this far apart, relatively
 _METHODS = "decision_function", "predict_proba"  # the first does not saturate
 _USUAL_WEIGHT = 0.1, 10.0  # a mean beyond these suggests survey weights, or counts
 _MOST_ANCHORS = 2500  # of each kind of row; both fits score the same ones, so few do
+# `top_bin` tries every cut, so each bound must fail far more rarely than the best.
+_TAIL = 1e-4
 _KNOTS = 41  # enough that the prior, and not their number, limits the bends
 # Standard deviations of the priors. A unit of rank is one of a normal variable.
 _LEVEL_SD = 10.0  # of the log-odds at the middle knot
@@ -56,6 +58,20 @@ def tabulate(scores: Floats, labeled: Flags, weight: Floats) -> ScoreTable:
         np.add.reduceat(weight * labeled, starts),
         np.add.reduceat(weight * ~labeled, starts),
     )
+
+
+def top_bin(table: ScoreTable, tail: float = _TAIL) -> float:
+    """The labeled share above the cut with the highest Clopper-Pearson lower bound.
+
+    A small bin is pure but noisy, and a large one takes in negatives. The bound is
+    exact because normal approximations trust a bin of one or two labeled rows.
+    """
+    cuts = table.labeled[::-1] > 0  # unlabeled rows can only lower the bound
+    labeled = np.cumsum(table.labeled[::-1])[cuts]
+    unlabeled = np.cumsum(table.unlabeled[::-1])[cuts]
+    bounds = betaincinv(labeled, unlabeled + 1, tail)
+    best = np.argmax(np.nan_to_num(bounds))
+    return float(labeled[best] / (labeled[best] + unlabeled[best]))
 
 
 def check_cross_fitting(estimator: Any, cv: Any, n_jobs: Any) -> None:

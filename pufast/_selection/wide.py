@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,57 +23,71 @@ from pufast._inference.totals import Totals
 from pufast._inference.uncertainty import Estimate
 from pufast._objective import Objective
 from pufast._penalties import ridge
+from pufast._selection.equal_rows import Deal, deal, group_by_projection
 from pufast._selection.folds import Fold, check_strata, cross_fit, pool_scores
 from pufast._solvers.minimize import find_minimum
 from pufast._solvers.result import Limits, Minimum, Solution, Status
 from pufast._theta import COEF, LOG_C, make_theta
-from pufast._types import Floats, Indices, Interval
+from pufast._types import Floats, Interval
 
-_FOLDS = 5
 _UNLABELED_PER_LABELED = 10  # more add little to a class-balanced fit
 _TAUS = (1.0, 4.0)  # the spread of the log-odds, for weak and for strong features
 # Held-out rows are not independent, as each helps to score the others, and a noisy
 # score bends the curve. Intervals cover if the evidence counts for half.
-_TEMPERING = 0.5
+TEMPERING = 0.5
 _TOL = 0.05  # the scale and the intercept are fitted again, so a rough fit will do
 
 # A fit in the caller's units, as (coefficients..., intercept), and its held-out scores.
 _Candidate = tuple[Minimum, Floats, Floats]
-_ROUNDING = 1e-14  # equal rows can be projected this far apart, relatively
-# Replicates give more of the repeated labeled rows an unlabeled equal than this, even
-# at c = 0.9. Among copies, a few such conflicts come by accident.
-_DISAGREEMENT = 0.2
-_LEAST_TO_SPLIT = 50  # rows of each kind, so that chance leaves no fold without any
-_MOST_UNITS = 1e9  # beyond this, a random split is an even one
+
+
+class Direction(NamedTuple):
+    """The ridge whose held-out scores fit the labels best."""
+
+    models: Floats  # for each fold, its coefficients and then its intercept
+    line: Design  # of the held-out scores
+    results: list[Minimum]  # of every fit that was made
 
 
 def fit_wide(
     data: Data, design: Design, c: float | Interval | None, limits: Limits
 ) -> Estimate:
     """The mean of the folds' models, with the uncertainty of its calibration."""
-    folds, independent = merged_folds(data, design, _FOLDS)
-    folds = [*_thinned(folds, independent)]
-    shares = np.sqrt(column_density(data.X, data.counts)) * (design.inverse_scale > 0)
-    task = partial(_candidates, design, shares, independent, limits)
-    by_fold = cross_fit(task, folds)
-    by_ridge = [*zip(*by_fold, strict=True)]
-    lines = [pool_scores(folds, (z for *_, z in f)).design(True, 1) for f in by_ridge]
-    best = int(np.argmin([_misfit(line, c) for line in lines]))
-    line, quiet = lines[best], limits._replace(monitor=None)
-    found = fit_by_evidence(line, c, quiet, tempering=_TEMPERING)
+    dealt = deal(group_by_projection(data, design), data.labeled, data.counts)
+    if not dealt.is_split:
+        known = data.labeled[dealt.rows]
+        check_strata(int(known.sum()), int((~known).sum()))
+    models, line, results = find_direction(data, design, dealt, c, limits)
+    quiet = limits._replace(monitor=None)
+    found = fit_by_evidence(line, c, quiet, tempering=TEMPERING)
 
     # A falling line is chance, as with very few labels. It must not reverse the order.
     fitted = found.solution
     fitted.theta[COEF] = abs(fitted.theta[COEF])
     slope, intercept = line.to_model(fitted.theta)
-    model = slope * np.mean([model for _, model, _ in by_ridge[best]], axis=0)
+    model = slope * models.mean(axis=0)
     theta = design.from_model(model[:-1], model[-1] + intercept, fitted.theta[LOG_C])
     theta, shift = Totals(design).match_count(theta, 0.0)
-    results = [result for fits in by_fold for result, *_ in fits]
     n_iter = max(fitted.n_iter, *(result.n_iter for result in results))
     status = min(max(fitted.status, *(r.status for r in results)), Status.STALLED)
     solution = Solution(theta, Objective(design).value(theta), n_iter, status)
     return found._replace(solution=solution, unlabeled_shift=shift, excess=None)
+
+
+def find_direction(
+    data: Data, design: Design, dealt: Deal, c: float | Interval | None, limits: Limits
+) -> Direction:
+    """Fit a few ridges to each fold, and choose one."""
+    folds, independent = merged_folds(data, dealt)
+    folds = [*_thinned(folds, independent)]
+    shares = np.sqrt(column_density(data.X, data.counts)) * (design.inverse_scale > 0)
+    task = partial(_candidates, design, shares, independent, limits)
+    by_ridge = [*zip(*cross_fit(task, folds), strict=True)]
+    lines = [pool_scores(folds, (z for *_, z in f)).design(True, 1) for f in by_ridge]
+    best = int(np.argmin([_misfit(line, c) for line in lines]))
+    models = np.array([model for _, model, _ in by_ridge[best]])
+    results = [result for fits in by_ridge for result, *_ in fits]
+    return Direction(models, lines[best], results)
 
 
 def _thinned(folds: list[Fold], independent: Floats) -> Iterator[Fold]:
@@ -127,67 +142,15 @@ def _misfit(line: Design, c: float | Interval | None) -> float:
     return found.value if found.theta[0] > 0 else math.inf
 
 
-def merged_folds(data: Data, design: Design, n_folds: int) -> tuple[list[Fold], Floats]:
-    """Stratified folds, and how many independent rows each of their rows stands for.
-
-    They depend neither on the order of the rows nor on the columns' units, and they
-    treat equal rows as they do weights. Equal rows are of two kinds. Copies, as from
-    bootstrapping, share their label, so one would give away another that is held out.
-    Replicates, as in a table of counts, were labeled independently, and must be shared
-    among the folds, or a fold would hold all that is known of them. Only replicates
-    disagree on their labels.
-    """
-    rows, group, weight = _merge(data, design)
-    labeled = data.labeled[rows]
-    if _are_replicates(group, labeled, weight):
-        parts = _split_at_random(weight, n_folds)
-        fold, at = np.nonzero(parts)
-        data = replace(data.take(rows[at]), weight=parts[fold, at])
-        rows, independent = np.arange(len(at)), data.counts
+def merged_folds(data: Data, dealt: Deal) -> tuple[list[Fold], Floats]:
+    """The folds, and how many independent rows each of their rows stands for."""
+    rows, weight, fold, is_split = dealt
+    if is_split:
+        data = replace(data.take(rows), weight=weight)
+        rows, independent = np.arange(len(rows)), weight
     else:
-        known = np.bincount(group, labeled) > 0
-        n_folds = min(n_folds, check_strata(known.sum(), (~labeled).sum()))
-        fold = (np.where(known, np.cumsum(known), np.cumsum(~known)) % n_folds)[group]
         independent = np.ones(len(data.labeled))
         data = replace(data, weight=np.zeros(len(independent)))
         data.counts[rows] = weight
-    folds = [Fold(data, rows[fold != k], rows[fold == k]) for k in range(n_folds)]
-    return folds, independent
-
-
-def _merge(data: Data, design: Design) -> tuple[Indices, Indices, Floats]:
-    """One row for each distinct (x, s), the number of its x, and the weight of all.
-
-    They are in the order of a random projection, which also tells equal rows.
-    """
-    used = design.inverse_scale > 0
-    direction = design.inverse_scale.copy()
-    direction[used] *= np.random.default_rng(0).standard_normal(used.sum())
-    key = linear_predictor(data.X, direction, 0.0)
-    rows = np.flatnonzero(data.counts)
-    rows = rows[np.argsort(key[rows], kind="stable")]
-    rises = np.diff(key[rows]) > _ROUNDING * np.abs(key[rows]).max()
-    group = np.append(0, np.cumsum(rises))
-    cell = 2 * group + data.labeled[rows]
-    _, first, inverse = np.unique(cell, return_index=True, return_inverse=True)
-    weight = np.bincount(inverse, data.counts[rows]).astype(np.float64)
-    return rows[first], group[first], weight
-
-
-def _are_replicates(group: Indices, labeled: np.ndarray, weight: Floats) -> bool:
-    known, total = np.bincount(group, weight * labeled), np.bincount(group, weight)
-    repeated = (known > 0) & ((np.round(total) >= 2) | (known < total))
-    mixed = repeated & (known < total)
-    units = np.maximum(weight, 1)
-    enough = min(units[labeled].sum(), units[~labeled].sum()) >= _LEAST_TO_SPLIT
-    return bool(enough and known[mixed].sum() > _DISAGREEMENT * known[repeated].sum())
-
-
-def _split_at_random(weight: Floats, n_folds: int) -> Floats:
-    """Each fold's part of each weight, as if its rows had been drawn one by one.
-
-    An even split would let the other folds tell what one holds.
-    """
-    units = np.clip(np.round(weight), 1, _MOST_UNITS).astype(np.int64)
-    drawn = np.random.default_rng(0).multinomial(units, np.full(n_folds, 1 / n_folds))
-    return drawn.T * (weight / units)
+    numbers = range(fold.max() + 1)
+    return [Fold(data, rows[fold != k], rows[fold == k]) for k in numbers], independent

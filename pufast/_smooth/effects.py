@@ -14,7 +14,7 @@ from pufast._data.capacity import check_predictions
 from pufast._data.features import float_slices
 from pufast._design.block import SQUARES, Block
 from pufast._design.design import Design
-from pufast._design.view import CURVE, INDICATORS, MISSING, Basis, View
+from pufast._design.view import CURVE, INDICATORS, MISSING, TEXT, Basis, View
 from pufast._inference.node import Local
 from pufast._objective import Objective
 from pufast._smooth.terms import Sample
@@ -94,7 +94,7 @@ def find_effects(
     """`covariance` is that of the standardised coefficients."""
     basis = design.source.view.basis
     assert basis is not None
-    basis = basis._replace(leave_out=False)
+    basis = basis._replace(held_out=False)
     some, n_columns = sample.design(basis), sample.X.shape[1]
     of_class = some.inverse_scale > 0
     of_class[design.labelling_columns] = False
@@ -136,6 +136,10 @@ def _bands(
             steps = np.linspace(0, 1, _CURVE_POINTS)
             bent = np.interp(steps, term.values, term.points)
             grids[term.column] += [*(bent if term.width > 1 else term.points[[0, -1]])]
+        elif term.kind == TEXT:
+            grids[term.column] += [
+                *np.linspace(term.points[0], term.points[-1], _CURVE_POINTS)
+            ]
         elif term.kind in (INDICATORS, MISSING):
             grids[term.column] += [*term.points] or [np.nan]
     columns = np.array([j for j, grid in grids.items() for _ in grid], np.intp)

@@ -9,19 +9,21 @@ column explains what that fit has left.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 from scipy.special import expit
 
+from pufast._columns.encoding import warn_of_idle_labelling
 from pufast._design.design import Design
 from pufast._design.moments import Spread, measure_spread, viewed_design
-from pufast._design.view import CURVE, SCORE, Basis, View
+from pufast._design.view import CURVE, TEXT, Basis, View
 from pufast._inference.evidence import fit_by_evidence
 from pufast._inference.laplace import TYPICAL_LOG_TAU, Laplace
 from pufast._inference.node import Node
 from pufast._inference.propensity import with_labelling
 from pufast._inference.relevance import Relevance
-from pufast._inference.totals import Totals
+from pufast._inference.totals import recount
 from pufast._inference.uncertainty import Estimate, central_frequency
 from pufast._plan import Plan
 from pufast._smooth.terms import Sample, additive_basis, draw_sample
@@ -45,21 +47,16 @@ _LEAST_SD = 0.25  # a rare level must not lie far from all other rows
 
 def fit_smooth(plan: Plan, interactions: bool) -> tuple[Design, Estimate, Sample]:
     """The design in the chosen basis, its fit, and the sample that chose it."""
-    data, labelling = plan.data, plan.labelling
-    source, (rows, weight, _) = (
-        data.source(plan.request.threads),
-        data.strata().sum(axis=1),
+    data, encoding, threads = plan.data, plan.encoding, plan.request.threads
+    assert encoding is not None
+    held_out, (rows, weight, _) = encoding.held_out, data.strata().sum(axis=1)
+    source = (
+        data.held_out_source(held_out, threads) if held_out else data.source(threads)
     )
     sample = draw_sample(source, weight, plan.share, max(plan.width, 1))
-    columns = [data.schema.columns[j] for j in data.kept.outer(range(data.width))]
-    categorical = {j for j, column in enumerate(columns) if column.is_categorical}
-    basis = additive_basis(source, sample, categorical, {*labelling})
-    _warn_of_weights(sample, weight / rows)
-    for j in data.kept.outer(np.setdiff1d(labelling, basis.sources)):
-        warn(
-            f"Column {data.schema.feature_names()[j]!r} of label_features is ignored: "
-            "it is constant, or has no two levels that are common enough to compare."
-        )
+    basis = additive_basis(encoding, sample, {*plan.labelling})
+    _warn_of_weights(sample.X[:, : data.width], weight / rows)
+    warn_of_idle_labelling(data, plan.labelling, basis.terms)
 
     pilot = _with_labelling(sample.design(basis), basis, plan)
     evenness = measure_spread(pilot).evenness
@@ -69,21 +66,24 @@ def fit_smooth(plan: Plan, interactions: bool) -> tuple[Design, Estimate, Sample
 
     design = _with_labelling(viewed_design(source, View(basis)), basis, plan)
     relevance = basis_relevance(design, data.width, evenness, node.factors)
-    spread, c = Spread.even(design), plan.allowed
+    fit = partial(fit_by_evidence, spread=Spread.even(design), relevance=relevance)
     with plan.progress("Newton") as limits:
-        found = fit_by_evidence(design, c, limits, spread=spread, relevance=relevance)
-    if any(term.kind == SCORE for term in basis.terms):
-        found = _recount(design, basis, found)
-    return design, found, sample
+        found = fit(design, plan.allowed, limits, tempering=plan.tempering)
+    if held_out:
+        view = design.source.view._replace(basis=basis._replace(held_out=False))
+        found = recount(
+            found, design, Design(source.with_view(view), design.moments, True)
+        )
+    return design, found, sample._replace(X=sample.X[:, : data.width])
 
 
-def _warn_of_weights(sample: Sample, mean_weight: float) -> None:
+def _warn_of_weights(X: Floats, mean_weight: float) -> None:
     """Counts of rows come with equal rows that differ in their label. Without those,
     a flexible model takes each row's label for a certainty."""
     if mean_weight <= _HEAVY:
         return
-    distinct = len({row.tobytes() for row in np.ascontiguousarray(sample.X)})
-    if distinct > _DISTINCT * len(sample.X):
+    distinct = len({row.tobytes() for row in np.ascontiguousarray(X)})
+    if distinct > _DISTINCT * len(X):
         warn(
             f"Each row counts as {mean_weight:,.3g} identical ones on average, so the "
             "model will follow single rows. If sample_weight holds survey weights, or "
@@ -104,15 +104,6 @@ def _fit_pilot(
     start = null_model(design, central_frequency(c, design.share))
     node = laplace.node(start, TYPICAL_LOG_TAU)
     return relevance.adapt(laplace.node, _PILOT_ROUNDS)(node.theta, node.log_tau, node)
-
-
-def _recount(design: Design, basis: Basis, found: Estimate) -> Estimate:
-    """Predictions leave no label out of a level's score, which lowers the count."""
-    view = design.source.view._replace(basis=basis._replace(leave_out=False))
-    source = design.source.with_view(view)
-    totals = Totals(Design(source, design.moments, True))
-    theta, shift = totals.match_count(found.solution.theta, 0.0)
-    return found._replace(unlabeled_shift=shift, predicted_risk=totals.risk(theta))
 
 
 def basis_relevance(
@@ -187,17 +178,17 @@ def add_bumps(design: Design, theta: Floats) -> Basis:
 
 
 def _candidates(basis: Basis) -> tuple[Indices, list[slice]]:
-    """A curve's position, or any other column; and the columns of that one's effect."""
+    """A curve's position, or any other column but text; and its effect's columns."""
     axes, parts, first = [], [], 0
     for term in basis.terms:
         if term.kind == CURVE:
             axes.append(first + (term.width > 1))
             parts.append(slice(first, first + term.width))
-        else:
+        elif term.kind != TEXT:
             axes += range(first, first + term.width)
             parts += [slice(j, j + 1) for j in range(first, first + term.width)]
         first += term.width
-    return np.array(axes), parts
+    return np.array(axes, np.intp), parts
 
 
 def _pair_effects(

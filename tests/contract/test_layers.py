@@ -20,7 +20,7 @@ LAYERS = [
     ["_result"],
     ["_smooth"],
     ["_plan"],
-    ["_rules", "metrics"],
+    ["_rules", "metrics", "_columns"],
     ["kernels", "datasets", "_selection"],
     ["_data", "_inference"],
     ["_solvers"],

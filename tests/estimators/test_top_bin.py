@@ -15,8 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from bench.accuracy import top_bin as benchmark
 from pufast import PULogisticRegression, TopBin
-from pufast._estimators.frequency import top_bin
-from pufast._selection.scores import tabulate
+from pufast._selection.scores import tabulate, top_bin
 from pufast.datasets import hide_labels, make_pu_classification
 
 

@@ -1,0 +1,92 @@
+"""Learn the score of free text: TF-IDF, and a direction found as for any wide data."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from pufast._data.data import Data, distinct_rows
+from pufast._data.words import Words, make_vectorizer, tf_idf
+from pufast._selection.equal_rows import deal, group_by_projection
+from pufast._selection.wide import find_direction
+from pufast._solvers.result import Limits
+from pufast._types import Floats
+
+_LEAST_WORDS = 3  # on average, in a column that is taken for free text
+_SEARCHED = 1000  # of its distinct values, for that
+_LEAST_DOCUMENTS = 2  # that hold a word; in fewer, it can say nothing of another
+
+
+class TextScore(NamedTuple):
+    words: Words
+    parts: Floats  # (rows, columns): as `Words.parts` gives them
+    held_out: Floats  # each row's whole score, from the folds that it was not in
+    unknown: Floats  # the share of each column's texts that have none of the words
+
+
+def is_wordy(texts: Sequence[str]) -> bool:
+    """Whether these look like sentences. Amounts and dates are no words."""
+    some = texts[:: len(texts) // _SEARCHED + 1]
+    words = sum(any(map(str.isalpha, word)) for text in some for word in text.split())
+    return words >= _LEAST_WORDS * max(len(some), 1)
+
+
+def learn_text(
+    data: Data, texts: dict[int, Sequence[str]], limits: Limits, threads: int
+) -> TextScore | None:
+    """`texts` has the levels of each column of free text. None if they say nothing.
+
+    Equal documents stay in one fold, so that none vouches for itself.
+    """
+    # A missing text is an empty one, after the column's levels.
+    codes = [
+        np.nan_to_num(data.X[:, j], nan=len(texts[j])).astype(np.intp) for j in texts
+    ]
+    firsts, document = distinct_rows(codes)
+    vectorizer, starts = make_vectorizer(), np.cumsum([0, *map(len, texts.values())])
+    try:
+        every = vectorizer.fit_transform(t for j in texts for t in (*texts[j], ""))
+    except ValueError:  # not one word
+        return None
+    places = (starts[k] + k + own[firsts] for k, own in enumerate(codes))
+    counts = [sparse.csr_array(every)[at] for at in places]
+    del every
+
+    has_weight = np.bincount(document, data.counts) > 0
+    total = sum(counts[1:], counts[0])
+    spread = np.bincount(total[has_weight].indices, minlength=total.shape[1])
+    if not len(kept := np.flatnonzero(spread >= _LEAST_DOCUMENTS)):
+        return None
+    counts, total = [own[:, kept] for own in counts], total[:, kept]
+    total.sort_indices()
+    idf = 1 + np.log((1 + has_weight.sum()) / (1 + spread[kept]))
+    rows = Data(tf_idf(total, idf)[document], data.labeled, data.weight, data.classes)
+    if (found := _cross_fit(rows, limits, threads)) is None:
+        return None
+    words = Words(vectorizer.get_feature_names_out()[kept].tolist(), idf, found[0])
+    is_unknown = [np.diff(own.indptr)[document] == 0 for own in counts]
+    present = data.counts[:, None] * ~np.isnan(data.X[:, [*texts]])
+    unknown = np.average(np.transpose(is_unknown), 0, present + 1e-300)
+    return TextScore(words, words.parts(counts)[document], found[1], unknown)
+
+
+def _cross_fit(
+    data: Data, limits: Limits, threads: int
+) -> tuple[Floats, Floats] | None:
+    """The mean of the folds' coefficients, and the centred held-out scores."""
+    design, labeled = data.design(True, threads), data.labeled
+    group = group_by_projection(data, design)
+    dealt = deal(group, labeled, data.counts, may_split=False)
+    known = labeled[dealt.rows]
+    if min(len(np.unique(dealt.fold[kind])) for kind in (known, ~known)) < 2:
+        return None
+    coefs = find_direction(data, design, dealt, None, limits).models[:, :-1]
+    fold = np.zeros(group.max() + 1, np.intp)
+    fold[group[dealt.rows]] = dealt.fold
+    scores = data.X @ coefs.T - coefs @ design.moments.mean
+    held_out = scores[np.arange(len(group)), fold[group]]
+    held_out -= np.average(held_out, weights=data.weight)
+    # A falling score is chance, as with very few labels. It must not reverse the order.
+    is_falling = (data.counts * held_out) @ labeled < 0
+    return coefs.mean(axis=0), -held_out if is_falling else held_out
