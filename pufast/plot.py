@@ -24,8 +24,7 @@ from pufast._data.arguments import (
     select,
 )
 from pufast._data.labels import match_labels
-from pufast._data.schema import CATEGORY, DATE, DURATION, FREE_TEXT, Column
-from pufast._data.tables import shorten
+from pufast._data.tables import CATEGORY, DATE, DURATION, FREE_TEXT, Column, shorten
 from pufast._estimators.base import check_model, first_estimator, open_pipeline
 from pufast._inference.sampling import squared_quantile, wilson_ends
 from pufast._reports.coefficients import (

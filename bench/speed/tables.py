@@ -1,23 +1,28 @@
-"""The time of the smooth model, and of fits with labelling columns, against peers."""
+"""The time of the smooth model, of labelling columns and of free text, against peers."""
 
 import tracemalloc
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.preprocessing import scale
 
+from bench.accuracy.columns import reviews
 from bench.data.natural import CONDITIONS, load_survey
 from bench.report import markdown, median_seconds, run_parts
 from pufast import PULogisticRegression, PUSmoothClassifier
-from pufast.datasets import make_pu_classification
+from pufast.datasets import hide_labels, make_pu_classification
 
 ROWS, COLUMNS, HELD_OUT = 1_000_000, 20, 100_000
+VOCABULARY = 50_000
 
 
 def peak_memory(call: Callable[[], Any]) -> int:
@@ -98,8 +103,50 @@ def labelling(data: Path, runs: int) -> str:
     return markdown(head, rows)
 
 
+def documents(n: int, length: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """Words follow Zipf's law, and a positive draws a twentieth of its own from 300."""
+    rng = np.random.default_rng(0)
+    y, chances = rng.random(n) < 0.2, 1 / np.arange(10, VOCABULARY + 10)
+    words = rng.choice(VOCABULARY, (n, length), p=chances / chances.sum())
+    on_topic = y[:, None] & (rng.random(words.shape) < 0.05)
+    words[on_topic] = 1000 + rng.integers(300, size=on_topic.sum())
+    names = np.array([f"word{k}" for k in range(VOCABULARY)], object)
+    table = pd.DataFrame({"text": [*map(" ".join, names[words])]})
+    return table, hide_labels(y, 0.5, random_state=0)
+
+
+def abstracts(data: Path, n: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """Real titles and abstracts. Each has the end of another, so that none repeats."""
+    table = pd.concat([table for _, table in reviews(data)]).query("abstract != ''")
+    rng = np.random.default_rng(0)
+    own, other = (table.iloc[rng.integers(len(table), size=n)] for _ in range(2))
+    ends = " " + other["abstract"].str[-200:].to_numpy()
+    own = own.assign(abstract=own["abstract"] + ends)
+    return own[["title", "abstract"]], hide_labels(own["y"], 0.5, random_state=0)
+
+
+def text(data: Path, runs: int) -> str:
+    sources = {
+        "20 simulated words": partial(documents, length=20),
+        "150 simulated words": partial(documents, length=150),
+        "Real abstracts": partial(abstracts, data),
+    }
+    rows = []
+    for (name, make), n in product(sources.items(), (25_000, 100_000)):
+        X, s = make(n)
+        joined = [*map(" ".join, X.to_numpy())]
+        calls = [partial(TfidfVectorizer().fit_transform, joined)]
+        calls += [_fit(m(), X, s) for m in (PUSmoothClassifier, PULogisticRegression)]
+        peer, smooth, linear = median_seconds(calls, runs)
+        ratios = f"{smooth / peer:.2f}", f"{linear / peer:.2f}"
+        memory = f"{peak_memory(calls[1]) / n / 1000:.1f} kB"
+        rows.append([name, f"{n:,}", f"{peer:.1f} s", *ratios, memory])
+    head = ["documents", "rows", "vectorising", "smooth", "linear", "memory a row"]
+    return markdown(head, rows)
+
+
 def main(argv: Sequence[str] | None = None) -> None:
-    parts = {"smooth": (smooth, 3), "labelling": (labelling, 7)}
+    parts = {"smooth": (smooth, 3), "labelling": (labelling, 7), "text": (text, 3)}
     run_parts("bench.speed.tables", __doc__, parts, argv)
 
 

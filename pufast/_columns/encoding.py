@@ -9,6 +9,7 @@ from the other folds. Predictions then use the score from all the rows.
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -24,21 +25,24 @@ from pufast._columns.levels import (
 )
 from pufast._columns.text import TextScore, is_wordy, learn_text
 from pufast._data.data import Data, HeldOut, concatenate
-from pufast._data.schema import (
+from pufast._data.tables import (
     AMOUNTS,
     CATEGORY,
+    CATEGORY_OR_TEXT,
     CODE,
     FREE_TEXT,
     OTHER,
     Column,
+    two_examples,
 )
-from pufast._data.tables import CATEGORY_OR_TEXT, two_examples
+from pufast._data.words import Words
 from pufast._design.view import TEXT, Term
 from pufast._selection.equal_rows import N_FOLDS, Deal, deal
 from pufast._solvers.result import Limits
 from pufast._types import Flags, Floats, Indices
 from pufast._warnings import warn
 
+_MOST_MERGED = 1 << 23  # rows; each takes some 50 bytes of memory on the way
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying loses no bits
 
 
@@ -48,7 +52,7 @@ class Encoding(NamedTuple):
     data: Data  # with the codes, scores and schema that new rows will get
     common: dict[int, Floats]  # the codes with an effect of their own, commonest first
     scores: list[Term]  # in the order of their columns
-    held_out: HeldOut | None  # if there are any
+    held_out: HeldOut | None  # if there are any, or if equal rows were merged
 
     @property
     def columns(self) -> list[Column]:
@@ -59,54 +63,49 @@ def learn_encoding(
     data: Data, labelling: Collection[int], robust: bool, limits: Limits, threads: int
 ) -> Encoding:
     """Strings are in a copy of the caller's table, which this recodes in place."""
-    columns, names = _kept_columns(data), [*map(data.column_name, range(data.width))]
-    coded = [j for j, c in enumerate(columns) if c.kind not in AMOUNTS]
+    columns = _kept_columns(data)
+    coded = [j for j, column in enumerate(columns) if column.kind not in AMOUNTS]
     tallies = tally_levels(data, coded, robust)
     texts = {
         j: columns[j].levels
-        for j, tally in tallies.items()
-        if _is_text(columns[j], tally, names[j], j in labelling)
+        for j in coded
+        if _is_text(columns[j], tallies[j], data.column_name(j), j in labelling)
     }
-    text = learn_text(data, texts, limits, threads) if texts else None
+    if text := texts and learn_text(data, texts, limits, threads):
+        for j, part, unknown in zip(texts, text.parts.T, text.unknown, strict=True):
+            data.X[:, j] = np.where(np.isnan(data.X[:, j]), np.nan, part)
+            columns[j] = Column(FREE_TEXT, (), float(unknown))
+            del tallies[j]
 
-    usable, examples, is_rare = {}, {}, {}
-    for j in coded:
-        tally = tallies.pop(j)
-        if text and j in texts:
-            continue
-        if len(tally.codes) > 1:
-            examples[j] = two_examples(map(columns[j].level, tally.codes[[0, -1]]))
-        kept = usable_levels(tally) & (j not in texts)
-        is_rare[j] = tally.is_mostly_rare or (tally.is_repeated & ~kept).any()
-        columns[j], tallies[j], usable[j] = _keep_levels(
-            data, j, columns[j], tally, kept
-        )
+    levels = {
+        j: _keep_levels(data, j, columns[j], tallies[j], j in texts) for j in tallies
+    }
     common: dict[int, Indices] = {}
     for of_label in False, True:  # each kind of column has its own limit
-        own = {j: tallies[j] for j in tallies if (j in labelling) == of_label}
-        common |= common_levels(own, usable)
-
-    scores = {}
-    for j, tally in tallies.items():
-        others = np.setdiff1d(np.flatnonzero(usable[j]), common[j])
-        if j not in labelling and len(tally.codes) > 1:
-            scores[j] = LevelScore.of(tally, others)
+        own = (j for j in levels if (j in labelling) == of_label)
+        common |= common_levels({j: levels[j][1:] for j in own})
+    codes, scores = {}, {}
+    for j, (column, tally, usable) in levels.items():
+        others = np.setdiff1d(np.flatnonzero(usable), common[j])
+        if len(tally.codes) > 1 and len(common[j]):
+            codes[j] = tally.codes[common[j]]
+        if j not in labelling and (score := LevelScore.of(tally, others)):
+            scores[j] = score
         is_cut = j in labelling and (tally.weight[others] >= LEAST_ROWS).any()
-        has_effect = scores.get(j) or (len(common[j]) and len(tally.codes) > 1)
-        if j in examples and (is_rare[j] or is_cut or not has_effect):
-            _warn_of_no_effect(names[j], examples[j], bool(has_effect), j in texts)
-    scored = {j: score for j, score in scores.items() if score}
-    terms, held_out = _cross_fit(data, scored, text, [*texts], robust)
+        has_effect = j in codes or j in scores
+        if is_cut or not has_effect or _are_doubtful(tallies[j]):
+            _warn_of_no_effect(data, j, columns[j], tallies[j], has_effect, j in texts)
+        columns[j] = column
+
+    data = _with_columns(data, columns, text.words if text else None)
+    terms = [score.term(j) for j, score in scores.items()]
     if text:
-        data.X[:, [*texts]] = np.where(
-            np.isnan(data.X[:, [*texts]]), np.nan, text.parts
-        )
-        for j, unknown in zip(texts, text.unknown.tolist(), strict=True):
-            columns[j] = Column(FREE_TEXT, (), unknown)
-    codes = {
-        j: tallies[j].codes[common[j]] for j in tallies if len(tallies[j].codes) > 1
-    }
-    return Encoding(_with_columns(data, columns, text), codes, terms, held_out)
+        terms += map(Term, repeat(TEXT), texts, text.ranges)
+    terms.sort(key=lambda term: term.column)
+    held_out = None
+    if terms or (codes and not robust and data.n_rows <= _MOST_MERGED):
+        held_out = _cross_fit(data, terms, scores, text or None, robust)
+    return Encoding(data, codes, terms, held_out)
 
 
 def warn_of_idle_labelling(
@@ -123,15 +122,14 @@ def _kept_columns(data: Data) -> list[Column]:
     return [data.schema.columns[j] for j in data.kept.outer(range(data.width))]
 
 
-def _with_columns(data: Data, kept: Sequence[Column], text: TextScore | None) -> Data:
+def _with_columns(data: Data, kept: Sequence[Column], words: Words | None) -> Data:
     """A column of strings that was set aside, for being constant, has no levels."""
+    numbers = *AMOUNTS, CODE
     columns = [
-        c if c.kind in (*AMOUNTS, CODE) else Column(CATEGORY)
-        for c in data.schema.columns
+        c if c.kind in numbers else Column(CATEGORY) for c in data.schema.columns
     ]
     for j, column in zip(data.kept.outer(range(data.width)), kept, strict=True):
         columns[j] = column
-    words = text.words if text else None
     return replace(data, schema=data.schema._replace(columns=columns, words=words))
 
 
@@ -149,12 +147,13 @@ def _is_text(column: Column, tally: Tally, name: str, is_labelling: bool) -> boo
 
 
 def _keep_levels(
-    data: Data, j: int, column: Column, tally: Tally, usable: Flags
+    data: Data, j: int, column: Column, tally: Tally, is_text: bool
 ) -> tuple[Column, Tally, Flags]:
     """The column with only its usable levels, so that a model stores no IDs.
 
     The other strings become `OTHER`, which is one more level unless they are IDs.
     """
+    usable = usable_levels(tally) & (not is_text)
     if not len(tally.codes):
         return Column(CODE if column.kind == CODE else CATEGORY), tally, usable
     rare = float(tally.weight[~usable].sum() / tally.weight.sum())
@@ -168,57 +167,71 @@ def _keep_levels(
     codes = np.full(len(column.levels) + 1, OTHER)
     codes[kept], codes[-1] = np.arange(len(kept)), np.nan
     data.X[:, j] = codes[np.nan_to_num(data.X[:, j], nan=-1).astype(np.intp)]
-    are_ids = (tally.is_repeated & ~usable).any() or tally.is_mostly_rare
+    are_ids = is_text or _are_doubtful(tally)
     tally = Tally.of(codes[tally.codes.astype(np.intp)], *tally[1:])
     usable = tally.is_repeated & ~(are_ids & (tally.codes == OTHER))
     return Column(CATEGORY, [column.levels[k] for k in kept], rare), tally, usable
 
 
-def _warn_of_no_effect(name: str, examples: str, has_some: bool, is_text: bool) -> None:
+def _are_doubtful(tally: Tally) -> bool:
+    """Whether levels were taken for IDs, or are too rare to say much."""
+    are_ids = (tally.is_repeated & ~usable_levels(tally)).any()
+    return bool(are_ids or tally.is_mostly_rare)
+
+
+def _warn_of_no_effect(
+    data: Data, j: int, column: Column, tally: Tally, has_some: bool, is_text: bool
+) -> None:
+    """A constant column has nothing to lose. Of any other, the rarest values do."""
+    if len(tally.codes) < 2:
+        return
+    rarest = tally.codes[np.argsort(tally.weight, kind="stable")[:2]]
+    cause = (
+        "They are read as categories, but are too rare or too many to learn from, or "
+        "act as IDs. Drop an ID, convert amounts and dates, and name free text in "
+        "text_features"
+    )
     if is_text:
-        cause = "It is free text, but too few labeled rows, or words, recur in it"
-    else:
-        cause = (
-            "They are read as categories, but are too rare or too many to learn from, "
-            "or act as IDs. Drop an ID, convert amounts and dates, and name free text "
-            "in text_features"
-        )
+        cause = "To learn from free text takes two labeled texts, and words that recur"
     warn(
-        f"Column {name} of X gets {'little or ' * has_some}no effect from values such "
-        f"as {examples}. {cause}."
+        f"Column {data.column_name(j)} of X gets {'little or ' * has_some}no effect "
+        f"from values such as {two_examples(map(column.level, rarest))}. {cause}."
     )
 
 
 def _cross_fit(
     data: Data,
-    scored: dict[int, LevelScore],
+    terms: Sequence[Term],
+    scores: dict[int, LevelScore],
     text: TextScore | None,
-    text_columns: list[int],
     robust: bool,
-) -> tuple[list[Term], HeldOut | None]:
-    """The terms of all the scores, and the rows with their held-out values."""
-    if not (scored or text):
-        return [], None
-    parts = data.rows().starmap(partial(_gather, [*scored])).compute()
+) -> HeldOut | None:
+    """The rows to fit, with each of the terms' held-out values.
+
+    Equal rows are merged, so that a table of counts and its repeated rows give the same
+    rows in the same order. Sampling weights are no counts, so such rows stay apart.
+    """
+    parts = data.rows().starmap(partial(_gather, [*scores])).compute()
     key, labeled, weight, codes = concatenate(parts)
-    if robust or not scored:  # every row stays as it is
+    if robust:
         fold = np.random.default_rng(0).integers(N_FOLDS, size=len(key))
         dealt = Deal(np.arange(len(key)), weight, fold, False)
     else:
-        dealt = deal(np.unique(key, return_inverse=True)[1], labeled, weight)
-    terms, values, rows = {}, {}, dealt.rows
-    for (j, score), x in zip(scored.items(), codes[rows].T, strict=True):
-        terms[j], values[j] = score.term(j), score.held_out(x, labeled[rows], dealt)
-    # Each column of text is fitted to an equal share of the whole score, so that they
-    # get one slope, and few labels need not weigh them against each other.
-    for k, j in enumerate(text_columns if text else ()):
-        assert text is not None
-        part = text.parts[:, k]
-        terms[j] = Term(TEXT, j, np.unique([part.min(), part.max()]))
-        share = text.held_out[rows] / len(text_columns)
-        values[j] = share + np.average(part, weights=weight)
-    scores = np.column_stack([values[j] for j in sorted(terms)])
-    return [terms[j] for j in sorted(terms)], HeldOut(rows, dealt.weight, scores)
+        group = np.unique(key, return_inverse=True)[1]
+        dealt = deal(group, labeled, weight, may_split=bool(scores))
+    rows, values = dealt.rows, np.empty((len(dealt.rows), len(terms)))
+    of_levels = dict(zip(scores, codes[rows].T, strict=True))
+    of_text = iter(text.held_out[rows].T if text else ())
+    for k, (kind, j, *_) in enumerate(terms):
+        if kind == TEXT:
+            values[:, k] = next(of_text)
+        else:
+            values[:, k] = scores[j].held_out(of_levels[j], labeled[rows], dealt)
+    held_out = HeldOut(rows, dealt.weight, values)
+    if held_out.is_small(data.width) or robust:
+        return held_out
+    # Parts can give many rows only in their own order, and so does memory, to agree.
+    return held_out.take(np.argsort(rows, kind="stable")) if terms else None
 
 
 def _gather(

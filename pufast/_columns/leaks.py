@@ -16,11 +16,13 @@ from pufast._data.data import concatenate
 from pufast._design.block import Block
 from pufast._design.design import Design
 from pufast._selection.scores import tabulate, top_bin
+from pufast._theta import frequency
 from pufast._types import Flags, Floats
 
 # Minus the log of the chance that so many rows of some column would all be labeled, if
 # c were what the other rows say.
 _SURPRISE = 10.0
+_LOWER = 0.8  # that c over the fitted one, at most
 _DENSE_ENTRIES = 1 << 19  # of sparse rows at a time
 
 
@@ -51,7 +53,8 @@ def find_leak(design: Design, theta: Floats) -> Leak | None:
     table = tabulate(z, labeled, weight / unit)
     elsewhere = top_bin(table) if labeled.any() else 0.0
     surprise = -marked * math.log(max(elsewhere, design.share))
-    if surprise < _SURPRISE + math.log(design.n_varying):
+    is_lower = elsewhere < _LOWER * frequency(theta)
+    if not is_lower or surprise < _SURPRISE + math.log(design.n_varying):
         return None
     return Leak(column, marked / (marked + table.labeled.sum()), elsewhere)
 

@@ -122,15 +122,13 @@ def _share_a_label(tally: Tally) -> bool:
     return bool(are_pure or tally.correlation(rate) < -_ID_ERRORS * error)
 
 
-def common_levels(
-    tallies: Mapping[int, Tally], usable: Mapping[int, Flags]
-) -> dict[int, Indices]:
-    """Each column's levels that get an indicator, the commonest first."""
+def common_levels(tallies: Mapping[int, tuple[Tally, Flags]]) -> dict[int, Indices]:
+    """Those of each column's usable levels that get an indicator, commonest first."""
     common = {}
-    for column, tally in tallies.items():
+    for column, (tally, usable) in tallies.items():
         least = max(LEAST_ROWS, _LEAST_SHARE * tally.weight.sum()) / _ROUNDING
         order = np.argsort(-tally.weight, kind="stable")
-        common[column] = order[((tally.weight >= least) & usable[column])[order]]
+        common[column] = order[((tally.weight >= least) & usable)[order]]
     # Taking turns, so that one column's thousands cannot crowd out another's few.
     turns = sorted(turn for levels in common.values() for turn in range(len(levels)))
     most = max(turns[MOST_INDICATORS], 1) if len(turns) > MOST_INDICATORS else None
@@ -150,7 +148,7 @@ class LevelScore(NamedTuple):
     @classmethod
     def of(cls, tally: Tally, levels: Indices) -> Self | None:
         """None if the labels within these levels agree no more than by chance."""
-        if not (len(levels) and 0 < (rate := tally.rate) < 1):
+        if not (len(levels) and len(tally.codes) > 1 and 0 < (rate := tally.rate) < 1):
             return None
         tally = tally.take(levels)
         if (correlation := tally.correlation(rate)) <= 0:

@@ -13,8 +13,8 @@ from scipy import sparse
 from pufast._columns.encoding import Encoding
 from pufast._data.capacity import check_floats
 from pufast._data.data import NUMBERS, Data
-from pufast._data.features import as_matrix
-from pufast._data.schema import AMOUNTS, CATEGORY, OTHER, Schema
+from pufast._data.features import Schema, as_matrix
+from pufast._data.tables import AMOUNTS, CATEGORY, OTHER
 from pufast._design.view import INDICATORS, MISSING, SCORE, TEXT, Term
 from pufast._types import Floats, Indices, Matrix
 

@@ -21,8 +21,13 @@ _LEAST_DOCUMENTS = 2  # that hold a word; in fewer, it can say nothing of anothe
 class TextScore(NamedTuple):
     words: Words
     parts: Floats  # (rows, columns): as `Words.parts` gives them
-    held_out: Floats  # each row's whole score, from the folds that it was not in
+    held_out: Floats  # what stands for those in the fit
     unknown: Floats  # the share of each column's texts that have none of the words
+
+    @property
+    def ranges(self) -> list[Floats]:
+        """The least and the greatest of each column's parts."""
+        return [np.unique([part.min(), part.max()]) for part in self.parts.T]
 
 
 def is_wordy(texts: Sequence[str]) -> bool:
@@ -68,7 +73,11 @@ def learn_text(
     is_unknown = [np.diff(own.indptr)[document] == 0 for own in counts]
     present = data.counts[:, None] * ~np.isnan(data.X[:, [*texts]])
     unknown = np.average(np.transpose(is_unknown), 0, present + 1e-300)
-    return TextScore(words, words.parts(counts)[document], found[1], unknown)
+    # Each column is fitted to an equal share of the whole score. So they get one slope,
+    # and a few labels need not weigh them against each other.
+    parts = words.parts(counts)[document]
+    held_out = found[1][:, None] / len(texts) + np.average(parts, 0, data.weight)
+    return TextScore(words, parts, held_out, unknown)
 
 
 def _cross_fit(

@@ -21,7 +21,7 @@ from pufast._data.dask_order import (
     survey_input,
 )
 from pufast._data.data import TABLE, Data, dense_part
-from pufast._data.features import check_numeric_columns, warn_of_codes
+from pufast._data.features import Schema, check_numeric_columns, warn_of_codes
 from pufast._data.labels import (
     as_labels,
     as_weights,
@@ -33,8 +33,7 @@ from pufast._data.labels import (
     encode_labels,
     match_labels,
 )
-from pufast._data.schema import CODE, Column, Schema
-from pufast._data.tables import declared_columns
+from pufast._data.tables import CODE, Column, declared_columns
 from pufast._design.source import Parts
 from pufast._design.strata import scale_strata
 from pufast._types import Flags, Floats, Input

@@ -19,8 +19,10 @@ from pufast._data.arguments import is_dask, refuse_dask, select
 from pufast._data.capacity import check_floats
 from pufast._data.features import (
     CONVERTED_ENTRIES,
+    Schema,
     as_matrix,
     as_rows,
+    column_names,
     count_rows,
     is_readable,
     read_numbers,
@@ -34,7 +36,6 @@ from pufast._data.labels import (
     match_labels,
     warn_if_reordered,
 )
-from pufast._data.schema import Schema, column_names
 from pufast._data.tables import read_table
 from pufast._design.block import Block
 from pufast._design.design import Design
@@ -67,6 +68,13 @@ class HeldOut(NamedTuple):
     rows: Indices
     weight: Floats
     scores: Floats  # (rows, scores)
+
+    def is_small(self, width: int) -> bool:
+        """Whether a copy of these rows of an X so wide takes little memory."""
+        return len(self.rows) * width <= _BATCH_ENTRIES
+
+    def take(self, places: Indices) -> Self:
+        return type(self)(self.rows[places], self.weight[places], self.scores[places])
 
     def beside(self, X: Floats, labeled: Flags, _: Any = None) -> Rows:
         """These rows of X, with their scores as further columns."""
@@ -203,7 +211,9 @@ class Data:
 
     def rows(self) -> Parts:
         """Each part's `Rows`: its kept columns as floats, its labels and weights."""
-        floats = self.features().map(dense_part).map(self.kept.narrow)
+        floats = self.features()
+        if not self.is_in_place:
+            floats = floats.map(dense_part).map(self.kept.narrow)
         return floats.map(lambda X, targets: (X, *targets), self.targets())
 
     def reduce(self, function: Function, merge: Function, *codes: Parts) -> Any:
@@ -238,11 +248,14 @@ class Data:
         order = np.argsort(part, kind="stable")
         used, firsts = np.unique(part[order], return_index=True)
         local = held_out._replace(rows=held_out.rows - starts[part])
-        each = (
-            HeldOut._make(v[at] for v in local) for at in np.split(order, firsts[1:])
-        )
+        each = (local.take(at) for at in np.split(order, firsts[1:]))
         rows = self.rows().take(used)
         rows = rows.map(lambda own, fit: fit.beside(*own), rows.of_values(each))
+        if held_out.is_small(self.width):
+            X, labeled, weight = (
+                v[np.argsort(order)] for v in concatenate(rows.compute())
+            )
+            return Block(X, labeled, weight, None, threads)
         counts = rows.starmap(lambda _, labeled, __: count_labels(labeled)).compute()
         origin = np.zeros(self.width + held_out.scores.shape[1])
         return PartitionedSource(rows, counts, origin, threads)
@@ -324,9 +337,13 @@ class Data:
         )
         if not (chosen and are_names) or len(chosen) > len(names or chosen[:1]):
             return self.encode(by)
-        for name in chosen:
-            if name not in (names or ()):
-                select("by", name, len(names or ()), names)  # which says why not
+        if names is None:
+            raise ValueError(
+                f"by names the column {chosen[0]!r}, but X has no column names. Pass a "
+                "DataFrame as X, or one value a row as by."
+            )
+        unknown = [name for name in chosen if name not in names]
+        select("by", unknown, len(names), names)  # which refuses them
         if len(chosen) == 1:
             return self.encode(X[chosen[0]])
         each = [encode_groups(self.gather("by", X[name])) for name in chosen]

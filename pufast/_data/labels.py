@@ -300,7 +300,8 @@ def _as_column(by: Input) -> np.ndarray:
         got = repr(by) if isinstance(by, str) else f"the shape {values.shape}"
         raise ValueError(
             f"by must hold one value a row, as a column of a table does; got {got}. "
-            "To cross several columns of X, list their names."
+            "To cross several columns, list their names in X, or pass "
+            "list(zip(first, second))."
         )
     return values
 

@@ -11,26 +11,15 @@ from contextlib import suppress
 from decimal import Decimal
 from itertools import islice
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
 from pufast._data.capacity import check_floats
-from pufast._data.features import as_matrix, needs_conversion, refuse_lazy
+from pufast._data.features import Schema, as_matrix, needs_conversion, refuse_lazy
 from pufast._data.labels import LARGEST_CODE, as_array, is_long, is_missing
-from pufast._data.schema import (
-    CATEGORY,
-    CODE,
-    DATE,
-    DURATION,
-    FREE_TEXT,
-    NUMBER,
-    OTHER,
-    Column,
-    Schema,
-)
 from pufast._types import Flags, Floats, Indices, Input
 from pufast._warnings import warn
 
@@ -38,6 +27,12 @@ NO_SPARSE = (
     "{model} takes no sparse X. Pass the table before any one-hot encoding, or use "
     "PULogisticRegression."
 )
+# Stored models hold these words. A "code" is a number that names a category, and "text"
+# is a string that does.
+KINDS = "number", "date", "duration", "code", "text", "free text"
+NUMBER, DATE, DURATION, CODE, CATEGORY, FREE_TEXT = KINDS
+AMOUNTS = NUMBER, DATE, DURATION
+OTHER = -0.5  # the code of a string that is no level of the fit; real codes are whole
 # The kind of a column of strings that may be either, until its rows have been counted.
 CATEGORY_OR_TEXT = "category or free text"
 _DAY, _EPOCH = np.timedelta64(1, "D"), np.datetime64(0, "D")
@@ -46,6 +41,30 @@ _MANY_AMOUNTS, _AMOUNT_SHARE = 20, 0.8  # of those
 # New cells are a surprise if they are most of a column, and at least so many, where
 # less than this share of the fitted ones was rare.
 _LEAST_NEW, _FEW_RARE = 5, 0.25
+
+
+class Column(NamedTuple):
+    """How one column of a raw table is read as floats.
+
+    Dates and durations are counted in days, a category is coded by its place among the
+    `levels`, and free text becomes its part of the score of the row's words.
+    """
+
+    kind: str
+    levels: Sequence[str] = ()
+    # The share of the fitted cells that have no level, or no known word. A model that
+    # 0.2.0 stored does not say, so nothing new can surprise it.
+    rare: float = 1.0
+
+    @property
+    def is_categorical(self) -> bool:
+        return self.kind in (CODE, CATEGORY)
+
+    def level(self, code: float) -> str:
+        """The category's name."""
+        if self.kind == CODE:
+            return f"{code:.15g}" if abs(code) < 1e15 else f"{code:.0f}"
+        return "(rare or new)" if code == OTHER else self.levels[int(code)]
 
 
 def read_table(

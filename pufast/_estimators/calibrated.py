@@ -10,8 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from pufast._data.arguments import check_random_state
 from pufast._data.data import ANYTHING
 from pufast._estimators.base import PUClassifier
-from pufast._estimators.likelihood import warn_if_near_one
-from pufast._inference.sampling import NEAR_ONE_CAUSES
+from pufast._inference.sampling import NEAR_ONE_CAUSES, Sampling
 from pufast._loss import loss_values
 from pufast._plan import Plan
 from pufast._result.predictors import Calibrated
@@ -124,7 +123,7 @@ class PUCalibratedClassifier(MetaEstimatorMixin, PUClassifier):
         )
         if (c := plan.c) is None:
             c = max(top_bin(table), plan.share)
-            _warn_of_bounds(c, plan.share)
+            _warn_of_bounds(plan.sampling(c), plan.share)
         curve = calibrate(table, c)
         if not (converged := curve.converged):
             warn(
@@ -138,8 +137,8 @@ class PUCalibratedClassifier(MetaEstimatorMixin, PUClassifier):
         return Result.of_fit(plan, predictor, sampling, risk, converged_=converged)
 
 
-def _warn_of_bounds(c: float, share: float) -> None:
-    if c == 1:
+def _warn_of_bounds(sampling: Sampling, share: float) -> None:
+    if (c := sampling.c) == 1:
         problem = (
             "1: the model takes every unlabeled row for a negative. "
             f"{NEAR_ONE_CAUSES}. Otherwise, supply label_frequency"
@@ -151,7 +150,8 @@ def _warn_of_bounds(c: float, share: float) -> None:
             "that ranks better, or supply label_frequency"
         )
     else:
-        warn_if_near_one(c)
+        if message := sampling.near_one_warning():
+            warn(message, ConvergenceWarning)
         return
     warn(
         f"The estimate of the label frequency c is on its bound, {problem}.",

@@ -17,7 +17,7 @@ from pufast._design.design import Design
 from pufast._design.moments import find_outliers
 from pufast._estimators.base import IntervalClassifier, each_value
 from pufast._inference.propensity import Propensity
-from pufast._inference.sampling import NEAR_ONE_CAUSES, Sampling
+from pufast._inference.sampling import Sampling
 from pufast._inference.sandwich import make_robust
 from pufast._inference.uncertainty import Estimate, ScoreTest, Uncertainty
 from pufast._plan import Plan
@@ -30,7 +30,7 @@ from pufast._theta import LOG_C, MAX_LOG_C, frequency, is_on_bound
 from pufast._types import Floats, Input
 from pufast._warnings import UncertainFrequencyWarning, warn
 
-_SUSPECT_C, _NEAR_ONE = 0.8, 0.95  # a leak takes c past the first, or hardly moves it
+_SUSPECT_C = 0.8  # a column that leaks labels takes c past this, or hardly moves it
 _EXTREME = 30.0  # a column's standard deviation over that of its bulk
 # A given c is contradicted beyond chance and beyond a slight misfit of the curve.
 _CONTRADICTING_ERRORS, _CONTRADICTING_STEP = 4.0, 0.1
@@ -161,43 +161,36 @@ def diagnose(
     solution: Solution,
     excess: Floats | None = None,
 ) -> None:
-    """Warn of extreme columns, a solver that failed, or an estimate on its bound."""
+    """Warn of extreme columns, a solver that failed, or a c that is suspect."""
     warn_of_extremes(plan, design, excess)
     warn_of_status(plan, solution.status)
     if message := sampling.bound_warning(solution):
-        warn(f"{message}{plan.or_default}.", ConvergenceWarning)
-    if plan.c is None and sampling.c > _SUSPECT_C and not sampling.pooled:
-        _warn_of_leak(plan, design, sampling, solution)
+        message += f"{plan.or_default}."
+    elif sampling.known == "nothing" and solution.status == Status.CONVERGED:
+        message = sampling.near_one_warning()
+    is_high = plan.c is None and sampling.c > _SUSPECT_C and not sampling.pooled
+    if is_high and not plan.traits & rules.WIDE:
+        message = f"{_describe_leak(plan, design, solution)} {message}".strip()
+    if message:
+        warn(message, ConvergenceWarning)
 
 
-def _warn_of_leak(
-    plan: Plan, design: Design, sampling: Sampling, solution: Solution
-) -> None:
-    """Name a column that has raised c; or if c is near 1, the usual causes."""
-    if not plan.traits & rules.WIDE and (leak := find_leak(design, solution.theta)):
-        if (basis := design.source.view.basis) is None:
-            name = plan.data.column_name(leak.column)
-        else:
-            terms = [
-                t._replace(column=plan.data.kept.outer(t.column)) for t in basis.terms
-            ]
-            name = repr(term_names(terms, plan.data.schema)[leak.column])
-        warn(
-            f"Column {name} of X marks {leak.share:.1%} of the labeled rows and no "
-            f"unlabeled one. That alone sets c, to {sampling.c:.2f}: of the likeliest "
-            f"other rows, only {leak.elsewhere:.0%} are labeled. If the column follows "
-            "from the label, as a treatment does from a diagnosis, drop it."
-        )
-    elif sampling.known == "nothing" and not is_on_bound(solution.theta):
-        warn_if_near_one(sampling.c)
-
-
-def warn_if_near_one(c: float) -> None:
-    if c > _NEAR_ONE:
-        warn(
-            f"The estimate of the label frequency c is {c:.3f}, so hardly any positive "
-            f"is hidden. {NEAR_ONE_CAUSES}."
-        )
+def _describe_leak(plan: Plan, design: Design, solution: Solution) -> str:
+    """A column that has raised c; or nothing."""
+    if (leak := find_leak(design, solution.theta)) is None:
+        return ""
+    data = plan.data
+    if (basis := design.source.view.basis) is None:
+        name = data.column_name(leak.column)
+    else:
+        terms = [t._replace(column=data.kept.outer(t.column)) for t in basis.terms]
+        name = repr(term_names(terms, data.schema)[leak.column])
+    return (
+        f"Column {name} of X marks {leak.share:.1%} of the labeled rows, and no "
+        f"unlabeled one. That alone sets c, to {frequency(solution.theta):.2f}: of the "
+        f"likeliest other rows, only {leak.elsewhere:.0%} are labeled. If the column "
+        "follows from the label, as a treatment does from a diagnosis, drop it."
+    )
 
 
 def warn_of_status(plan: Plan, status: Status) -> None:

@@ -7,8 +7,7 @@ from typing import Any
 from pufast import _rules as rules
 from pufast._data.arguments import check_number
 from pufast._data.data import NUMBERS, TABLE, BadColumn, Data
-from pufast._data.features import holds_numbers
-from pufast._data.schema import column_names
+from pufast._data.features import column_names, holds_numbers
 from pufast._estimators.likelihood import LikelihoodClassifier, likelihood_result
 from pufast._inference.evidence import fit_by_evidence
 from pufast._inference.profile import fit_penalised
@@ -215,6 +214,6 @@ class PULogisticRegression(LikelihoodClassifier):
             else:
                 penalty = elastic_net(design, float(self.C), float(self.l1_ratio))
                 found = fit_penalised(design, penalty, plan.c, limits, start)
-        if plan.encoding and plan.encoding.held_out:
+        if plan.encoding and plan.encoding.scores:
             found = recount(found, design, plan.predicted_design())
         return likelihood_result(plan, design, found)

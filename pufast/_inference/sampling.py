@@ -24,6 +24,7 @@ _VAGUE_RATIO = 3.0  # of the ends of a 95% interval that says little
 _LEAST_RATIO = 1.05  # an interval this narrow is not vague, however few are unlabeled
 _LEAST_PRIOR = 1e-20  # stands for an estimate of 0, whose intercept would be infinite
 _BOUND_PRIOR = 1e-8  # an estimate below this has run into its bound
+_NEAR_ONE = 0.95
 NEAR_ONE_CAUSES = (
     "If some positives should be hidden, check that no column leaks the label, as a "
     "later treatment or an ID can; that labeled rows are not repeated; and that no "
@@ -176,6 +177,13 @@ class Sampling:
             "The estimate of the label frequency c is on its bound, 1: the model takes "
             "every unlabeled row for a negative. Weak features or a strong penalty do "
             f"this. {NEAR_ONE_CAUSES}. Otherwise, supply label_frequency"
+        )
+
+    def near_one_warning(self) -> str:
+        """What to say if an estimate of c is near 1; otherwise nothing."""
+        return (self.c > _NEAR_ONE and not self.pooled) * (
+            f"The estimate of the label frequency c is {self.c:.3f}, so hardly any "
+            f"positive is hidden. {NEAR_ONE_CAUSES}."
         )
 
     def to_population(

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from pufast._columns.linear import LINEAR_KINDS, encode
-from pufast._data import schema
+from pufast._data import tables
 from pufast._design import view
 from pufast._design.block import Block
 from pufast._design.view import View
@@ -94,14 +94,14 @@ def _check_table(found: Mapping[str, Any]) -> None:
     """A table has its columns and their terms, and words just if it has free text."""
     columns = found.get("columns") or []
     terms = found.get("terms") or found.get("basis", {}).get("terms")
-    has_text = any(column["kind"] == schema.FREE_TEXT for column in columns)
+    has_text = any(column["kind"] == tables.FREE_TEXT for column in columns)
     if bool(columns) != bool(terms) or has_text != bool(found.get("words")):
         raise ValueError("has only some of the entries that describe a table")
     for term in terms or ():
         column, points = columns[term["column"]], term["points"]
-        if term["kind"] == view.INDICATORS and column["kind"] == schema.CATEGORY:
+        if term["kind"] == view.INDICATORS and column["kind"] == tables.CATEGORY:
             codes = np.append(points, term["fill"])
-            known = np.isin(codes, [schema.OTHER, *range(len(column["levels"]))])
+            known = np.isin(codes, [tables.OTHER, *range(len(column["levels"]))])
             expect(known.all(), "in terms of its columns' levels", points)
 
 
@@ -328,9 +328,9 @@ def _uncertainty(value: Any, sizes: Sizes) -> dict[str, Any]:
 
 
 def _column(value: Any, sizes: Sizes) -> dict[str, Any]:
-    readers = {"kind": _plain(str, *schema.KINDS), "levels": _each(_plain(str))}
+    readers = {"kind": _plain(str, *tables.KINDS), "levels": _each(_plain(str))}
     found = _record(readers | {"rare": _PRIOR}, ["rare"])(value, sizes)
-    if found["kind"] == schema.CODE:
+    if found["kind"] == tables.CODE:
         np.array(found["levels"], np.float64)
     return found
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pufast._data.arguments import check_level, refuse_dask
 from pufast._data.data import ALL, Kept
-from pufast._data.schema import FREE_TEXT
+from pufast._data.tables import FREE_TEXT
 from pufast._design.view import INDICATORS, MISSING
 from pufast._inference.uncertainty import Uncertainty
 from pufast._reports.table import Table

@@ -11,7 +11,7 @@ from scipy.stats import chi2
 
 from pufast._counts import own_count
 from pufast._data.arguments import check_level
-from pufast._data.schema import NUMBER
+from pufast._data.tables import NUMBER
 from pufast._inference.propensity import Propensity
 from pufast._reports.coefficients import (
     INTERACTIONS,

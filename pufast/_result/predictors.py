@@ -8,8 +8,7 @@ import numpy as np
 
 from pufast._columns.linear import encode
 from pufast._data.data import Kept
-from pufast._data.features import as_matrix, as_rows, linear_predictor
-from pufast._data.schema import Schema
+from pufast._data.features import Schema, as_matrix, as_rows, linear_predictor
 from pufast._data.tables import read_as_fitted
 from pufast._design.design import Design
 from pufast._design.view import Basis, Term

@@ -15,8 +15,7 @@ from scipy.special import log_expit
 from pufast._columns.linear import linear_names, term_names
 from pufast._data.arguments import check_level, check_threads
 from pufast._data.data import ALL, Kept
-from pufast._data.features import linear_predictor
-from pufast._data.schema import Schema
+from pufast._data.features import Schema, linear_predictor
 from pufast._inference.propensity import Propensity
 from pufast._inference.sampling import Sampling, wilson_ends
 from pufast._inference.sandwich import Survey

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from pufast._data.data import Kept
-from pufast._data.schema import Column, Schema
+from pufast._data.features import Schema
+from pufast._data.tables import Column
 from pufast._data.words import Words
 from pufast._design.view import SCORE, Basis, Term
 from pufast._inference.propensity import Propensity

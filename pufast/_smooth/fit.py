@@ -69,7 +69,7 @@ def fit_smooth(plan: Plan, interactions: bool) -> tuple[Design, Estimate, Sample
     fit = partial(fit_by_evidence, spread=Spread.even(design), relevance=relevance)
     with plan.progress("Newton") as limits:
         found = fit(design, plan.allowed, limits, tempering=plan.tempering)
-    if held_out:
+    if encoding.scores:
         view = design.source.view._replace(basis=basis._replace(held_out=False))
         found = recount(
             found, design, Design(source.with_view(view), design.moments, True)

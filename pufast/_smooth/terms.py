@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pufast._columns.encoding import Encoding
-from pufast._data.schema import AMOUNTS
+from pufast._data.tables import AMOUNTS
 from pufast._design.block import Block
 from pufast._design.design import Design
 from pufast._design.moments import viewed_design
