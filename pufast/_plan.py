@@ -269,7 +269,7 @@ def make_plan(request: Request, data: Data) -> Plan:
     traits |= _those(
         (rules.LABEL_FEATURES, len(labelling) > 0),
         (rules.C_IS_ONE, traits & rules.GIVEN_C and request.value == 1),
-        (rules.SPARSE, sparse.issparse(data.X)),
+        (rules.SPARSE, sparse.issparse(given.X)),
         (rules.WIDE, is_matrix_free(width)),
         (rules.WIDE_TABLE, width > rules.MAX_TABLE_COLUMNS),
         (rules.LARGE, n > MAX_ROWS or n * width > MAX_ENTRIES),

@@ -1,4 +1,4 @@
-"""The time of the smooth model, of labelling columns and of free text, against peers."""
+"""The time of the smooth model, labelling columns and free text, against peers."""
 
 import tracemalloc
 import warnings

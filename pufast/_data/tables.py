@@ -384,7 +384,7 @@ def _warn_of_new(
     is_most = count >= _LEAST_NEW and 2 * count > np.count_nonzero(~np.isnan(x))
     if is_most and column.rare < _FEW_RARE:
         examples = two_examples(map(_text, cells[is_new]))
-        known = f", which had {two_examples(column.levels)}" * bool(column.levels)
+        known = f", which had {two_examples(column.levels)}" if column.levels else ""
         warn(
             f"Most cells of column {name!r} of X, such as {examples}, are new to the "
             f"model{known}. They get no effect of their own. Check that the column is "

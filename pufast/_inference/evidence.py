@@ -346,19 +346,24 @@ class Grid:
         evidence = node.log_evidence
         if len(self._design.labelling_columns):
             evidence += labelling_credit(self._design, node.covariance)
-        # The intercept's prior would favour a small c even if the rows said nothing.
+        # The intercept's prior is about uniform in P(y=1), so rows with no signal give
+        # an evidence that goes as 1 / c. Adding log c cancels that.
         height = evidence + math.log(c) * self._design.fit_intercept
-        prior = self._design.share / c
+        # With `flat`, 2 log P(y=1) makes the estimate's prior uniform in P(y=1).
+        positive = self._design.share / c
         cautious = self._form.caution * evidence + node.tau_prior + flat
-        cautious += 2 * math.log(prior) + _POWER * math.log(max(1 - prior, 1e-300))
+        cautious += 2 * math.log(positive) + _POWER * math.log(
+            max(1 - positive, 1e-300)
+        )
 
         # `width` is the posterior's standard deviation in v, to which the flat prior
-        # adds a curvature of 0.5. A narrow posterior is close to normal, so one stride
-        # of 3.6 widths each way describes it. A wide one needs nodes closer together.
+        # adds a curvature of at most 0.5. A narrow posterior is close to normal, so one
+        # stride of 3.6 widths each way describes it. A wide one needs closer nodes.
         log_c_per_v = float(self._bounds.c_per_v(c)) / c
         width = 1 / math.sqrt(max(node.information, 0) * log_c_per_v**2 + 0.5)
         longest = 2.0 if c > 0.9 * self._bounds.high else 1.2
         stride = min(3.6 * width, max(1.5 * width, 0.3), longest)
+        # Newton's step to the peak in v, if at most 1, less one stride.
         beyond = min(abs(node.slope) * log_c_per_v * width**2, 1.0) - stride
         climb = math.copysign(max(beyond, 0), node.slope)
         return _Point(v, node, self._tempering * height, flat, cautious, stride, climb)

@@ -77,12 +77,14 @@ class Propagation:
         the effective number of coefficients. The cavities' variances are right when
         they are, on average, what that tau and the sites imply.
 
-        Returns theta, log tau, that variance, and the evidence still to be gained.
+        Returns theta, log tau, the mean variance that the sites assumed, and the
+        evidence still to be gained, up to the tolerance.
         """
         laplace, base = self._laplace, mean_variance(near)
         assert near.cavities is not None
+        # A first guess: the variance goes as tau^(2 (1 - d)) / curvature^d, where d is
+        # the `determination`, and the curvature goes about as c does.
         log_scale = 2 * (1 - near.determination) * (log_tau - near.log_tau)
-        # The curvature goes about as c does.
         log_scale -= near.determination * (theta[LOG_C] - near.theta[LOG_C])
         part, last_step = 1.0, 0.0
         for steps_left in reversed(range(_MAX_STEPS)):
@@ -95,6 +97,7 @@ class Propagation:
             slope = signal - freedom + tau_prior(log_tau)[1]
             variance = predictor_variance(freedom, curvature, log_tau)
             miss = math.log(variance / base) - log_scale
+            # tau may grow until both it and the variance have reached their limits.
             most = max(_MAX_LOG_TAU - log_tau, math.log(_STEP_VARIANCE / variance) / 2)
             step, scale_step = _newton_step(
                 slope, miss, signal + freedom + 1, determination, variance, most

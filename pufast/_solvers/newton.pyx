@@ -50,8 +50,8 @@ cdef class Newton(Solver):
     """Stops when the Newton decrement, sqrt(g' inverse(H) g), is below `tol`.
 
     With `final_hessian` set, the Hessian is computed once near the minimum, so that
-    the result's can give standard errors. With `rough` set, no pass checks the last
-    step, because the caller goes on from there.
+    the result's `hessian` can give standard errors. With `rough` set, no pass checks
+    the last step, because the caller goes on from there.
     """
 
     def __init__(self, Objective objective, double tol, max_iter, monitor=None):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from bench.accuracy import labelling, maxent, smooth
+from bench.accuracy import columns, labelling, maxent, smooth
 from bench.data.tasks import Task
 from pufast import PULogisticRegression, PUSmoothClassifier
 from pufast.datasets import make_pu_classification
@@ -33,9 +33,11 @@ def test_scores_are_on_the_true_classes():
     assert (brier < 0.16, area > 0.85, error < 0.12) == (True, True, True)
 
 
-@pytest.mark.parametrize("module", [labelling, maxent, smooth])
+@pytest.mark.parametrize("module", [columns, labelling, maxent, smooth])
 def test_missing_data_is_named(module, tmp_path, capsys):
-    part = {labelling: "natural", maxent: "maxent", smooth: "real"}[module]
+    part = {columns: "text", labelling: "natural", maxent: "maxent", smooth: "real"}[
+        module
+    ]
     with pytest.raises(SystemExit):
         module.main(["--data", str(tmp_path), "--only", part])
     assert "data.md" in capsys.readouterr().err

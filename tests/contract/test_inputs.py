@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.preprocessing import scale
 
-from pufast import WeightedLogisticRegression
+from pufast import PULogisticRegression, WeightedLogisticRegression
 from pufast.datasets import hide_labels, make_pu_classification
 
 # The weighted baseline's own estimate of c is too low on most data, and it says so.
@@ -148,18 +148,29 @@ def test_a_frame_gives_the_array_result_and_keeps_its_names(classifier, sample, 
         classifier.predict(frame(columns)[NAMES[::-1]])
 
 
+def takes_tables(classifier):
+    inner = getattr(classifier, "estimator", classifier)
+    return isinstance(inner, PULogisticRegression)
+
+
 @every_frame
-def test_a_text_column_is_named_in_the_error(classifier, sample, frame):
+def test_a_text_column_is_read_or_named(classifier, sample, frame):
     X, s, _ = sample
     columns = named_columns(X) | {"city": ["Łódź", "Lyon"] * (len(X) // 2)}
+    if takes_tables(classifier):
+        assert_probabilities(classifier.fit(frame(columns), s), frame(columns))
+        return
     with pytest.raises(ValueError, match=r"'city'.*OneHotEncoder"):
         classifier.fit(frame(columns), s)
 
 
 @every_frame
-def test_a_gap_in_a_frame_is_named_in_the_error(classifier, sample, frame):
+def test_a_gap_in_a_frame_is_read_or_named(classifier, sample, frame):
     X, s, _ = sample
     columns = named_columns(X) | {"score": [None, *range(len(X) - 1)]}
+    if takes_tables(classifier):
+        assert_probabilities(classifier.fit(frame(columns), s), frame(columns))
+        return
     with pytest.raises(ValueError, match=r"(?s)(?=.*'score')(?=.*NaN).*SimpleImputer"):
         classifier.fit(frame(columns), s)
 

@@ -153,7 +153,7 @@ def test_groups_are_sorted_with_the_missing_last(by, groups, rows):
     ("options", "message"),
     [
         ({"by": BY[1:]}, "1200 and 1199"),
-        ({"by": "region"}, "one value a row.*'region'"),
+        ({"by": "region"}, "'region', but X has no column names"),
         ({"by": X}, "zip"),
         ({"by": X.tolist()}, "plain value"),
         ({"level": 95}, "level"),

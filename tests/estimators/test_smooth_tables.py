@@ -10,7 +10,12 @@ from sklearn.metrics import roc_auc_score
 import pufast
 from pufast import AuditedClassifier, PUSmoothClassifier, plot
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error::UserWarning",
+    "error::RuntimeWarning",
+    "ignore:Column 'id' of X gets no effect",
+    "ignore:The data say little",
+)
 
 
 def people(n=2500, seed=0):
@@ -107,8 +112,9 @@ def test_thousands_of_levels(signal):
 def test_what_is_doubtful_is_named(model):
     spoiled = TABLE.astype({"income": object})
     spoiled.loc[3, "income"] = "unknown"
-    with pytest.warns(UserWarning, match="'income'.*'unknown'"):
+    with pytest.warns(UserWarning, match="'income'") as caught:
         PUSmoothClassifier(False, 0.5).fit(spoiled, S)
+    assert "'unknown' reads as neither" in str(caught[0].message)
     with pytest.raises(ValueError, match=r"'income'.*'unknown'"):
         model.predict(spoiled)
     with pytest.raises(ValueError, match="'joined' of X held dates"):
@@ -170,7 +176,6 @@ def effect_of_a(fitted, new=None, **options):
     return model.explain(AB.assign(a=fitted if new is None else new))["a"]
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
     "rows",
     [np.r_[0:600, 0:40], np.r_[0:600, 0:600], np.arange(300).repeat(4)],
@@ -186,7 +191,8 @@ def test_a_repeated_id_gives_no_label_away(rows):
 
 def test_common_levels_among_ids_still_count():
     names = np.where(AB["a"] > 0.5, "common", "no. " + AB.index.astype(str))
-    assert np.ptp(effect_of_a(names)) > 2
+    with pytest.warns(UserWarning, match="'a' of X gets little or no effect.*'no. "):
+        assert np.ptp(effect_of_a(names)) > 2
 
 
 @pytest.mark.parametrize(
@@ -207,7 +213,7 @@ def test_other_kinds_of_time(cells):
 
 @pytest.mark.parametrize("form", ["%d/%m/%Y %H:%M", "%d-%b-%Y", "%B %d, %Y"])
 def test_dates_that_stay_text_are_named(form):
-    with pytest.warns(UserWarning, match="'a' of X looks like numbers or dates"):
+    with pytest.warns(UserWarning, match="'a' of X gets no effect.*convert.*dates"):
         effect_of_a(DATES.dt.strftime(form))
 
 

@@ -85,10 +85,11 @@ def test_a_basis():
         Term("curve", 0, knots, places, fill),
         Term("gap", 0),
         Term("indicators", 1, np.array([0.0, 2])),
-        Term("score", 1, np.array([-1.0, 1]), np.arange(1.0, 7)),
+        Term("score", 1, np.array([-1.0, 1]), np.array([2.0, 5])),
+        Term("text", 0, np.array([-3.0, 3])),
     )
     centres = np.array([[0.5, 0], [1, 0.5]])
-    basis = Basis(terms, np.array([1, 5]), np.array([2, 0.5]), centres, leave_out=True)
+    basis = Basis(terms, np.array([1, 5]), np.array([2, 0.5]), centres)
 
     x, gap = table[:, 0], np.isnan(table[:, 0])
     u = np.interp(x, knots, places)
@@ -96,12 +97,13 @@ def test_a_basis():
         [np.interp(x, [-1, 1.5], [0, 1]), u, *np.cos(np.pi * np.outer([2, 3], u))]
     )
     curve[:, gap] = 0.25
-    score = (codes == -1) * (2 + S) + (codes == 1) * (5 + S)
+    score = 2 * (codes == -1) + 5 * (codes == 1)
     axes = np.column_stack([2 * curve[1], 0.5 * (codes == 0)])
     bumps = np.exp(-((axes - centres[:, None]) ** 2).sum(axis=2))
-    expected = np.column_stack([*curve, gap, codes == 0, codes == 2, score, *bumps])
+    others = gap, codes == 0, codes == 2, score, np.nan_to_num(x)
+    expected = np.column_stack([*curve, *others, *bumps])
 
-    block, theta = Block(table, S, W, view=View(basis)), np.linspace(0.5, -0.5, 12)
+    block, theta = Block(table, S, W, view=View(basis)), np.linspace(0.5, -0.5, 13)
     assert_allclose(block.columns(), expected, atol=1e-12)
     assert_allclose(
         block.predictors(theta), expected @ theta[:-2] + theta[-2], atol=1e-11
@@ -110,3 +112,8 @@ def test_a_basis():
     assert_allclose(sums, Block(expected, S, W).sums(HESSIAN, RISK, theta), atol=1e-9)
     threaded = Block(table, S, W, threads=3, view=View(basis))
     assert_array_equal(threaded.sums(HESSIAN, RISK, theta), sums)
+
+    expected[:, 7:9] = X[:, 3:]
+    fitting = View(basis._replace(held_out=True))
+    block = Block(np.hstack([table, X[:, 3:]]), S, W, view=fitting)
+    assert_allclose(block.columns(), expected, atol=1e-12)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from pufast import PULogisticRegression, TIcE, count_hidden, metrics
+from pufast import JointClassifier, PULogisticRegression, TIcE, count_hidden, metrics
 from pufast.datasets import hide_labels, make_pu_classification
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -19,6 +19,11 @@ MASK = np.arange(300) < 5
 
 def fit(*data):
     return PULogisticRegression(1.0, label_frequency=0.5).fit(*data)
+
+
+def fit_numbers(*data):
+    """A model that takes no raw table."""
+    return JointClassifier(C=1.0, label_frequency=0.5).fit(*data)
 
 
 def in_dask(value):
@@ -37,8 +42,8 @@ def in_polars(frame):
 def test_categories_fitted_as_numbers_are_named(table):
     rows = table(FRAME.assign(shop=pd.Categorical(CODES)))
     with pytest.warns(UserWarning, match="'shop' of X is categorical"):
-        model = fit(rows, S)
-    assert model.coef_ == pytest.approx(fit(FRAME.assign(shop=CODES), S).coef_)
+        model = fit_numbers(rows, S)
+    assert model.coef_ == pytest.approx(fit_numbers(FRAME.assign(shop=CODES), S).coef_)
     model.predict(rows)
 
 
@@ -50,14 +55,14 @@ def test_an_estimator_of_c_names_categories_too():
 @pytest.mark.parametrize("days", [DAYS, DAYS - DAYS[0], DAYS.date, DAYS.to_period()])
 def test_dates_are_to_be_made_numbers(days):
     with pytest.raises(ValueError, match=r"'joined' of X .* days since"):
-        fit(FRAME.assign(joined=days), S)
+        fit_numbers(FRAME.assign(joined=days), S)
 
 
 def test_dates_in_other_tables():
     with pytest.raises(ValueError, match=r"'joined' of X .* days since"):
-        fit(in_polars(FRAME.assign(joined=DAYS)), S)
+        fit_numbers(in_polars(FRAME.assign(joined=DAYS)), S)
     with pytest.warns(UserWarning, match=r"'joined' of X .* days since"):
-        fit(in_arrow(FRAME.assign(joined=DAYS)), S)
+        fit_numbers(in_arrow(FRAME.assign(joined=DAYS)), S)
 
 
 @pytest.mark.parametrize("table", [lambda value: value, in_dask])

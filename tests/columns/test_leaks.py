@@ -1,0 +1,49 @@
+"""Columns that give labels away, and estimates of c near 1."""
+
+import warnings
+
+import numpy as np
+import pytest
+from scipy import sparse
+from tables import both_models, strict
+
+from pufast import PULogisticRegression
+from pufast.datasets import make_pu_classification, make_pu_table
+
+pytestmark = strict
+X, S, Y = make_pu_table(4000, random_state=1)
+TREATED = (S == 1) & (np.random.default_rng(0).random(len(S)) < 0.1)
+LEAKS = {
+    "treated": X.assign(treated=TREATED),
+    "dose": X.assign(dose=TREATED * X["age"]),
+    "region = ward": X.assign(region=X["region"].mask(TREATED, "ward")),
+    "seen": X.assign(seen=X["joined"].where(TREATED)),
+}
+
+
+@both_models
+@pytest.mark.parametrize("name", LEAKS)
+def test_a_column_that_sets_c_is_named(kind, name):
+    with pytest.warns(UserWarning, match=f"'{name}' of X marks .* alone sets c"):
+        kind().fit(LEAKS[name], S)
+    kind(label_frequency=0.5).fit(X, S)
+
+
+@pytest.mark.parametrize("n", [5000, 200_000])
+@pytest.mark.parametrize("store", [np.array, sparse.csr_array])
+def test_a_column_of_a_matrix_is_named(store, n):
+    rows, s, _ = make_pu_classification(n, 4, label_frequency=0.4, random_state=0)
+    rows = np.column_stack([rows, s * (np.arange(n) % 8 == 0)])
+    with pytest.warns(UserWarning, match="Column 4 of X marks 1[0-5].. ?%"):
+        PULogisticRegression().fit(store(rows), s)
+
+
+@both_models
+@pytest.mark.parametrize("c", [0.85, 1.0])
+def test_a_high_c_is_no_leak(kind, c):
+    rows, s, _ = make_pu_classification(20_000, 2, label_frequency=c, random_state=0)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        kind().fit(rows, s)
+    messages = " ".join(str(each.message) for each in caught)
+    assert "marks" not in messages
+    assert ("relabeled or dropped" in messages) == (c == 1)
