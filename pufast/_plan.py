@@ -47,7 +47,6 @@ from pufast._inference.uncertainty import Uncertainty
 from pufast._objective import Objective
 from pufast._rules import Rule, Traits
 from pufast._selection.routing import route
-from pufast._selection.wide import TEMPERING
 from pufast._solvers.joint.dccp import MAX_ENTRIES, MAX_ROWS
 from pufast._solvers.minimize import null_model
 from pufast._solvers.result import MAX_MATRIX_FEATURES, Limits, is_matrix_free
@@ -125,8 +124,8 @@ class Plan:
 
     @property
     def tempering(self) -> float:
-        """Of the evidence for c. Free text is scored as any wide data are."""
-        return TEMPERING if self.encoding and self.encoding.data.schema.words else 1.0
+        """Of the evidence for c."""
+        return self.encoding.tempering if self.encoding else 1.0
 
     def predicted_design(self) -> Design:
         """A linear model's rows as predictions see them, without held-out scores."""
@@ -255,6 +254,7 @@ def make_plan(request: Request, data: Data) -> Plan:
     learn = partial(
         learn_encoding,
         robust=bool(survey),
+        clusters=clusters,
         limits=request.limits,
         threads=request.threads,
     )

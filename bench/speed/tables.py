@@ -135,8 +135,8 @@ def text(data: Path, runs: int) -> str:
     for (name, make), n in product(sources.items(), (25_000, 100_000)):
         X, s = make(n)
         joined = [*map(" ".join, X.to_numpy())]
-        calls = [partial(TfidfVectorizer().fit_transform, joined)]
-        calls += [_fit(m(), X, s) for m in (PUSmoothClassifier, PULogisticRegression)]
+        calls = [_fit(m(), X, s) for m in (PUSmoothClassifier, PULogisticRegression)]
+        calls.insert(0, partial(TfidfVectorizer().fit_transform, joined))
         peer, smooth, linear = median_seconds(calls, runs)
         ratios = f"{smooth / peer:.2f}", f"{linear / peer:.2f}"
         memory = f"{peak_memory(calls[1]) / n / 1000:.1f} kB"

@@ -16,9 +16,9 @@ import numpy as np
 
 from pufast._columns.levels import (
     LEAST_ROWS,
-    MOST_INDICATORS,
     LevelScore,
     Tally,
+    are_doubtful,
     common_levels,
     tally_levels,
     usable_levels,
@@ -53,6 +53,7 @@ class Encoding(NamedTuple):
     common: dict[int, Floats]  # the codes with an effect of their own, commonest first
     scores: list[Term]  # in the order of their columns
     held_out: HeldOut | None  # if there are any, or if equal rows were merged
+    tempering: float  # of the evidence for c
 
     @property
     def columns(self) -> list[Column]:
@@ -60,7 +61,12 @@ class Encoding(NamedTuple):
 
 
 def learn_encoding(
-    data: Data, labelling: Collection[int], robust: bool, limits: Limits, threads: int
+    data: Data,
+    labelling: Collection[int],
+    robust: bool,
+    clusters: Indices | None,
+    limits: Limits,
+    threads: int,
 ) -> Encoding:
     """Strings are in a copy of the caller's table, which this recodes in place."""
     columns = _kept_columns(data)
@@ -71,31 +77,14 @@ def learn_encoding(
         for j in coded
         if _is_text(columns[j], tallies[j], data.column_name(j), j in labelling)
     }
-    if text := texts and learn_text(data, texts, limits, threads):
-        for j, part, unknown in zip(texts, text.parts.T, text.unknown, strict=True):
-            data.X[:, j] = np.where(np.isnan(data.X[:, j]), np.nan, part)
-            columns[j] = Column(FREE_TEXT, (), float(unknown))
-            del tallies[j]
+    if text := learn_text(data, texts, clusters, limits, threads):
+        for j, unknown in zip(texts, text.unknown.tolist(), strict=True):
+            columns[j] = Column(FREE_TEXT, (), unknown)
+            # Until the rows are dealt, a text is its place among those with weight.
+            x = data.X[:, j]
+            x[:] = np.where(np.isnan(x), np.nan, tallies.pop(j).codes.searchsorted(x))
 
-    levels = {
-        j: _keep_levels(data, j, columns[j], tallies[j], j in texts) for j in tallies
-    }
-    common: dict[int, Indices] = {}
-    for of_label in False, True:  # each kind of column has its own limit
-        own = (j for j in levels if (j in labelling) == of_label)
-        common |= common_levels({j: levels[j][1:] for j in own})
-    codes, scores = {}, {}
-    for j, (column, tally, usable) in levels.items():
-        others = np.setdiff1d(np.flatnonzero(usable), common[j])
-        if len(tally.codes) > 1 and len(common[j]):
-            codes[j] = tally.codes[common[j]]
-        if j not in labelling and (score := LevelScore.of(tally, others)):
-            scores[j] = score
-        is_cut = j in labelling and (tally.weight[others] >= LEAST_ROWS).any()
-        has_effect = j in codes or j in scores
-        if is_cut or not has_effect or _are_doubtful(tallies[j]):
-            _warn_of_no_effect(data, j, columns[j], tallies[j], has_effect, j in texts)
-        columns[j] = column
+    codes, scores = _learn_levels(data, columns, tallies, labelling, {*texts})
 
     data = _with_columns(data, columns, text.words if text else None)
     terms = [score.term(j) for j, score in scores.items()]
@@ -104,8 +93,44 @@ def learn_encoding(
     terms.sort(key=lambda term: term.column)
     held_out = None
     if terms or (codes and not robust and data.n_rows <= _MOST_MERGED):
-        held_out = _cross_fit(data, terms, scores, text or None, robust)
-    return Encoding(data, codes, terms, held_out)
+        held_out = _cross_fit(data, terms, scores, text, robust)
+    if text:
+        is_missing = np.isnan(data.X[:, [*texts]])
+        data.X[:, [*texts]] = np.where(is_missing, np.nan, text.parts)
+    return Encoding(data, codes, terms, held_out, text.tempering if text else 1.0)
+
+
+def _learn_levels(
+    data: Data,
+    columns: list[Column],
+    tallies: dict[int, Tally],
+    labelling: Collection[int],
+    texts: Collection[int],
+) -> tuple[dict[int, Floats], dict[int, LevelScore]]:
+    """Each category's common codes, and its score. `columns` get their final levels.
+
+    Any `texts` that are still among the tallies have proved useless, and get neither.
+    """
+    kept = {
+        j: _keep_levels(data, j, columns[j], tallies[j], j in texts) for j in tallies
+    }
+    common: dict[int, Indices] = {}
+    for of_label in False, True:  # each kind of column has its own limit
+        own = (j for j in kept if (j in labelling) == of_label)
+        common |= common_levels({j: kept[j][1:] for j in own})
+    codes, scores = {}, {}
+    for j, (column, tally, usable) in kept.items():
+        others = np.setdiff1d(np.flatnonzero(usable), common[j])
+        if len(tally.codes) > 1 and len(common[j]):
+            codes[j] = tally.codes[common[j]]
+        if j not in labelling and (score := LevelScore.of(tally, others)):
+            scores[j] = score
+        is_cut = j in labelling and (tally.weight[others] >= LEAST_ROWS).any()
+        has_effect = j in codes or j in scores
+        if is_cut or not has_effect or are_doubtful(tallies[j]):
+            _warn_of_no_effect(data, j, columns[j], tallies[j], has_effect, j in texts)
+        columns[j] = column
+    return codes, scores
 
 
 def warn_of_idle_labelling(
@@ -134,7 +159,7 @@ def _with_columns(data: Data, kept: Sequence[Column], words: Words | None) -> Da
 
 
 def _is_text(column: Column, tally: Tally, name: str, is_labelling: bool) -> bool:
-    """Sentences are, unless they are few and common enough to serve as categories."""
+    """Sentences are, unless they recur often enough to serve as categories."""
     if column.kind == FREE_TEXT and is_labelling:
         raise ValueError(
             f"Column {name} of X is in both text_features and label_features, but "
@@ -142,8 +167,7 @@ def _is_text(column: Column, tally: Tally, name: str, is_labelling: bool) -> boo
         )
     if column.kind != CATEGORY_OR_TEXT or is_labelling:
         return column.kind == FREE_TEXT and len(tally.codes) > 1
-    are_many = len(tally.codes) > MOST_INDICATORS or tally.is_mostly_rare
-    return are_many and is_wordy(column.levels)
+    return are_doubtful(tally) and is_wordy(column.levels)
 
 
 def _keep_levels(
@@ -158,25 +182,16 @@ def _keep_levels(
         return Column(CODE if column.kind == CODE else CATEGORY), tally, usable
     rare = float(tally.weight[~usable].sum() / tally.weight.sum())
     if column.kind == CODE:
-        return (
-            Column(CODE, [*map(repr, tally.codes[usable].tolist())], rare),
-            tally,
-            usable,
-        )
+        levels = [*map(repr, tally.codes[usable].tolist())]
+        return Column(CODE, levels, rare), tally, usable
     kept = tally.codes[usable].astype(np.intp)
     codes = np.full(len(column.levels) + 1, OTHER)
     codes[kept], codes[-1] = np.arange(len(kept)), np.nan
     data.X[:, j] = codes[np.nan_to_num(data.X[:, j], nan=-1).astype(np.intp)]
-    are_ids = is_text or _are_doubtful(tally)
+    are_ids = is_text or are_doubtful(tally)
     tally = Tally.of(codes[tally.codes.astype(np.intp)], *tally[1:])
     usable = tally.is_repeated & ~(are_ids & (tally.codes == OTHER))
     return Column(CATEGORY, [column.levels[k] for k in kept], rare), tally, usable
-
-
-def _are_doubtful(tally: Tally) -> bool:
-    """Whether levels were taken for IDs, or are too rare to say much."""
-    are_ids = (tally.is_repeated & ~usable_levels(tally)).any()
-    return bool(are_ids or tally.is_mostly_rare)
 
 
 def _warn_of_no_effect(
@@ -192,7 +207,10 @@ def _warn_of_no_effect(
         "text_features"
     )
     if is_text:
-        cause = "To learn from free text takes two labeled texts, and words that recur"
+        cause = (
+            "It is free text, which needs two labeled texts, and words that recur in "
+            "others than those of the same person or site"
+        )
     warn(
         f"Column {data.column_name(j)} of X gets {'little or ' * has_some}no effect "
         f"from values such as {two_examples(map(column.level, rarest))}. {cause}."

@@ -15,14 +15,16 @@ from scipy import sparse
 from pufast._data.data import concatenate
 from pufast._design.block import Block
 from pufast._design.design import Design
+from pufast._design.source import RowSource
+from pufast._design.view import View
 from pufast._selection.scores import tabulate, top_bin
-from pufast._theta import frequency
 from pufast._types import Flags, Floats
 
 # Minus the log of the chance that so many rows of some column would all be labeled, if
 # c were what the other rows say.
 _SURPRISE = 10.0
-_LOWER = 0.8  # that c over the fitted one, at most
+SUSPECT_C = 0.8  # a large leak takes c past this, and the other rows stay below it
+_SLIGHT = 0.25  # of the rows that the worst column marks
 _DENSE_ENTRIES = 1 << 19  # of sparse rows at a time
 
 
@@ -36,27 +38,37 @@ def find_leak(design: Design, theta: Floats) -> Leak | None:
     """The column with the most labeled rows beyond the range of the unlabeled ones,
     unless the other rows make that likely enough. Of many rows, it sees a sample."""
     some = design.sample or design
-    ranges = np.array(some.source.map(_unlabeled_range))
-    ends = ranges[:, 0].min(axis=0), ranges[:, 1].max(axis=0)
-    beyond = np.sum(some.source.map(partial(_weight_beyond, *ends)), axis=0)
+    source, basis = some.source, some.source.view.basis
+    if basis is not None and len(basis.centres):
+        source = source.with_view(View(basis.additive()))
+    ranges = np.array(source.map(_unlabeled_range))
+    low, high = ranges[:, 0].min(axis=0), ranges[:, 1].max(axis=0)
+    beyond = np.sum(source.map(partial(_weight_beyond, low, high)), axis=0)
     beyond[design.labelling_columns] = 0
-    if (basis := design.source.view.basis) is not None:
-        beyond[basis.sources < 0] = 0
     column = int(np.argmax(beyond))
-    if not beyond[column]:
-        return None
-    task = partial(_others, some.source_theta(theta), column, *ends)
-    z, labeled, weight = concatenate(some.source.map(task))
     # What one unlabeled row weighs, in a sample whose weights add up to 1.
-    unit = 1.0 if some is design else weight[~labeled].mean()
-    marked = beyond[column] / unit
-    table = tabulate(z, labeled, weight / unit)
-    elsewhere = top_bin(table) if labeled.any() else 0.0
-    surprise = -marked * math.log(max(elsewhere, design.share))
-    is_lower = elsewhere < _LOWER * frequency(theta)
-    if not is_lower or surprise < _SURPRISE + math.log(design.n_varying):
+    unit = 1.0 if some is design else (1 - design.share) / _count_unlabeled(source)
+    marked, least = beyond[column] / unit, _SURPRISE + math.log(len(beyond))
+    if -marked * math.log(design.share) < least:
         return None
-    return Leak(column, marked / (marked + table.labeled.sum()), elsewhere)
+
+    is_slight = beyond < _SLIGHT * beyond[column]  # the others may be leaks too
+    low[is_slight], high[is_slight] = -np.inf, np.inf
+    rows, labeled, weight = concatenate(source.map(partial(_unmarked, low, high)))
+    raw = some.source_theta(theta)
+    z = np.concatenate(some.source.map(lambda block: block.predictors(raw)))
+    table = tabulate(z[rows], labeled[rows], weight[rows] / unit)
+    elsewhere = top_bin(table) if table.labeled.any() else 0.0
+    if (
+        elsewhere > SUSPECT_C
+        or -marked * math.log(max(elsewhere, design.share)) < least
+    ):
+        return None
+    return Leak(column, beyond[column] / (weight @ labeled), elsewhere)
+
+
+def _count_unlabeled(source: RowSource) -> int:
+    return sum(source.map(lambda block: int((~block.labeled).sum())))
 
 
 def _slices(whole: Block) -> Iterator[tuple[Floats, Flags, Floats]]:
@@ -81,11 +93,10 @@ def _weight_beyond(low: Floats, high: Floats, block: Block) -> Floats:
     return np.sum([*parts], axis=0)
 
 
-def _others(
-    theta: Floats, column: int, low: Floats, high: Floats, block: Block
-) -> tuple[Floats, Flags, Floats]:
-    """The scores, labels and weights of the rows that the column does not mark."""
-    parts = [(X[:, column].copy(), s, w) for X, s, w in _slices(block)]
-    x, labeled, weight = concatenate(parts)
-    rows = (low[column] <= x) & (x <= high[column]) & (weight > 0)
-    return block.predictors(theta)[rows], labeled[rows], weight[rows]
+def _unmarked(low: Floats, high: Floats, block: Block) -> tuple[np.ndarray, ...]:
+    """Which rows have weight and lie within these ranges; and labels and weights."""
+    parts = [
+        (((low <= X) & (high >= X)).all(axis=1) & (weight > 0), labeled, weight)
+        for X, labeled, weight in _slices(block)
+    ]
+    return concatenate(parts)

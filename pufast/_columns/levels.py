@@ -111,6 +111,12 @@ def usable_levels(tally: Tally) -> Flags:
     return tally.is_repeated
 
 
+def are_doubtful(tally: Tally) -> bool:
+    """Whether levels were taken for IDs, or are too rare to say much."""
+    are_ids = (tally.is_repeated & ~usable_levels(tally)).any()
+    return bool(are_ids or tally.is_mostly_rare)
+
+
 def _share_a_label(tally: Tally) -> bool:
     """Whether a level's rows have one label between them: on all of them, as a person's
     visits may, or on just one, as in a matched set."""

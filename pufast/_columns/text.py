@@ -8,13 +8,14 @@ from scipy import sparse
 
 from pufast._data.data import Data, distinct_rows
 from pufast._data.words import Words, make_vectorizer, tf_idf
-from pufast._selection.equal_rows import deal, group_by_projection
-from pufast._selection.wide import find_direction
+from pufast._selection.equal_rows import deal, group_by_projection, stratify
+from pufast._selection.wide import TEMPERING, find_direction
 from pufast._solvers.result import Limits
-from pufast._types import Floats
+from pufast._types import Floats, Indices
 
 _LEAST_WORDS = 3  # on average, in a column that is taken for free text
 _SEARCHED = 1000  # of its distinct values, for that
+_CLEAR = 3.0  # standard errors
 _LEAST_DOCUMENTS = 2  # that hold a word; in fewer, it can say nothing of another
 
 
@@ -23,6 +24,7 @@ class TextScore(NamedTuple):
     parts: Floats  # (rows, columns): as `Words.parts` gives them
     held_out: Floats  # what stands for those in the fit
     unknown: Floats  # the share of each column's texts that have none of the words
+    tempering: float  # as for any wide data, if the evidence for c leans on the text
 
     @property
     def ranges(self) -> list[Floats]:
@@ -38,12 +40,19 @@ def is_wordy(texts: Sequence[str]) -> bool:
 
 
 def learn_text(
-    data: Data, texts: dict[int, Sequence[str]], limits: Limits, threads: int
+    data: Data,
+    texts: dict[int, Sequence[str]],
+    clusters: Indices | None,
+    limits: Limits,
+    threads: int,
 ) -> TextScore | None:
     """`texts` has the levels of each column of free text. None if they say nothing.
 
-    Equal documents stay in one fold, so that none vouches for itself.
+    Equal documents stay in one fold, so that none vouches for itself. So do the rows
+    of each of any `clusters`.
     """
+    if not texts:
+        return None
     # A missing text is an empty one, after the column's levels.
     codes = [
         np.nan_to_num(data.X[:, j], nan=len(texts[j])).astype(np.intp) for j in texts
@@ -67,35 +76,49 @@ def learn_text(
     total.sort_indices()
     idf = 1 + np.log((1 + has_weight.sum()) / (1 + spread[kept]))
     rows = Data(tf_idf(total, idf)[document], data.labeled, data.weight, data.classes)
-    if (found := _cross_fit(rows, limits, threads)) is None:
+    if (found := _cross_fit(rows, clusters, limits, threads)) is None:
         return None
-    words = Words(vectorizer.get_feature_names_out()[kept].tolist(), idf, found[0])
+    coef, held_out = found
+    # A score that clearly falls has learnt who is who, where each person has one label.
+    # One that falls a little is chance, as with very few labels, and is turned round.
+    if (z := _rise(held_out, rows)) < -_CLEAR:
+        return None
+    held_out *= np.sign(z)
+    words = Words(vectorizer.get_feature_names_out()[kept].tolist(), idf, coef)
     is_unknown = [np.diff(own.indptr)[document] == 0 for own in counts]
     present = data.counts[:, None] * ~np.isnan(data.X[:, [*texts]])
     unknown = np.average(np.transpose(is_unknown), 0, present + 1e-300)
     # Each column is fitted to an equal share of the whole score. So they get one slope,
     # and a few labels need not weigh them against each other.
     parts = words.parts(counts)[document]
-    held_out = found[1][:, None] / len(texts) + np.average(parts, 0, data.weight)
-    return TextScore(words, parts, held_out, unknown)
+    held_out = held_out[:, None] / len(texts) + np.average(parts, 0, data.weight)
+    return TextScore(words, parts, held_out, unknown, TEMPERING if z > _CLEAR else 1.0)
 
 
 def _cross_fit(
-    data: Data, limits: Limits, threads: int
+    data: Data, clusters: Indices | None, limits: Limits, threads: int
 ) -> tuple[Floats, Floats] | None:
     """The mean of the folds' coefficients, and the centred held-out scores."""
     design, labeled = data.design(True, threads), data.labeled
     group = group_by_projection(data, design)
     dealt = deal(group, labeled, data.counts, may_split=False)
-    known = labeled[dealt.rows]
+    own, known = group[dealt.rows], labeled[dealt.rows]
+    fold = np.zeros(group.max() + 1, np.intp)
+    fold[own] = dealt.fold
+    if clusters is not None:
+        fold[own] = stratify(clusters[dealt.rows], known)
+        dealt = dealt._replace(fold=np.unique(fold[own], return_inverse=True)[1])
+        fold[own] = dealt.fold
     if min(len(np.unique(dealt.fold[kind])) for kind in (known, ~known)) < 2:
         return None
     coefs = find_direction(data, design, dealt, None, limits).models[:, :-1]
-    fold = np.zeros(group.max() + 1, np.intp)
-    fold[group[dealt.rows]] = dealt.fold
     scores = data.X @ coefs.T - coefs @ design.moments.mean
     held_out = scores[np.arange(len(group)), fold[group]]
-    held_out -= np.average(held_out, weights=data.weight)
-    # A falling score is chance, as with very few labels. It must not reverse the order.
-    is_falling = (data.counts * held_out) @ labeled < 0
-    return coefs.mean(axis=0), -held_out if is_falling else held_out
+    return coefs.mean(axis=0), held_out - np.average(held_out, weights=data.weight)
+
+
+def _rise(score: Floats, data: Data) -> float:
+    """How far the labeled rows lie above the others in a centred score: a z-score."""
+    weight, share = data.counts, np.average(data.labeled, weights=data.weight)
+    variance = share * (1 - share) * (weight @ score**2)
+    return float((weight * score) @ data.labeled / np.sqrt(variance + 1e-300))

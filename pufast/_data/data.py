@@ -348,7 +348,9 @@ class Data:
             return self.encode(X[chosen[0]])
         each = [encode_groups(self.gather("by", X[name])) for name in chosen]
         cells, codes = distinct_rows([codes for _, codes in each])
-        crossed = zip(*(values[at[cells]].tolist() for values, at in each), strict=True)
+        columns = (values[at[cells]] for values, at in each)
+        plain = ([*v] if v.dtype.kind in "mM" else v.tolist() for v in columns)
+        crossed = zip(*plain, strict=True)
         return np.fromiter(crossed, object, len(cells)), self.split(codes)
 
     # Only for rows in memory.

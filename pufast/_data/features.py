@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_array
 
 from pufast._data.arguments import is_dask, refuse_dask, select
 from pufast._data.capacity import check_conversion, check_predictions, check_row_copy
+from pufast._data.labels import as_array
 from pufast._kernels.per_row import dense_predictors
 from pufast._types import Floats, Indices, Input, Matrix
 from pufast._warnings import warn
@@ -322,33 +323,41 @@ def check_numeric_columns(frame: Any) -> None:
             remedy = _CONVERT if _is_time(frame[name], dtype) else _ENCODE
             raise ValueError(
                 f"Column {name!r} of X is not numeric (its type is {dtype}). Drop it, "
-                f"or {remedy}. PULogisticRegression and PUSmoothClassifier take such "
-                "columns as they are, from a table in memory."
+                f"or {remedy}. Only PULogisticRegression and PUSmoothClassifier "
+                "themselves read such columns, and only in memory."
             )
 
 
 def holds_numbers(X: Input) -> bool:
-    """Whether X is for `as_matrix`, and not a raw table. Text counts if it all spells
-    numbers. Missing floats are left to the first pass over the rows."""
-    if isinstance(X, list | tuple | np.ndarray):
-        is_plain = isinstance(X, np.ndarray) and X.dtype.kind not in "OUS"
-        return is_plain or _are_floats(X)
-    if is_dask(X) or not isinstance(frame := as_frame(X), nw.DataFrame):
+    """Whether X is for `as_matrix`, and not a raw table.
+
+    So are strings and categories that are all numbers, in a frame without missing
+    values, as in earlier releases. Otherwise, those are left to the first pass.
+    """
+    if is_dask(X) or sparse.issparse(X):
         return True
-    others = [
-        frame[:, j]
-        for j, dtype in enumerate(frame.schema.dtypes())
-        if not (dtype.is_numeric() or dtype == nw.Boolean)
-    ]
-    spelled = frame.implementation.is_pandas_like() or frame.implementation.is_pyarrow()
-    for series in others:
-        is_text = spelled and series.dtype in (nw.String, nw.Object)
-        if not (is_text and not series.null_count() and _are_floats(series.to_list())):
+    if isinstance(X, np.ndarray) and X.dtype.kind not in "OUS":
+        return True
+    if not isinstance(frame := as_frame(X), nw.DataFrame):
+        return _floats(X) is not None
+    types = frame.schema.items()
+    others = {n: t for n, t in types if not (t.is_numeric() or t == nw.Boolean)}
+    if not others:
+        return True
+    spelled = nw.String, nw.Object, nw.Categorical, nw.Enum
+    if frame.implementation.is_polars() or any(
+        t not in spelled for t in others.values()
+    ):
+        return False
+    for name in [*others, *frame.columns]:
+        values = _floats(as_array(frame.get_column(name).to_native()))
+        if values is None or np.isnan(values).any():
             return False
-    for series in others:
-        if isinstance(first := series[:1].to_list()[0], str) and first.isdigit():
+    for name, dtype in others.items():
+        first = frame.get_column(name)[:1].to_list()[0]
+        if dtype in spelled[:2] and isinstance(first, str) and first.isdigit():
             warn(
-                f"Column {series.name!r} of X is text, such as {first!r}, and is read "
+                f"Column {name!r} of X holds strings, such as {first!r}, and is read "
                 "as numbers. If those are codes, name it in categorical_features."
             )
     return True
@@ -361,12 +370,11 @@ def as_frame(X: Input) -> Input:
     return nw.from_native(X, eager_only=True, pass_through=True)
 
 
-def _are_floats(values: Input) -> bool:
+def _floats(values: Input) -> Floats | None:
     try:
-        np.asarray(values, np.float64)
+        return np.asarray(values, np.float64)
     except (TypeError, ValueError, OverflowError):
-        return False
-    return True
+        return None
 
 
 def warn_of_codes(X: Input) -> None:
@@ -375,7 +383,8 @@ def warn_of_codes(X: Input) -> None:
         if _CATEGORY.match(dtype):
             warn(
                 f"Column {name!r} of X is categorical, but its values are fitted as "
-                f"numbers. If they are amounts, cast it to float; if not, {_ENCODE}."
+                f"numbers. If they are amounts, cast it to float; if not, {_ENCODE}, "
+                "or list it in the categorical_features of a model that has them."
             )
         elif _TIME.match(dtype):
             warn(

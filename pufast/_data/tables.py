@@ -36,6 +36,7 @@ OTHER = -0.5  # the code of a string that is no level of the fit; real codes are
 # The kind of a column of strings that may be either, until its rows have been counted.
 CATEGORY_OR_TEXT = "category or free text"
 _DAY, _EPOCH = np.timedelta64(1, "D"), np.datetime64(0, "D")
+_BOOLEANS = {"false": False, "true": True}
 _SEARCHED = 1000  # of a column's distinct values, for those that spell amounts
 _MANY_AMOUNTS, _AMOUNT_SHARE = 20, 0.8  # of those
 # New cells are a surprise if they are most of a column, and at least so many, where
@@ -340,6 +341,9 @@ def _warn_of_merged(values: np.ndarray, numbers: Floats, name: str) -> None:
 
 
 def _match_numbers(values: np.ndarray, name: str, fitted: str) -> Floats:
+    if values.dtype == object:  # a CSV reader may leave booleans as strings
+        plain = (_BOOLEANS.get(str(value).casefold(), value) for value in values)
+        values = np.fromiter(plain, object, len(values))
     kind, numbers = _as_numbers(values)
     expected = NUMBER if fitted == CODE else fitted
     if numbers is None or (kind != expected and not np.isnan(numbers).all()):

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 
 from pufast import _rules as rules
-from pufast._columns.leaks import find_leak
+from pufast._columns.leaks import SUSPECT_C, find_leak
 from pufast._columns.linear import term_names
 from pufast._data.data import ALL
 from pufast._design.design import Design
@@ -30,7 +30,6 @@ from pufast._theta import LOG_C, MAX_LOG_C, frequency, is_on_bound
 from pufast._types import Floats, Input
 from pufast._warnings import UncertainFrequencyWarning, warn
 
-_SUSPECT_C = 0.8  # a column that leaks labels takes c past this, or hardly moves it
 _EXTREME = 30.0  # a column's standard deviation over that of its bulk
 # A given c is contradicted beyond chance and beyond a slight misfit of the curve.
 _CONTRADICTING_ERRORS, _CONTRADICTING_STEP = 4.0, 0.1
@@ -168,8 +167,9 @@ def diagnose(
         message += f"{plan.or_default}."
     elif sampling.known == "nothing" and solution.status == Status.CONVERGED:
         message = sampling.near_one_warning()
-    is_high = plan.c is None and sampling.c > _SUSPECT_C and not sampling.pooled
-    if is_high and not plan.traits & rules.WIDE:
+    # Beside the reading of a table, the search costs little.
+    is_suspect = plan.c is None and (plan.encoding or sampling.c > SUSPECT_C)
+    if is_suspect and not plan.traits & rules.WIDE:
         message = f"{_describe_leak(plan, design, solution)} {message}".strip()
     if message:
         warn(message, ConvergenceWarning)
@@ -186,10 +186,11 @@ def _describe_leak(plan: Plan, design: Design, solution: Solution) -> str:
         terms = [t._replace(column=data.kept.outer(t.column)) for t in basis.terms]
         name = repr(term_names(terms, data.schema)[leak.column])
     return (
-        f"Column {name} of X marks {leak.share:.1%} of the labeled rows, and no "
-        f"unlabeled one. That alone sets c, to {frequency(solution.theta):.2f}: of the "
-        f"likeliest other rows, only {leak.elsewhere:.0%} are labeled. If the column "
-        "follows from the label, as a treatment does from a diagnosis, drop it."
+        f"Column {name} of X has values that {leak.share:.1%} of the labeled rows "
+        "hold, and no unlabeled one. That alone can set the label frequency c, which "
+        f"came out as {frequency(solution.theta):.2f}: of the likeliest other rows, "
+        f"only {leak.elsewhere:.0%} are labeled. If the column leaks the label, as a "
+        "treatment does after a diagnosis, drop it."
     )
 
 

@@ -64,10 +64,15 @@ def deal(
         parts = _split_at_random(weight)
         fold, at = np.nonzero(parts)
         return Deal(rows[at], parts[fold, at], fold, True)
+    return Deal(rows, weight, stratify(group, labeled), False)
+
+
+def stratify(group: Indices, labeled: Flags) -> Indices:
+    """Each row's fold. Groups stay whole, and those with a label are dealt apart."""
+    group = np.unique(group, return_inverse=True)[1]
     known = np.bincount(group, labeled) > 0
     n_folds = min(N_FOLDS, known.sum(), np.count_nonzero(~labeled))
-    fold = np.where(known, np.cumsum(known), np.cumsum(~known)) % n_folds
-    return Deal(rows, weight, fold[group], False)
+    return (np.where(known, np.cumsum(known), np.cumsum(~known)) % n_folds)[group]
 
 
 def _are_replicates(group: Indices, labeled: np.ndarray, weight: Floats) -> bool:

@@ -72,7 +72,9 @@ def test_numbers_stay_as_they_were():
     model = PULogisticRegression().fit(frame, S)
     assert_allclose(model.coef_, expected.coef_, rtol=1e-9)
     assert "read as" not in model.summary()
-    with pytest.warns(UserWarning, match="'age' of X is text.*categorical_features"):
+    with pytest.warns(
+        UserWarning, match="'age' of X holds strings.*categorical_features"
+    ):
         model.fit(frame.assign(age=X["age"].astype(str)), S)
     assert_allclose(model.coef_, expected.coef_, rtol=1e-9)
     with pytest.raises(ValueError, match="Column 1 of X contains NaN"):
@@ -108,3 +110,21 @@ def test_a_damaged_table_is_refused(damage, tmp_path):
     path.write_text(json.dumps(document))
     with pytest.raises(ValueError, match="is damaged"):
         pufast.load(path)
+
+
+def test_categories_that_were_fitted_as_numbers_still_are():
+    """In a frame that 0.2.0 took, so that `coef_` has an entry for each column."""
+    frame = X[["age"]].assign(shop=pd.Categorical(X.index % 4))
+    with pytest.warns(
+        UserWarning, match="'shop' of X is categorical.*categorical_features"
+    ):
+        assert PULogisticRegression().fit(frame, S).coef_.size == 2
+    listed = PULogisticRegression(categorical_features=["shop"]).fit(frame, S)
+    assert listed.coef_.size == 4
+    digits = X[["income"]].assign(shop=(X.index % 4).astype(str))
+    assert "shop    category" in PULogisticRegression().fit(digits, S).summary()
+
+
+def test_one_column_is_no_table():
+    with pytest.raises(ValueError, match="select a list of columns"):
+        PULogisticRegression().fit(X["region"], S)

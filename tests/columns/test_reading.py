@@ -175,3 +175,18 @@ def test_by_takes_names(library):
         assert_allclose(found["hidden"], expected)
     with pytest.raises(ValueError, match=r"'bnad'.*Did you mean 'band'"):
         count_hidden(model, table, S, by=["member", "bnad"])
+
+
+def test_booleans_may_come_back_as_strings():
+    table = X.assign(member=X["member"].astype(str).str.upper())
+    assert_array_equal(MODEL.predict_proba(table), MODEL.predict_proba(X))
+
+
+def test_crossed_dates_stay_dates():
+    pl = pytest.importorskip("polars")
+    days = (np.arange(len(S)) % 2).astype("M8[D]").astype("M8[ns]")
+    table = pl.DataFrame({"age": X["age"].to_numpy(), "day": days})
+    counts = count_hidden(
+        PULogisticRegression().fit(table, S), table, S, by=["age", "day"]
+    )
+    assert counts["group"][1] == (18, np.datetime64("1970-01-02"))

@@ -2,6 +2,7 @@
 
 import pickle
 import unicodedata
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from tables import both_models, hidden_area, strict
 
 import pufast
+from bench.accuracy.columns import shops
 from pufast import AuditedClassifier, PULogisticRegression, PUSmoothClassifier, plot
 from pufast._data.words import Words, make_vectorizer
 
@@ -69,6 +71,7 @@ def test_text_and_numbers_beat_either(model):
 @pytest.mark.parametrize("copies", [1, 3])
 def test_idle_words_do_not_raise_c(kind, copies):
     """Nor does a note that stands in several rows of one person, all labeled."""
+    warnings.filterwarnings("ignore", ".*gets no effect")
     table, s, _ = notes(signal=0)
     rows = np.argsort(s, kind="stable")
     table.loc[rows, TEXT] = table.loc[
@@ -187,3 +190,57 @@ def test_text_that_says_nothing_is_named(kind, cells):
 def test_text_in_another_language_is_named(model):
     with pytest.warns(UserWarning, match="Most cells of column 'body'"):
         model.predict(TABLE.assign(body=notes(words=HINDI)[0]["body"]))
+
+
+@both_models
+def test_many_long_levels_that_recur_are_categories(kind):
+    table, y = shops(400, 8000)
+    features = table.assign(
+        shop="General Store of " + table.pop("shop").str.replace(" ", "")
+    )
+    s = features.pop("s").to_numpy()
+    model = kind(label_frequency=0.4).fit(features, s)
+    assert hidden_area(model, features, s, y) > 0.75
+
+
+def visits():
+    """Three rows for each person, whose notes begin with the same few words."""
+    table, s, y = notes(700, signal=0)
+    person = np.arange(700).repeat(3)
+    table = table.iloc[person].reset_index(drop=True)
+    table["title"] += [f" visit note{k}" for k in range(len(table))]
+    return table.drop(columns="body"), s[person], y[person], person
+
+
+@both_models
+def test_notes_that_only_say_who_is_who_are_named(kind):
+    """Matched sets, each with one labeled row and some words of its own."""
+    pair = np.where(S, S.cumsum(), (~S).cumsum()) % S.sum()
+    table = TABLE[["a", "b"]].assign(
+        note=[f"see x{p} y{p} n{k}" for k, p in enumerate(pair)]
+    )
+    with pytest.warns(UserWarning, match="'note' of X gets no effect.*same person"):
+        assert hidden_area(kind().fit(table, S), table, S, Y) > 0.8
+
+
+@both_models
+def test_the_notes_of_a_cluster_stay_in_one_fold(kind):
+    table, s, _, person = visits()
+    model = kind(robust=True).fit(table, s, groups=person)
+    assert model.label_frequency_ == pytest.approx(0.5, abs=0.15)
+
+
+def test_text_beside_rare_levels_ignores_order_and_weights():
+    shop = np.argsort(np.argsort(TABLE["a"])) // 4
+    table, weight = (
+        TABLE[TEXT].assign(shop="s" + shop.astype(str)),
+        np.arange(len(S)) % 3,
+    )
+    rows = np.random.default_rng(0).permutation(np.arange(len(S)).repeat(weight))
+    warnings.simplefilter("ignore", UserWarning)  # its levels are rare
+    found = PULogisticRegression().fit(table, S, weight)
+    expected = PULogisticRegression().fit(table.iloc[rows], S[rows])
+    assert "shop, rare levels" in pufast.coef_table(found)["feature"]
+    assert_allclose(
+        found.predict_proba(table), expected.predict_proba(table), atol=1e-6
+    )
