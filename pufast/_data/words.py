@@ -7,7 +7,7 @@ the part of the score that its own words bring.
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,9 +43,7 @@ class Words:
 def make_vectorizer(vocabulary: Sequence[str] | None = None) -> Any:
     from sklearn.feature_extraction.text import CountVectorizer  # slow to import
 
-    return CountVectorizer(
-        preprocessor=_plain, token_pattern=_word(), vocabulary=vocabulary, dtype=float
-    )
+    return CountVectorizer(analyzer=_split, vocabulary=vocabulary, dtype=float)
 
 
 def tf_idf(counts: Matrix, idf: Floats) -> Matrix:
@@ -57,14 +55,21 @@ def tf_idf(counts: Matrix, idf: Floats) -> Matrix:
     return normalize(sparse.csr_array(parts, counts.shape), copy=False)
 
 
-def _plain(text: str) -> str:
+class _Spacing(dict[int, int]):
+    """For `str.translate`: a space for each character that is no part of a word.
+
+    Combining marks are part of one. The vectoriser's own pattern leaves them out, which
+    would break up the words of Hindi or Tamil at every vowel.
+    """
+
+    def __missing__(self, code: int) -> int:
+        is_kept = unicodedata.category(chr(code))[0] in "LNM" or chr(code) == "_"
+        return self.setdefault(code, code if is_kept else ord(" "))
+
+
+_SPACING = _Spacing()
+
+
+def _split(text: str) -> list[str]:
     """Neither the letter case nor the way of writing an accent makes another word."""
-    return unicodedata.normalize("NFKC", text).casefold()
-
-
-@cache
-def _word() -> str:
-    """Python takes combining marks for no part of a word, which would break up those
-    of Hindi or Tamil at every vowel."""
-    marks = (c for c in map(chr, range(1 << 16)) if unicodedata.category(c)[0] == "M")
-    return rf"[\w{''.join(marks)}]+"
+    return unicodedata.normalize("NFKC", text).casefold().translate(_SPACING).split()

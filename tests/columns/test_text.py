@@ -212,15 +212,19 @@ def visits():
     return table.drop(columns="body"), s[person], y[person], person
 
 
+def matched_notes():
+    """Matched sets, each with one labeled row and some words of its own."""
+    sets = np.where(S, S.cumsum(), (~S).cumsum()) % S.sum()
+    ends = np.random.default_rng(0).integers(50, size=len(S))
+    texts = [f"see x{k} y{k} end{end}" for k, end in zip(sets, ends, strict=True)]
+    return TABLE[["a", "b"]].assign(note=texts)
+
+
 @both_models
 def test_notes_that_only_say_who_is_who_are_named(kind):
-    """Matched sets, each with one labeled row and some words of its own."""
-    pair = np.where(S, S.cumsum(), (~S).cumsum()) % S.sum()
-    table = TABLE[["a", "b"]].assign(
-        note=[f"see x{p} y{p} n{k}" for k, p in enumerate(pair)]
-    )
+    table = matched_notes()
     with pytest.warns(UserWarning, match="'note' of X gets no effect.*same person"):
-        assert hidden_area(kind().fit(table, S), table, S, Y) > 0.8
+        assert hidden_area(kind().fit(table, S), table, S, Y) > 0.85
 
 
 @both_models
