@@ -24,12 +24,8 @@ class TextScore(NamedTuple):
     parts: Floats  # (rows, columns): as `Words.parts` gives them
     held_out: Floats  # what stands for those in the fit
     unknown: Floats  # the share of each column's texts that have none of the words
+    ranges: list[Floats]  # of the unlabeled rows' parts, for figures
     tempering: float  # as for any wide data, if the evidence for c leans on the text
-
-    @property
-    def ranges(self) -> list[Floats]:
-        """The least and the greatest of each column's parts."""
-        return [np.unique([part.min(), part.max()]) for part in self.parts.T]
 
 
 def is_wordy(texts: Sequence[str]) -> bool:
@@ -92,7 +88,9 @@ def learn_text(
     # and a few labels need not weigh them against each other.
     parts = words.parts(counts)[document]
     held_out = held_out[:, None] / len(texts) + np.average(parts, 0, data.weight)
-    return TextScore(words, parts, held_out, unknown, TEMPERING if z > _CLEAR else 1.0)
+    ranges = [np.unique([p.min(), p.max()]) for p in parts[~data.labeled].T]
+    tempering = TEMPERING if z > _CLEAR else 1.0
+    return TextScore(words, parts, held_out, unknown, ranges, tempering)
 
 
 def _cross_fit(

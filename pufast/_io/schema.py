@@ -60,6 +60,8 @@ def write_state(
 ) -> dict[str, Any]:
     """A file names the entries without their outer underscores."""
     found = {name.strip("_"): _write(state.get(name)) for name in readers}
+    if "terms" in found and not found["terms"]:  # an earlier fit's may linger
+        found["columns"] = found["words"] = None
     if "classes" in found:
         found["classes"] = _write_labels(state["classes_"])
     if uncertainty := found.get("uncertainty"):  # only what its kind uses

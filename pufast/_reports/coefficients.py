@@ -175,7 +175,7 @@ def reference_note(result: Result) -> str:
     levels = [
         f"{names[t.column]} = {columns[t.column].level(t.fill[0])}" for t in terms
     ]
-    return f"The reference levels are {'; '.join(levels)}." if levels else ""
+    return f"Levels are compared with {'; '.join(levels)}." if levels else ""
 
 
 def column_kinds(result: Result) -> dict[str, str]:

@@ -39,13 +39,16 @@ _EMPTY = np.empty(0)
 def to_state(result: Result) -> dict[str, Any]:
     """All that a result holds beyond its public attributes, and beyond an audit."""
     predictor, sampling, schema = result.predictor, result.sampling, result.schema
-    state: dict[str, Any] = (
-        {"_numbered_names": schema.names} if schema.is_numbered else {}
-    )
+    # An entry that is None overwrites any that an earlier fit has left on the model.
+    state: dict[str, Any] = {
+        "_numbered_names": schema.names if schema.is_numbered else None
+    }
     if schema.columns:
         state["_columns"] = [*map(_plain, schema.columns)]
-    if words := schema.words:
-        state["_words"] = {f.name: getattr(words, f.name) for f in fields(words)}
+        words = schema.words
+        state["_words"] = words and {
+            f.name: getattr(words, f.name) for f in fields(words)
+        }
     if isinstance(predictor, GAM):
         basis = _plain(predictor.basis)
         del basis["held_out"]
@@ -56,8 +59,7 @@ def to_state(result: Result) -> dict[str, Any]:
     if sampling is UNKNOWN:
         return state
     if isinstance(predictor, Linear):
-        if predictor.terms:
-            state["_terms"] = [*map(_plain, predictor.terms)]
+        state["_terms"] = [*map(_plain, predictor.terms)] or None
         state["_kept_columns"] = result.kept.columns
         state["_deviations"] = predictor.deviations
     return state | {
@@ -148,9 +150,9 @@ def _plain(record: Any) -> dict[str, Any]:
 
 
 def _schema(model: str, state: Mapping[str, Any]) -> Schema:
-    is_table = "_class_coef" in state or "_terms" in state
+    is_table = "_class_coef" in state or state.get("_terms")
     columns = [Column(**column) for column in state["_columns"]] if is_table else []
-    words = Words(**state["_words"]) if is_table and "_words" in state else None
+    words = Words(**state["_words"]) if is_table and state.get("_words") else None
     names = state.get("feature_names_in_", numbered := state.get("_numbered_names"))
     is_numbered = names is not None and names is numbered
     return Schema(
@@ -172,6 +174,6 @@ def _predictor(state: Mapping[str, Any]) -> Predictor:
     if "coef_" in state:
         model = state["coef_"], state.get("intercept_", _EMPTY)
         fit_intercept = bool(state.get("fit_intercept", True))
-        terms = tuple(Term(**term) for term in state.get("_terms", ()))
+        terms = tuple(Term(**term) for term in state.get("_terms") or ())
         return Linear(*model, fit_intercept, state.get("_deviations", _EMPTY), terms)
     return Predictor()

@@ -74,7 +74,23 @@ def fit_smooth(plan: Plan, interactions: bool) -> tuple[Design, Estimate, Sample
         found = recount(
             found, design, Design(source.with_view(view), design.moments, True)
         )
-    return design, found, sample._replace(X=sample.X[:, : data.width])
+    return (
+        design,
+        _share_slope(found, basis),
+        sample._replace(X=sample.X[:, : data.width]),
+    )
+
+
+def _share_slope(found: Estimate, basis: Basis) -> Estimate:
+    """Columns of text were fitted to one score, so only the prior parts their slopes.
+    That is no uncertainty of the slope that they share."""
+    kinds = np.repeat([t.kind for t in basis.terms], [t.width for t in basis.terms])
+    if len(texts := np.flatnonzero(kinds == TEXT)) < 2 or found.local is None:
+        return found
+    covariance = found.local.covariance.copy()
+    covariance[texts] = covariance[texts].mean(axis=0)
+    covariance[:, texts] = covariance[:, texts].mean(axis=1, keepdims=True)
+    return found._replace(local=found.local._replace(covariance=covariance))
 
 
 def _warn_of_weights(X: Floats, mean_weight: float) -> None:

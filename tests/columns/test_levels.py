@@ -1,6 +1,7 @@
 """Categories: tables of counts, IDs, rare levels, and later rows that differ."""
 
 import io
+import json
 import warnings
 
 import numpy as np
@@ -194,3 +195,20 @@ def test_mostly_new_levels_are_named(kind):
             model.predict(table.assign(**{name: cells}))
     model.predict(table[:4].assign(region="Stadt"))
     model.predict(table.assign(region=table["region"].replace("town", "Stadt")))
+
+
+def test_the_scores_of_version_2_still_predict(tmp_path):
+    """It had two more for each level, from which a fit left a row out."""
+    table, s, _ = (values[:8000] for values in rare_levels(2))
+    model = PUSmoothClassifier(False, 0.5, categorical_features=[3]).fit(table, s)
+    pufast.save(model, path := tmp_path / "model.json")
+    document = json.loads(path.read_text()) | {"sha256": None, "format_version": 2}
+    fitted = document["fitted"]
+    del fitted["words"], fitted["numbered_names"]
+    fitted["columns"] = [{"kind": c["kind"], "levels": []} for c in fitted["columns"]]
+    (score,) = (term for term in fitted["basis"]["terms"] if term["kind"] == "score")
+    score["values"] = [x for value in score["values"] for x in (value, 9.0, -9.0)]
+    path.write_text(json.dumps(document))
+    assert_array_equal(
+        pufast.load(path).predict_proba(table), model.predict_proba(table)
+    )

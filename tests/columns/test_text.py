@@ -144,7 +144,10 @@ def test_each_column_of_text_is_one_entry():
     assert_allclose(reasons.sum(axis=1), model.decision_function(TABLE))
     assert reasons["body"].std() > reasons["title"].std() > 0
     assert_allclose(reasons[TEXT].mean(), 0, atol=1e-6)
-    assert "score of its words" in plot.effects(model, ["body"])[0].get_xlabel()
+    (panel,) = plot.effects(model, ["body"])
+    assert "score of its words" in panel.get_xlabel()
+    x, band = panel.collections[0].get_paths()[0].vertices.T
+    assert band[x == x.max()].min() > 0.6 * band.max()
     pyplot.close("all")
     table = pufast.coef_table(PULogisticRegression().fit(TABLE, S))
     assert table["feature"].tolist() == ["a", "b", "title + body"]
@@ -248,3 +251,18 @@ def test_text_beside_rare_levels_ignores_order_and_weights():
     assert_allclose(
         found.predict_proba(table), expected.predict_proba(table), atol=1e-6
     )
+
+
+@both_models
+def test_a_refit_keeps_nothing_of_the_earlier_table(kind, tmp_path):
+    model, numbers = (
+        kind().fit(TABLE.set_axis([4, 3, 2, 1], axis=1), S),
+        TABLE[["a", "b"]].to_numpy(),
+    )
+    model.set_params(n_threads=1).fit(numbers, S)
+    pufast.save(model, tmp_path / "model.json")
+    for loaded in (
+        pufast.load(tmp_path / "model.json"),
+        pickle.loads(pickle.dumps(model)),
+    ):
+        assert_array_equal(loaded.predict_proba(numbers), model.predict_proba(numbers))
