@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from raw_tables import both_models, strict
 from scipy import sparse
-from tables import both_models, strict
 
 from pufast import PULogisticRegression
 from pufast.datasets import make_pu_classification, make_pu_table

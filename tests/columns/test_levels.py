@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from raw_tables import both_models, hidden_area, strict
 from scipy.special import expit
-from tables import both_models, hidden_area, strict
 
 import pufast
 from bench.accuracy.columns import shops

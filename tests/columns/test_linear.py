@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from raw_tables import strict
 from sklearn.base import clone
-from tables import strict
 
 import pufast
 from pufast import PULogisticRegression, coef_table, plot

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from tables import both_models, strict
+from raw_tables import both_models, strict
 
 import pufast
 from pufast import (

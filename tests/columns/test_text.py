@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from raw_tables import both_models, hidden_area, strict
 from scipy import sparse
 from scipy.special import expit
 from sklearn.feature_extraction.text import TfidfVectorizer
-from tables import both_models, hidden_area, strict
 
 import pufast
 from bench.accuracy.columns import shops
