@@ -19,7 +19,7 @@ from pufast._types import Flags, Floats, Indices
 
 MOST_INDICATORS = 300  # of all columns together
 LEAST_ROWS, _LEAST_SHARE = 5.0, 1e-4  # of a level with an indicator
-_MANY_LEVELS, _LARGE_LEVEL = 30, 30  # levels; and rows of one that is no ID
+_MANY_LEVELS, _LARGE_LEVEL = 30, 30  # levels, and rows of one
 _ID_ROWS = 2.5  # a level, on average
 _ID_MIXING = 0.15  # of mixed pairs, to those by chance; the model has at least 1 - c
 _ID_ERRORS = 3.0  # standard errors by which labels avoid each other
@@ -99,16 +99,19 @@ def _tally_part(
 
 
 def usable_levels(tally: Tally) -> Flags:
-    """Those of several rows; but in a column of IDs, only the large ones.
+    """Those of several rows, unless they are IDs.
 
     Rows with one ID are one person or site, and would give each other's label away.
+    Small and large levels are judged apart, since a few real ones may lie among IDs.
     """
-    rows = tally.rows
-    small = tally.take(tally.is_repeated & (rows < _LARGE_LEVEL))
-    are_unique = len(rows) >= _MANY_LEVELS and rows.sum() < _ID_ROWS * len(rows)
-    if are_unique or (len(small.codes) >= _MANY_LEVELS and _share_a_label(small)):
-        return rows >= _LARGE_LEVEL
-    return tally.is_repeated
+    rows, usable = tally.rows, tally.is_repeated
+    is_large = rows >= _LARGE_LEVEL
+    if len(rows) >= _MANY_LEVELS and rows.sum() < _ID_ROWS * len(rows):
+        usable &= is_large
+    for levels in usable & ~is_large, usable & is_large:
+        if levels.sum() >= _MANY_LEVELS and _share_a_label(tally.take(levels)):
+            usable &= ~levels
+    return usable
 
 
 def are_doubtful(tally: Tally) -> bool:

@@ -212,3 +212,18 @@ def test_the_scores_of_version_2_still_predict(tmp_path):
     assert_array_equal(
         pufast.load(path).predict_proba(table), model.predict_proba(table)
     )
+
+
+@both_models
+@pytest.mark.parametrize("times", [29, 30, 5000])
+def test_an_id_of_many_rows_is_still_an_id(kind, times):
+    table, weight = (
+        X[["member"]].assign(person=X.index.astype(str)),
+        np.full(len(X), times),
+    )
+    warnings.filterwarnings("ignore", "Each row counts as")
+    with pytest.warns(UserWarning, match="'person' of X gets no effect"):
+        found = kind(label_frequency=0.5, categorical_features=["person"]).fit(
+            table, S, weight
+        )
+    assert len(np.unique(found.decision_function(table))) == 2
