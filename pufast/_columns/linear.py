@@ -6,6 +6,7 @@ and new levels, and a score tells those apart. All free text is one feature.
 """
 
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 from scipy import sparse
@@ -28,8 +29,9 @@ def linear_terms(encoding: Encoding) -> tuple[Term, ...]:
     """An `INDICATORS` term has the code of its reference level for its `fill`."""
     data, terms = encoding.data, [*encoding.scores]
     rows = data.counts > 0
+    weight = data.counts[rows]
     for j, column in enumerate(encoding.columns):
-        x, weight = data.X[rows, j], data.counts[rows]
+        x = data.X[rows, j]
         present = ~np.isnan(x)
         if column.kind in AMOUNTS:
             finite = np.isfinite(x)  # the first pass refuses the others by name
@@ -64,9 +66,9 @@ def first_features(terms: Sequence[Term]) -> tuple[list[int], int]:
 def linear_names(terms: Sequence[Term], schema: Schema) -> list[str]:
     """Such as "age", "region = town" and "title + abstract"."""
     firsts, width = first_features(terms)
-    names = [""] * width
+    names, parts = [""] * width, iter(term_names(terms, schema))
     for first, term in zip(firsts, terms, strict=True):
-        for k, name in enumerate(term_names([term], schema), first):
+        for k, name in enumerate(islice(parts, term.width), first):
             names[k] = f"{names[k]} + {name}" if names[k] else name
     return names
 

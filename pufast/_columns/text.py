@@ -102,11 +102,10 @@ def _cross_fit(
     dealt = deal(group, labeled, data.counts, may_split=False)
     own, known = group[dealt.rows], labeled[dealt.rows]
     fold = np.zeros(group.max() + 1, np.intp)
-    fold[own] = dealt.fold
-    if clusters is not None:
+    if clusters is not None:  # a document that is in several goes with one of them
         fold[own] = stratify(clusters[dealt.rows], known)
         dealt = dealt._replace(fold=np.unique(fold[own], return_inverse=True)[1])
-        fold[own] = dealt.fold
+    fold[own] = dealt.fold
     if min(len(np.unique(dealt.fold[kind])) for kind in (known, ~known)) < 2:
         return None
     coefs = find_direction(data, design, dealt, None, limits).models[:, :-1]

@@ -162,8 +162,8 @@ def column_names(X: Input) -> list[Any] | None:
     return frame.columns if isinstance(frame, nw.DataFrame) else None
 
 
-def read_numbers(X: Input, model: str) -> Matrix:
-    """The rows of a fit. A memory map stays as it is, and the rest is `as_matrix`."""
+def read_numbers(X: Input, model: str | None = None) -> Matrix:
+    """A memory map stays as it is, and the rest is `as_matrix`."""
     return np.asarray(X) if needs_conversion(X) else as_matrix(X, model)
 
 

@@ -18,7 +18,11 @@ import numpy as np
 from scipy import sparse
 
 from pufast._data.capacity import check_floats
-from pufast._data.features import Schema, as_matrix, needs_conversion, refuse_lazy
+from pufast._data.features import (
+    Schema,
+    read_numbers,
+    refuse_lazy,
+)
 from pufast._data.labels import LARGEST_CODE, as_array, is_long, is_missing
 from pufast._types import Flags, Floats, Indices, Input
 from pufast._warnings import warn
@@ -73,7 +77,7 @@ def read_table(
 ) -> tuple[np.ndarray, Schema]:
     """The rows of a fit, and a schema that says how each column was read.
 
-    As yet, every distinct string is a level, also in free text; see `learn_table`.
+    As yet, every distinct string is a level, also in free text; see `learn_encoding`.
     """
     table = _as_table(X, model)
     schema = Schema.of(table if isinstance(table, np.ndarray) else X, model)
@@ -178,7 +182,7 @@ def _numbers(table: Input, columns: Sequence[Column]) -> np.ndarray | None:
     is_whole = table.dtype.kind in "iu"
     if table.dtype.kind not in "biufc" or (is_whole and any(map(is_long, codes))):
         return None
-    return np.asarray(table) if needs_conversion(table) else as_matrix(table)
+    return read_numbers(table)
 
 
 def _cells(table: Input) -> Iterator[tuple[np.ndarray, bool]]:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 from pufast._types import Floats, Matrix
 
@@ -48,8 +49,6 @@ def make_vectorizer(vocabulary: Sequence[str] | None = None) -> Any:
 
 def tf_idf(counts: Matrix, idf: Floats) -> Matrix:
     """(1 + log count) idf, in rows of length 1. The entries keep their order."""
-    from sklearn.preprocessing import normalize
-
     values = (1 + np.log(counts.data)) * idf[counts.indices]
     parts = values, counts.indices, counts.indptr
     return normalize(sparse.csr_array(parts, counts.shape), copy=False)

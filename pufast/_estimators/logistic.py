@@ -58,8 +58,9 @@ class PULogisticRegression(LikelihoodClassifier):
         intercept, and takes no number for `label_frequency`. Either way, the
         probabilities and the intercept refer to the population.
     categorical_features : list of names or positions, or None, default=None
-        Columns of numbers that are codes for categories. Columns of strings, and those
-        whose type is categorical, need not be listed.
+        Columns of numbers that are codes for categories. Other strings need not be
+        listed. Do list digits, and a categorical column of numbers: in a frame of
+        nothing but numbers, they are fitted as numbers, with a warning.
     text_features : list of names or positions, or None, default=None
         The columns of free text. None takes those that hold many different sentences.
     label_features : list of names or positions, or None, default=None

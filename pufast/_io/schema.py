@@ -333,7 +333,7 @@ def _column(value: Any, sizes: Sizes) -> dict[str, Any]:
     readers = {"kind": _plain(str, *tables.KINDS), "levels": _each(_plain(str))}
     found = _record(readers | {"rare": _PRIOR}, ["rare"])(value, sizes)
     if found["kind"] == tables.CODE:
-        np.array(found["levels"], np.float64)
+        np.array(found["levels"], np.float64)  # which refuses any but numbers
     return found
 
 

@@ -59,7 +59,7 @@ def deal(
     cell = 2 * group[rows] + labeled[rows]
     _, first, inverse = np.unique(cell, return_index=True, return_inverse=True)
     rows, weight = rows[first], np.bincount(inverse, weight[rows]).astype(np.float64)
-    group, labeled = np.unique(group[rows], return_inverse=True)[1], labeled[rows]
+    group, labeled = group[rows], labeled[rows]
     if may_split and _are_replicates(group, labeled, weight):
         parts = _split_at_random(weight)
         fold, at = np.nonzero(parts)
