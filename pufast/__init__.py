@@ -16,6 +16,7 @@ from pufast._estimators.tice import TIcE
 from pufast._estimators.weighted import WeightedLogisticRegression
 from pufast._io.files import load, save
 from pufast._queries import coef_table, count_hidden, draw_audit, gains
+from pufast._review.review import Review
 from pufast._version import __version__
 from pufast._warnings import UncertainFrequencyWarning
 
@@ -28,6 +29,7 @@ __all__ = [
     "PULogisticRegression",
     "PULogisticRegressionCV",
     "PUSmoothClassifier",
+    "Review",
     "TIcE",
     "TopBin",
     "UncertainFrequencyWarning",
@@ -46,7 +48,7 @@ __all__ = [
 
 
 def _new(name: str) -> object:
-    """An empty estimator of a public class. Pickles call this, so it cannot move."""
+    """An empty object of a public class. Pickles call this, so it cannot move."""
     return object.__new__(globals()[name])
 
 
@@ -56,5 +58,5 @@ def _reduce(model: object) -> tuple:
 
 # Pickles then name no private module, which leaves later releases free to move them.
 for _kind in map(globals().get, __all__):
-    if isinstance(_kind, type) and hasattr(_kind, "fit"):
+    if isinstance(_kind, type) and not issubclass(_kind, Warning):
         _copyreg.pickle(_kind, _reduce)

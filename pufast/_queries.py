@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pufast._audit.counts import count_audited
+from pufast._audit.counts import count_audited, with_answers
 from pufast._audit.draw import draw_rows, score_rows
 from pufast._counts import count_modelled
 from pufast._data.arguments import (
@@ -13,11 +13,13 @@ from pufast._data.arguments import (
     check_level,
     check_random_state,
 )
-from pufast._data.data import read_again
+from pufast._data.data import Data, read_again
 from pufast._estimators.base import check_model
 from pufast._reports.coefficients import coefficient_table
-from pufast._reports.table import Table, count_format
+from pufast._reports.table import Table, count_table
+from pufast._result.result import Result
 from pufast._types import Floats, Input
+from pufast._warnings import warn
 
 MILESTONES = 0.5, 0.8  # the recalls that the note of `gains` and its figure point out
 _PU_MODEL = "predict_unlabeled_proba", "pufast classifier with a label frequency"
@@ -51,7 +53,7 @@ def count_hidden(
     sample_weight : array-like of shape (n_samples,) or None, default=None
         How many rows each row counts as. The weights of `fit` are not remembered. If
         the model is `robust`, they are sampling weights, and the counts are totals in
-        the population.
+        the population; leaving them out then gives a warning.
     level : float, default=0.95
         Of the interval.
 
@@ -80,25 +82,23 @@ def count_hidden(
     True
     """
     result, level = check_model(model, *_PU_MODEL), check_level(level)
-    data = read_again(X, y, sample_weight, result.classes)
-    groups, *codes = (np.array(["all"], object),) if by is None else data.group(by, X)
+    data = _read_weighted(result, X, y, sample_weight)
+    groups, *codes = data.group(by, X)
     if result.audit:
         counts = count_audited(result, data, level, groups, *codes)
     else:
         counts = count_modelled(result, data, level, len(groups), *codes)
-    labeled, unlabeled, hidden, (low, high), basis = counts
-    if sample_weight is None:
-        labeled, unlabeled = labeled.astype(np.int64), unlabeled.astype(np.int64)
-    rows = labeled + unlabeled
-    with np.errstate(invalid="ignore"):  # a group with no weight has no prevalence
-        prevalence = result.sampling.prevalence(labeled, hidden, unlabeled)
-    columns = {"group": groups, "rows": rows, "labeled": labeled}
-    columns |= {"hidden": hidden, "low": low, "high": high, "prevalence": prevalence}
-    formats = dict.fromkeys(["rows", "labeled"], count_format(rows))
-    largest = np.fmax(hidden, high)
-    formats |= dict.fromkeys(["hidden", "low", "high"], count_format(largest))
-    note = f"low to high is a {100 * level:g}% interval for hidden. "
-    return Table(columns, formats | {"prevalence": ".4f"}, note + basis)
+    return count_table(groups, counts, result.sampling, level, data.weight is None)
+
+
+def _read_weighted(result: Result, X: Input, y: Input, sample_weight: Input) -> Data:
+    if sample_weight is None and result.survey and result.survey.weighted:
+        warn(
+            "The model was fitted with sampling weights, but none are given here, so "
+            "these are counts of rows and not of the population. Pass the same "
+            "sample_weight, or sample_weight=1 to count rows."
+        )
+    return read_again(X, y, sample_weight, result.classes)
 
 
 def draw_audit(
@@ -150,11 +150,15 @@ def draw_audit(
     return draw_rows(result, read_again(X, y, sample_weight, result.classes), n, rng)
 
 
-def gains(model: object, X: Input, y: Input) -> dict[str, np.ndarray]:
+def gains(
+    model: object, X: Input, y: Input, *, sample_weight: Input = None
+) -> dict[str, np.ndarray]:
     """Rank the unlabeled rows, and say how many hidden positives the first ones hold.
 
     The figures are expectations under the model's probabilities. Those can be far off
-    on real labels, unless the model is an `AuditedClassifier`.
+    on real labels, unless the model is an `AuditedClassifier`. On the rows that such a
+    model was fitted to, a checked row counts as what it is, and `found` ends at the
+    count of `count_hidden`.
 
     Parameters
     ----------
@@ -162,6 +166,8 @@ def gains(model: object, X: Input, y: Input) -> dict[str, np.ndarray]:
     X : array, DataFrame, sparse matrix or Dask collection
     y : array-like of shape (n_samples,)
         The observed labels, coded as in `fit`.
+    sample_weight : array-like of shape (n_samples,) or None, default=None
+        How many rows each row counts as, as in `count_hidden`.
 
     Returns
     -------
@@ -169,7 +175,7 @@ def gains(model: object, X: Input, y: Input) -> dict[str, np.ndarray]:
         It prints as a table, and has an entry for each unlabeled row, best first.
 
         - `row`: its position in X.
-        - `probability`: its chance of being positive, from `predict_unlabeled_proba`.
+        - `probability`: its chance of being positive, as in `predict_unlabeled_proba`.
         - `found`: the positives expected in this row and those before it.
         - `precision`: `found` as a share of those rows.
         - `recall`: `found` as a share of all hidden positives; NaN if there are none.
@@ -185,16 +191,18 @@ def gains(model: object, X: Input, y: Input) -> dict[str, np.ndarray]:
     0.8
     """
     result = check_model(model, *_PU_MODEL)
-    data = read_again(X, y, None, result.classes)
-    labeled, _, score, probability = score_rows(result, data)
+    data = _read_weighted(result, X, y, sample_weight)
+    labeled, weight, score, probability = score_rows(result, data)
+    if result.audit:
+        probability = with_answers(result.audit.checked, labeled, weight, probability)
     rows = np.flatnonzero(~labeled)
     # The score parts rows whose probabilities round to the same 0 or 1.
     rows = rows[np.lexsort((-score[rows], -probability[rows]))]
-    found = np.cumsum(probability[rows])
-    with np.errstate(invalid="ignore"):
-        recall = found / found[-1:]
+    found = np.cumsum((weight * probability)[rows])
     columns = {"row": rows, "probability": probability[rows], "found": found}
-    columns |= {"precision": found / np.arange(1, len(rows) + 1), "recall": recall}
+    with np.errstate(invalid="ignore"):
+        precision, recall = found / np.cumsum(weight[rows]), found / found[-1:]
+    columns |= {"precision": precision, "recall": recall}
     formats = dict.fromkeys(columns, ".3f") | {"row": "d", "found": ",.1f"}
     marks = milestones(recall).items()
     text = " and ".join(f"{share:.0%} in the first {n:,}" for share, n in marks)

@@ -34,6 +34,8 @@ from pufast._reports.coefficients import (
 )
 from pufast._reports.table import printable
 from pufast._result.result import Result
+from pufast._review.report import sources
+from pufast._review.review import estimates_of
 from pufast._smooth.effects import Curve
 from pufast._types import Input
 
@@ -48,6 +50,7 @@ __all__ = [
     "gains",
     "labeled_share",
     "path",
+    "review",
 ]
 _MOST_GREY_LINES = 200
 _SHORT_NAME = 14  # characters, of which four columns fit across a legend
@@ -396,13 +399,20 @@ def labeled_share(
     return ax
 
 
-def gains(model: Any, X: Input, y: Input, *, ax: "Axes | None" = None) -> "Axes":
+def gains(
+    model: Any,
+    X: Input,
+    y: Input,
+    *,
+    sample_weight: Input = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
     """The share of the hidden positives found, against the unlabeled rows contacted.
 
     It draws the `recall` and `precision` of `pufast.gains`, and marks how many rows it
     takes to find 50% and 80%.
     """
-    table = _queries.gains(model, X, y)
+    table = _queries.gains(model, X, y, sample_weight=sample_weight)
     n, marks = len(table["row"]), _queries.milestones(table["recall"])
     if not marks:
         raise ValueError(
@@ -422,6 +432,36 @@ def gains(model: Any, X: Input, y: Input, *, ax: "Axes | None" = None) -> "Axes"
     ax.set(xlabel="unlabeled rows, best first", ylabel="expected share")
     ax.set(xlim=(0, n), ylim=(0, 1.02))
     ax.legend(loc="best")
+    return ax
+
+
+def review(review: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
+    """The positives that a `Review` has found, against the rows that it has checked.
+
+    The colours say how the rows were chosen. The band is the interval of its `count`,
+    added to the positives found, and the title says what that rests on.
+    """
+    estimates = estimates_of(review)
+    table, log = estimates.total(check_level(level)), estimates.log
+    rows, found = log.history(), estimates.found
+    curve = np.cumsum(np.append(0, estimates.data.counts[rows] * log.answer[rows]))
+    total, low, high = (found + table[name][0] for name in ("hidden", "low", "high"))
+    ax, unlabeled = _axes(ax), int(log.eligible.sum())
+    label = f"found and still hidden: {total:,.0f} ({low:,.0f} to {high:,.0f})"
+    ax.axhspan(low, high, color="grey", alpha=0.2, linewidth=0)
+    ax.axhline(total, color="black", linewidth=1, label=label)
+    ax.plot([0, unlabeled], [0, total], ":", color="grey", label="in a random order")
+    steps = np.add.outer(range(len(rows)), [0, 1, 1])  # a segment, and then a gap
+    for k, (name, chosen) in enumerate(sources(log, rows).items()):
+        if chosen.any():
+            x, y = steps[chosen], curve[steps[chosen]] * [1, 1, np.nan]
+            ax.plot(x.ravel(), y.ravel(), f"C{k}", label=f"{name}: {len(x):,} rows")
+    basis = "rests on the random rounds" if estimates.draws else "has no random round"
+    ax.set_title(f"The {100 * level:g}% interval {basis}", fontsize="medium")
+    top = 1.05 * min(high, 2 * total) or 1  # a wide band must not flatten the curve
+    ax.set(xlabel="rows checked", ylabel="positives found", ylim=(0, top))
+    ax.set_xlim(0, min(unlabeled, 1.5 * len(rows) or unlabeled))
+    ax.legend(loc="lower right")
     return ax
 
 

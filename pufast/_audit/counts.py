@@ -4,11 +4,14 @@ The audited rows' classes are known, so only the share of positives in the *rest
 estimated. That is the model's share, plus the mean residual of the audited rows, each
 weighted by the unaudited rows that it stands for. A variance is kept as a multiple of
 share (1 - share), which makes it 1 / the effective sample size.
+
+A checked row that a draw could have taken, but did not, has an expansion below 1. The
+drawn rows stand for it too, so it joins the rest, and its class is subtracted later.
 """
 
 import math
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import betaincinv, betaln, expit, logit, softmax
@@ -18,7 +21,7 @@ from pufast._data.data import Batch, Data, add
 from pufast._design.source import Parts
 from pufast._inference.sampling import wilson_ends
 from pufast._inference.totals import shift_to_mean
-from pufast._result.result import Result
+from pufast._result.result import AuditTotal, CheckedRows, Result
 from pufast._types import Flags, Floats, Indices
 
 # A good model errs seldom, so a small audit may hold none of its errors. This many
@@ -35,6 +38,7 @@ _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples never repeat, modulo 1
 _ROUNDING = 1e-6  # of the probabilities' sum: rows as float32 are the same rows
 # With fewer audited rows of its own, a group's interval would span most of its range.
 _ENOUGH_ROWS = 5
+_NO_INFORMATION = 1e100  # stands for an infinite variance, which JSON cannot hold
 _MOST_NAMED = 5  # groups, in the table's note
 
 
@@ -43,7 +47,7 @@ class AuditSample(NamedTuple):
 
     positive: Flags
     residual: Floats  # the class, less the probability given without this row
-    expansion: Floats  # 1 / the chance of being drawn
+    expansion: Floats  # how many rows it stands for: in one draw, 1 / its chance
     weight: Floats
     group: Indices
 
@@ -55,6 +59,13 @@ class Rest(NamedTuple):
     expected: Floats  # positives, by the second stage
     squared_weight: Floats
 
+    @classmethod
+    def of(cls, weight: Floats, probability: Floats) -> Self:
+        """As one group, from a weight for each row."""
+        return cls(
+            *np.array([[weight.sum()], [weight @ probability], [weight @ weight]])
+        )
+
 
 class Shares(NamedTuple):
     """Of positives in each group's rest."""
@@ -63,13 +74,75 @@ class Shares(NamedTuple):
     variance: Floats
 
 
+def audit_total(sample: AuditSample, rest: Rest, labeled: float) -> AuditTotal:
+    """The count of one group, in the form that a result keeps."""
+    drawn, wide, known = _widen(sample, rest)
+    (share,), (variance,) = estimate_total(drawn, wide)
+    least, most = _bounds(known, rest, wide)[:, 0]
+    unlabeled = rest.weight[0] + sample.weight.sum()
+    found = max(sample.weight @ sample.positive - known[0], 0)
+    estimate = np.clip(share, least, most), min(variance, _NO_INFORMATION), least, most
+    return AuditTotal(*map(float, (labeled, unlabeled, found, *wide.weight, *estimate)))
+
+
+def count_rest(
+    sample: AuditSample, rest: Rest, level: float, names: np.ndarray
+) -> tuple[Floats, Floats, str]:
+    """The positives in each group's rest, the ends of their intervals, and a note."""
+    drawn, wide, known = _widen(sample, rest)
+    bounds, note = _bounds(known, rest, wide), ""
+    share, variance = estimate_groups(drawn, wide)
+    wanted = wide.weight @ share - known.sum()
+    share = share.clip(*bounds)
+    if np.count_nonzero(wide.weight) <= 1:
+        ends = wide.weight * wilson_ends(share, variance, level)
+    else:
+        informative = (drawn.weight > 0) & (drawn.expansion > 1)
+        few = np.bincount(drawn.group, informative, len(names)) < _ENOUGH_ROWS
+        direct = estimate_direct(drawn, wide)
+        low, high = wilson_ends(direct.share.clip(*bounds), direct.variance, level)
+        ends = np.array([np.minimum(low, share), np.maximum(high, share)])
+        ends[:, few] = _posterior_ends(share[few], variance[few], level)
+        ends = round_outwards(wide.weight * ends, wide.weight, wide.squared_weight)
+        note = _name_few(names[few & (rest.weight > 0)])
+    hidden = _ratio(wide.weight * share - known, rest.weight)
+    hidden = rest.weight * match_total(hidden, rest.weight, wanted)
+    low, high = (ends - known).clip(0, rest.weight)
+    return hidden, np.array([np.minimum(low, hidden), np.maximum(high, hidden)]), note
+
+
+def match_total(share: Floats, weight: Floats, total: float) -> Floats:
+    """Shift the shares' log-odds until they give so many positives."""
+    if not 0 < total < weight.sum():
+        return np.full(len(share), float(total > 0))
+    if math.isclose(weight @ share, total):
+        return share
+    z = logit(share.clip(_LEAST_SHARE, 1 - _LEAST_SHARE))
+    return expit(z + shift_to_mean(z, weight, total / weight.sum()))
+
+
+def _widen(sample: AuditSample, rest: Rest) -> tuple[AuditSample, Rest, Floats]:
+    """The drawn rows, all that they stand for, and the positives known among that."""
+    part = sample.weight * np.maximum(1 - sample.expansion, 0)
+    held_out = sample.positive - sample.residual
+    terms = part, part * held_out, part**2, part * sample.positive
+    sums = np.array([np.bincount(sample.group, v, len(rest.weight)) for v in terms])
+    drawn = AuditSample._make(values[sample.expansion >= 1] for values in sample)
+    return drawn, Rest(*np.add(rest, sums[:3])), sums[3]
+
+
+def _bounds(known: Floats, rest: Rest, wide: Rest) -> Floats:
+    """The least and the most that the share in a widened rest can be."""
+    return _ratio(np.array([known, known + rest.weight]), wide.weight).clip(0, 1)
+
+
 def estimate_total(sample: AuditSample, rest: Rest) -> Shares:
     """For all groups as one. It owes nothing to the model being right."""
     pooled = sample._replace(group=np.zeros_like(sample.group))
     whole = Rest(*np.sum(rest, axis=1, keepdims=True))
     share, variance = estimate_direct(pooled, whole)
     counted = sample.positive[sample.weight > 0]
-    if len(counted) and counted.min() == counted.max():
+    if np.isfinite(variance[0]) and counted.min() == counted.max():
         share[:] = counted[0]
     return Shares(share, variance)
 
@@ -96,10 +169,8 @@ def estimate_groups(sample: AuditSample, rest: Rest) -> Shares:
     share = (posterior * each).sum(axis=0).clip(_LEAST_SHARE, 1 - _LEAST_SHARE)
     spread = 1 / (strength + size) + (each - share) ** 2 / (share * (1 - share))
     variance = common + (posterior * spread).sum(axis=0)
-    if total.share[0] in (0, 1):
-        return Shares(np.full(len(share), total.share[0]), variance)
-    shift = shift_to_mean(logit(share), rest.weight, total.share[0])
-    return Shares(expit(logit(share) + shift), variance)
+    positives = total.share[0] * rest.weight.sum()
+    return Shares(match_total(share, rest.weight, positives), variance)
 
 
 def _weigh_dispersions(
@@ -159,32 +230,48 @@ def count_audited(
     audit, n_groups = result.audit.checked, len(names)
     task = partial(_sums, result, audit.rows, n_groups)
     sums, marks, n_counted, weights, groups = data.reduce(task, add, *codes)
-    _check_same_rows(marks, audit.fingerprint, bool(result.transformers))
-    if n_counted > (n_eligible := round(audit.expansion.sum())):
+    if fault := _difference(marks, audit.fingerprint, bool(result.transformers)):
         raise ValueError(
-            f"The audit was drawn from {n_eligible:,} unlabeled rows, and cannot speak "
-            f"for {n_counted:,}: rows with a sample_weight of 0 in fit had no chance "
-            "of a check. Pass the same sample_weight here."
+            "An audit speaks only for the rows that the AuditedClassifier was fitted "
+            f"to, and these are other rows: {fault}. To count some of the fitted rows, "
+            "pass them all and use by. For new rows, draw a new audit, or add up "
+            "predict_unlabeled_proba, which has no interval."
+        )
+    if n_counted > audit.eligible:
+        raise ValueError(
+            f"The audit was drawn from {audit.eligible:,} unlabeled rows, and cannot "
+            f"speak for {n_counted:,}: rows with a sample_weight of 0 in fit had no "
+            "chance of a check. Pass the same sample_weight here."
         )
     weight, group = np.concatenate(weights), np.concatenate(groups)
     sample = AuditSample(audit.positive, audit.residual, audit.expansion, weight, group)
     labeled, rest = sums[0], Rest(*sums[1:])
-
-    share, variance = estimate_groups(sample, rest)
+    hidden, ends, note = count_rest(sample, rest, level, names)
     basis = f"It rests on the random draw of {len(audit.rows):,} audited rows."
-    if np.count_nonzero(rest.weight) <= 1:
-        ends = rest.weight * wilson_ends(share, variance, level)
-    else:
-        informative = (weight > 0) & (audit.expansion > 1)
-        few = np.bincount(group, informative, n_groups) < _ENOUGH_ROWS
-        low, high = wilson_ends(*estimate_direct(sample, rest), level)
-        ends = np.array([np.minimum(low, share), np.maximum(high, share)])
-        ends[:, few] = _posterior_ends(share[few], variance[few], level)
-        ends = round_outwards(rest.weight * ends, rest.weight, rest.squared_weight)
-        basis += _name_few(names[few & (rest.weight > 0)])
+    if (drawn := np.count_nonzero(audit.expansion > 1)) < len(audit.rows):
+        basis = f"It rests on {len(audit.rows):,} audited rows"
+        basis += f", {drawn:,} of them drawn at random" * bool(rest.weight.any()) + "."
     found = np.bincount(group, weight * audit.positive, n_groups)
     unlabeled = rest.weight + np.bincount(group, weight, n_groups)
-    return Counts(labeled, unlabeled, found + rest.weight * share, found + ends, basis)
+    return Counts(labeled, unlabeled, found + hidden, found + ends, basis + note)
+
+
+def with_answers(
+    audit: CheckedRows, labeled: Flags, weight: Floats, probability: Floats
+) -> Floats:
+    """Each row's chance of being a hidden positive, given the answers, if these are
+    the audited rows. The chances then add up to the count."""
+    marks = order_marks(np.arange(len(labeled)), labeled, probability)
+    if _difference(marks, audit.fingerprint, False):
+        return probability
+    others = np.where(labeled, 0, weight)
+    others[audit.rows], group = 0, np.zeros_like(audit.rows)
+    checks = audit.positive, audit.residual, audit.expansion, weight[audit.rows], group
+    rest, one_group = Rest.of(others, probability), np.zeros(1)
+    (hidden,) = count_rest(AuditSample(*checks), rest, 0.95, one_group)[0]
+    probability = match_total(probability, others, hidden).copy()
+    probability[audit.rows] = audit.positive
+    return probability
 
 
 def _name_few(groups: np.ndarray) -> str:
@@ -209,27 +296,18 @@ def _posterior_ends(share: Floats, variance: Floats, level: float) -> Floats:
     return np.array([np.fmin(low, posterior[0]), np.fmax(high, posterior[1])])
 
 
-def _check_same_rows(found: Floats, fitted: Floats, in_pipeline: bool) -> None:
-    n = fitted[0]
-    errors = np.abs(found - fitted)
+def _difference(found: Floats, fitted: Floats, in_pipeline: bool) -> str:
+    """How some rows differ from the fitted ones, by their `order_marks`, if they do."""
+    n, errors = fitted[0], np.abs(found - fitted)
     if errors[0]:
-        fault = f"X has {found[0]:,.0f} rows, not {n:,.0f}"
-    elif errors[1:3].max() > 1e-12 * n:
-        fault = "y has other labels, or another order"
-    elif errors[3:].max() > _ROUNDING * (fitted[3] + 10):
-        fault = "X has other values, or another order"
-        if in_pipeline:
-            fault += (
-                ", or else a step such as TargetEncoder transforms them otherwise than "
-                "in fit (then put the Pipeline inside the AuditedClassifier)"
-            )
-    else:
-        return
-    raise ValueError(
-        "An audit speaks only for the rows that the AuditedClassifier was fitted to, "
-        f"and these are other rows: {fault}. To count some of the fitted rows, pass "
-        "them all and use by. For new rows, draw a new audit, or add up "
-        "predict_unlabeled_proba, which has no interval."
+        return f"X has {found[0]:,.0f} rows, not {n:,.0f}"
+    if errors[1:3].max() > 1e-12 * n:
+        return "y has other labels, or another order"
+    if errors[3:].max() <= _ROUNDING * (fitted[3] + 10):
+        return ""
+    return "X has other values, or another order" + in_pipeline * (
+        ", or else a step such as TargetEncoder transforms them otherwise than in fit "
+        "(then put the Pipeline inside the AuditedClassifier)"
     )
 
 

@@ -9,6 +9,7 @@ pairs are chosen together, so that their features add up to nearly what the lose
 Swapping every winner with its loser is equally likely, so no row's chance changes.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -17,7 +18,7 @@ from scipy.special import expit, logit
 from pufast._audit.second_stage import SCORE_MEANS, scaled_directions, take_features
 from pufast._data.data import Batch, Data, concatenate
 from pufast._result.result import Result
-from pufast._types import Flags, Floats, Indices
+from pufast._types import Flags, Floats, Indices, Matrix
 
 # The share of the draw that ignores the model. However wrong that is, the variance is
 # then at most twice that of a simple random sample.
@@ -36,18 +37,38 @@ def draw_rows(result: Result, data: Data, n: int, rng: np.random.Generator) -> F
         raise ValueError(
             f"n is {n:,}, but there are only {len(eligible):,} unlabeled rows{which}."
         )
+
+    def features(rows: Indices) -> tuple[Matrix, Floats]:
+        return take_features(result, data, rows)[1:]
+
+    rows, sizes = draw_from(eligible, probability, weight, n, features, rng)
+    audit_weight = np.zeros(len(labeled))
+    audit_weight[rows] = sizes
+    return audit_weight
+
+
+def draw_from(
+    eligible: Indices,
+    probability: Floats,
+    weight: Floats,
+    n: int,
+    features: Callable[[Indices], tuple[Matrix, Floats]],
+    rng: np.random.Generator,
+) -> tuple[Indices, Indices]:
+    """n of the eligible rows, and the number of those that each stands for.
+
+    features(rows) gives the features of some rows, and their `prior_scales`.
+    """
     count = _CANDIDATES if n <= _MOST_STRATA else 1
     probability = probability[eligible]
     drawn, sizes = draw_candidates(probability, weight[eligible], n, count, rng)
     candidates, chosen = eligible[drawn], np.zeros(n, np.intp)
     if count > 1:
         rows, places = np.unique(candidates, return_inverse=True)
-        columns, _ = scaled_directions(*take_features(result, data, rows)[1:])
+        columns, _ = scaled_directions(*features(rows))
         influence = sizes[:, None] * weight[candidates]
         chosen = choose_balanced(columns[places.reshape(n, count)], influence, rng)
-    audit_weight = np.zeros(len(labeled))
-    audit_weight[candidates[np.arange(n), chosen]] = sizes
-    return audit_weight
+    return candidates[np.arange(n), chosen], sizes
 
 
 def score_rows(result: Result, data: Data) -> tuple[Flags, Floats, Floats, Floats]:

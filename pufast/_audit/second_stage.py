@@ -11,7 +11,6 @@ evidence weighs.
 import math
 from dataclasses import replace
 from functools import partial
-from numbers import Real
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -22,18 +21,18 @@ from scipy.special import expit, softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import randomized_svd
 
-from pufast._audit.counts import AuditSample, Rest, estimate_total, order_marks
+from pufast._audit.answers import check_audit
+from pufast._audit.counts import AuditSample, Rest, audit_total, order_marks
 from pufast._counts import count_on_new_rows
 from pufast._data.data import Batch, Data, add, concatenate
 from pufast._data.features import check_finite
-from pufast._data.labels import as_array, is_missing
 from pufast._design.design import Design
 from pufast._design.moments import PartialMoments, measure_rows, memory_design, merge
 from pufast._inference.totals import shift_to_mean
 from pufast._loss import loss_values, row_loss
 from pufast._objective import Objective
 from pufast._penalties import ridge
-from pufast._result.result import Audit, AuditTotal, CheckedRows, Result, SecondStage
+from pufast._result.result import Audit, CheckedRows, Result, SecondStage
 from pufast._solvers.minimize import find_minimum
 from pufast._solvers.result import Limits, Status
 from pufast._theta import LINEAR, make_theta
@@ -41,10 +40,7 @@ from pufast._types import Flags, Floats, Indices, Input, Matrix
 from pufast._warnings import warn
 
 _LEAST_POSITIVES = 0.25  # the probabilities imply at least this many in the audit
-_NO_INFORMATION = 1e100  # stands for an infinite variance, which JSON cannot hold
 _SAME = 1e-6  # the relative difference in a fingerprint that is only rounding
-_CODING = "Give 1 for a positive, 0 for a negative, and NaN or None if not checked."
-_WEIGHT_TOLERANCE = 2.0  # a sum of audit weights that is further off is not chance
 # Of each score's coefficient. A right model has 1 for both. The first has 0 if it
 # learnt only who gets a label, and the second if its columns go with the class too.
 SCORE_MEANS, _SCORE_SDS = np.array([0.6, 0.0]), np.array([0.4, 0.6])
@@ -56,6 +52,12 @@ _TYPICAL_TAU, _LOG_TAU_SD = 0.7, 0.7  # a log-normal prior, with the ends 2 sd a
 _EFFECT_SHARE = 0.5
 _MOST_DIRECTIONS = 200  # of wide features; an audit is too small to inform more
 _LIMITS = Limits(1e-6, 200)
+
+
+class Correction(NamedTuple):
+    stage: SecondStage
+    held_out: Floats  # each audited row's log-odds, as if it had been left out
+    converged: bool
 
 
 def audit_result(
@@ -75,24 +77,41 @@ def audit_result(
     audit_weight = data.gather("audit_weight", audit_weight)
     rows, positive, expansion = check_audit(audit, audit_weight, labeled, weight)
     correction = fit_correction(*take_features(first, data, rows), positive)
+    task = partial(_log_odds, first, correction.stage)
+    z, label_log_odds = data.reduce(task, concatenate)
+    residual, one_group = positive - expit(correction.held_out), np.zeros_like(rows)
+    sample = AuditSample(positive, residual, expansion, weight[rows], one_group)
+    result = with_audit(first, correction, z, labeled, weight, rows, sample)
+
+    # The first stage's summary is compared with the audit only if it is of these rows.
+    risk = np.average(loss_values(label_log_odds, labeled), weights=weight)
+    seen = np.average(labeled, weights=weight), risk
+    if is_frozen and (np.abs(np.divide(seen, first.fingerprint[1:]) - 1) > _SAME).any():
+        assert result.audit is not None
+        audit = result.audit._replace(new_rows_count=count_on_new_rows(first, data))
+        return replace(result, audit=audit)
+    return result
+
+
+def with_audit(
+    first: Result,
+    correction: Correction,
+    z: Floats,
+    labeled: Flags,
+    weight: Floats,
+    rows: Indices,
+    sample: AuditSample,
+) -> Result:
+    """The model that these checked rows give. z is every row's corrected log-odds."""
     if not correction.converged:
         warn(
             "The fit to the audited rows did not converge. The count still holds, but "
             "check X for extreme values.",
             ConvergenceWarning,
         )
-    stage = correction.stage
-    z, label_log_odds = data.reduce(partial(_log_odds, first, stage), concatenate)
-
     others = np.where(labeled, 0, weight)
     others[rows] = 0
-    rest = Rest(*np.array([[others.sum()], [others @ expit(z)], [others @ others]]))
-    residual = positive - expit(correction.held_out)
-    one_group = np.zeros_like(rows)
-    sample = AuditSample(positive, residual, expansion, weight[rows], one_group)
-    (share,), (variance,) = estimate_total(sample, rest)
-    totals = weight @ labeled, weight @ ~labeled, weight[rows] @ positive, others.sum()
-    total = AuditTotal(*map(float, (*totals, share, min(variance, _NO_INFORMATION))))
+    total = audit_total(sample, Rest.of(others, expit(z)), weight[labeled].sum())
 
     # Move the intercept until the probabilities add up to the count. The residuals
     # move the other way, so that the count stays as it is.
@@ -100,19 +119,15 @@ def audit_result(
     mean = np.clip(total.hidden / total.unlabeled, least, 1 - least)
     shift = shift_to_mean(z[~labeled], weight[~labeled], mean)
     probability = expit(z + shift)
-    if total.rest:
-        residual = residual - (others @ probability - rest.expected[0]) / total.rest
+    moved = others @ (probability - expit(z)) / (total.rest or 1)
+    residual = sample.residual - moved * (sample.expansion >= 1)
     marks = order_marks(np.arange(len(z)), labeled, probability)
-
-    # The first stage's summary is compared with the audit only if it is of these rows.
-    risk = np.average(loss_values(label_log_odds, labeled), weights=weight)
-    seen = total.labeled / (total.labeled + total.unlabeled), risk
-    other = (np.abs(np.divide(seen, first.fingerprint[1:]) - 1) > _SAME).any()
+    eligible = int(np.count_nonzero(weight[~labeled]))
     found = Audit(
-        stage._replace(intercept=stage.intercept + shift),
-        CheckedRows(rows, positive, residual, expansion, marks),
+        correction.stage._replace(intercept=correction.stage.intercept + shift),
+        CheckedRows(rows, sample.positive, residual, sample.expansion, marks, eligible),
         total,
-        count_on_new_rows(first, data) if is_frozen and other else {},
+        {},
     )
     converged = {"converged_": first.details["converged_"] and correction.converged}
     return replace(first, audit=found, details={**first.details, **converged})
@@ -121,95 +136,6 @@ def audit_result(
 def _log_odds(first: Result, stage: SecondStage, batch: Batch) -> tuple[Floats, Floats]:
     scores = first.scores(batch.X)
     return first.stage_log_odds(stage, scores), first.label_log_odds(scores)
-
-
-def check_audit(
-    audit: Input, audit_weight: Input, labeled: Flags, weight: Floats
-) -> tuple[Indices, Flags, Floats]:
-    """The audited unlabeled rows, their classes, and 1 / their chances of the draw."""
-    answers = _numbers("audit", audit, len(labeled))
-    answered = ~np.isnan(answers)
-    if len(odd := np.flatnonzero(answered & (answers != 0) & (answers != 1))):
-        raise ValueError(f"audit holds {answers[odd[0]]:g} in row {odd[0]}. {_CODING}")
-    if (wrong := labeled & (answers == 0)).any():
-        raise ValueError(
-            f"audit is 0 in {_rows(wrong)} that y marks as labeled, but a labeled row "
-            f"is a known positive. If its label is wrong, correct y. {_CODING}"
-        )
-    eligible = ~labeled & (weight > 0)
-    drawn = answered.astype(np.float64)
-    if audit_weight is not None:
-        drawn = _check_draw(audit_weight, answered, eligible)
-    rows = np.flatnonzero(eligible & (drawn > 0))
-    if not len(rows):
-        raise ValueError(
-            "The audit holds no unlabeled row that was drawn and checked. Use "
-            "draw_audit to choose some, or leave audit as None."
-        )
-    total, wanted = drawn[rows].sum(), np.count_nonzero(eligible)
-    is_off = max(total / wanted, wanted / total) > _WEIGHT_TOLERANCE
-    if audit_weight is not None and is_off:
-        warn(
-            f"audit_weight adds up to {total:,.6g}, but there are {wanted:,} unlabeled "
-            "rows, so it is rescaled. It should be 1 / the chance that each row was "
-            "drawn, without any sample_weight."
-        )
-    return rows, answers[rows] == 1, np.maximum(drawn[rows] / total * wanted, 1.0)
-
-
-def _check_draw(audit_weight: Input, answered: Flags, eligible: Flags) -> Floats:
-    drawn = _numbers("audit_weight", audit_weight, len(answered))
-    if not (np.isfinite(drawn) & (drawn >= 0)).all():
-        raise ValueError(
-            "audit_weight has missing, infinite or negative entries. Give 0 for a row "
-            "that was not drawn."
-        )
-    if (unanswered := eligible & (drawn > 0) & ~answered).any():
-        raise ValueError(
-            f"audit has no answer for {_rows(unanswered)} with an audit_weight above "
-            "0. Check every drawn row. If one cannot be checked, for a reason that has "
-            "nothing to do with its class, set its audit_weight to 0."
-        )
-    if (extra := eligible & (drawn == 0) & answered).any():
-        warn(
-            f"audit has an answer for {_rows(extra)} with an audit_weight of 0. Rows "
-            "outside the random draw could bias the count, so they are not used."
-        )
-    return drawn
-
-
-def _numbers(name: str, column: Input, n_rows: int) -> Floats:
-    """One float a row, with NaN for a missing value of any kind."""
-    values = as_array(column)
-    if values.shape not in ((n_rows,), (n_rows, 1)):
-        raise ValueError(
-            f"{name} has shape {values.shape}; expected ({n_rows},), one entry for "
-            "each row of X, whether or not it was drawn."
-        )
-    values = values.ravel()
-    if values.dtype.kind not in "biuf":
-        entries = [np.nan if is_missing(entry) else entry for entry in values.tolist()]
-        if odd := [e for e in entries if not isinstance(e, Real | np.bool_)]:
-            remedy = _CODING if name == "audit" else "Give numbers."
-            raise ValueError(f"{name} holds {odd[0]!r}. {remedy}")
-        values = np.array(entries)
-    values = values.astype(np.float64)
-    if np.ma.isMaskedArray(column):
-        values[np.ma.getmaskarray(column).ravel()] = np.nan
-    return values
-
-
-def _rows(flags: Flags) -> str:
-    count, first = np.count_nonzero(flags), np.argmax(flags)
-    if count == 1:
-        return f"a row (at position {first})"
-    return f"{count:,} rows (the first at position {first})"
-
-
-class Correction(NamedTuple):
-    stage: SecondStage
-    held_out: Floats  # each audited row's log-odds, as if it had been left out
-    converged: bool
 
 
 class _Fit(NamedTuple):
@@ -232,7 +158,7 @@ def take_features(
     X = sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.vstack(parts)
     slopes = result.predictor.feature_slopes(result.label_slopes())
     scales = prior_scales(merge(moments).finish().variance, slopes)
-    return np.concatenate(scores), X.astype(np.float64), scales
+    return np.concatenate(scores), X.astype(np.float64, copy=False), scales
 
 
 def _take(
@@ -262,7 +188,7 @@ def fit_correction(
 ) -> Correction:
     """Average the posterior modes over tau. X may have no columns.
 
-    The rows are not weighted: the draw depended only on what the model conditions on.
+    The rows are not weighted: they were chosen only by what the model conditions on.
     """
     directions, basis = scaled_directions(X, scales)
     columns = np.column_stack([scores, directions])
@@ -275,6 +201,10 @@ def fit_correction(
         start = fits[-1].theta
     shares = softmax([fit.log_posterior for fit in fits])
     slopes, intercept = design.to_model(shares @ [fit.theta for fit in fits])
+    # The rows say nothing of a score that they all share, so it keeps its prior's mean.
+    unknown = SCORE_MEANS[:k] * (design.inverse_scale[:k] == 0)
+    slopes[:k] += unknown
+    intercept -= scores[0] @ unknown
     coef = scales.copy()
     coef[scales > 0] *= basis @ slopes[k:]
     return Correction(

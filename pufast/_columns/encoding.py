@@ -13,6 +13,7 @@ from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from pufast._columns.levels import (
     LEAST_ROWS,
@@ -23,7 +24,7 @@ from pufast._columns.levels import (
     tally_levels,
     usable_levels,
 )
-from pufast._columns.text import TextScore, is_wordy, learn_text
+from pufast._columns.text import TextScore, count_words, is_wordy, learn_text
 from pufast._data.data import Data, HeldOut, concatenate
 from pufast._data.tables import (
     AMOUNTS,
@@ -39,7 +40,7 @@ from pufast._data.words import Words
 from pufast._design.view import TEXT, Term
 from pufast._selection.equal_rows import N_FOLDS, Deal, deal
 from pufast._solvers.result import Limits
-from pufast._types import Flags, Floats, Indices
+from pufast._types import Flags, Floats, Indices, Matrix
 from pufast._warnings import warn
 
 _MOST_MERGED = 1 << 23  # rows; each takes some 50 bytes of memory on the way
@@ -69,14 +70,7 @@ def learn_encoding(
     threads: int,
 ) -> Encoding:
     """Strings are in a copy of the caller's table, which this recodes in place."""
-    columns = _kept_columns(data)
-    coded = [j for j, column in enumerate(columns) if column.kind not in AMOUNTS]
-    tallies = tally_levels(data, coded, robust)
-    texts = {
-        j: columns[j].levels
-        for j in coded
-        if _is_text(columns[j], tallies[j], data.column_name(j), j in labelling)
-    }
+    columns, tallies, texts = _tally(data, labelling, robust)
     if text := learn_text(data, texts, clusters, limits, threads):
         for j, unknown in zip(texts, text.unknown.tolist(), strict=True):
             columns[j] = Column(FREE_TEXT, (), unknown)
@@ -98,6 +92,44 @@ def learn_encoding(
         is_missing = np.isnan(data.X[:, [*texts]])
         data.X[:, [*texts]] = np.where(is_missing, np.nan, text.parts)
     return Encoding(data, codes, terms, held_out, text.tempering if text else 1.0)
+
+
+def find_texts(data: Data) -> list[int]:
+    """The columns of a raw table that hold free text."""
+    return [*_tally(data, (), robust=True)[2]]
+
+
+def encode_words(data: Data) -> tuple[Encoding, Matrix]:
+    """An encoding without scores, and the TF-IDF of each row's words and phrases.
+
+    The words' coefficients are left at 0, and so are the columns of free text.
+    """
+    columns, tallies, texts = _tally(data, (), robust=True)
+    bag, terms = count_words(data, texts, phrases=True), []
+    for j in texts if bag else ():
+        del tallies[j]
+        columns[j] = Column(FREE_TEXT, (), 0.0)
+        data.X[:, j] *= 0
+        terms.append(Term(TEXT, j))
+    codes, _ = _learn_levels(data, columns, tallies, (), {*texts})
+    data = _with_columns(data, columns, bag.words if bag else None)
+    words = bag.rows if bag else sparse.csr_array((data.n_rows, 0))
+    return Encoding(data, codes, terms, None, 1.0), words
+
+
+def _tally(
+    data: Data, labelling: Collection[int], robust: bool
+) -> tuple[list[Column], dict[int, Tally], dict[int, Sequence[str]]]:
+    """The columns, the tallies of all but amounts, and the levels of any free text."""
+    columns = _kept_columns(data)
+    coded = [j for j, column in enumerate(columns) if column.kind not in AMOUNTS]
+    tallies = tally_levels(data, coded, robust)
+    texts = {
+        j: columns[j].levels
+        for j in coded
+        if _is_text(columns[j], tallies[j], data.column_name(j), j in labelling)
+    }
+    return columns, tallies, texts
 
 
 def _learn_levels(

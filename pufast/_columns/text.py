@@ -1,6 +1,7 @@
 """Learn the score of free text: TF-IDF, and a direction found as for any wide data."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,21 @@ from pufast._data.words import Words, make_vectorizer, tf_idf
 from pufast._selection.equal_rows import deal, group_by_projection, stratify
 from pufast._selection.wide import TEMPERING, find_direction
 from pufast._solvers.result import Limits
-from pufast._types import Floats, Indices
+from pufast._types import Floats, Indices, Matrix
 
 _LEAST_WORDS = 3  # on average, in a column that is taken for free text
 _SEARCHED = 1000  # of its distinct values, for that
 _CLEAR = 3.0  # standard errors
 _LEAST_DOCUMENTS = 2  # that hold a word; in fewer, it can say nothing of another
+
+
+class Bag(NamedTuple):
+    """The words of a table's free text, before anything is learnt from the labels."""
+
+    words: Words
+    counts: list[Matrix]  # for each column: (distinct documents, words)
+    document: Indices  # of each row
+    rows: Matrix  # each row's TF-IDF
 
 
 class TextScore(NamedTuple):
@@ -35,18 +45,10 @@ def is_wordy(texts: Sequence[str]) -> bool:
     return words >= _LEAST_WORDS * max(len(some), 1)
 
 
-def learn_text(
-    data: Data,
-    texts: dict[int, Sequence[str]],
-    clusters: Indices | None,
-    limits: Limits,
-    threads: int,
-) -> TextScore | None:
-    """`texts` has the levels of each column of free text. None if they say nothing.
-
-    Equal documents stay in one fold, so that none vouches for itself. So do the rows
-    of each of any `clusters`.
-    """
+def count_words(
+    data: Data, texts: dict[int, Sequence[str]], phrases: bool
+) -> Bag | None:
+    """`texts` has the levels of each column of free text. None if no word recurs."""
     if not texts:
         return None
     # A missing text is an empty one, after the column's levels.
@@ -54,7 +56,10 @@ def learn_text(
         np.nan_to_num(data.X[:, j], nan=len(texts[j])).astype(np.intp) for j in texts
     ]
     firsts, document = distinct_rows(codes)
-    vectorizer, starts = make_vectorizer(), np.cumsum([0, *map(len, texts.values())])
+    vectorizer, starts = (
+        make_vectorizer(phrases),
+        np.cumsum([0, *map(len, texts.values())]),
+    )
     try:
         every = vectorizer.fit_transform(t for j in texts for t in (*texts[j], ""))
     except ValueError:  # not one word
@@ -71,7 +76,27 @@ def learn_text(
     counts, total = [own[:, kept] for own in counts], total[:, kept]
     total.sort_indices()
     idf = 1 + np.log((1 + has_weight.sum()) / (1 + spread[kept]))
-    rows = Data(tf_idf(total, idf)[document], data.labeled, data.weight, data.classes)
+    vocabulary = vectorizer.get_feature_names_out()[kept].tolist()
+    words = Words(vocabulary, idf, np.zeros(len(idf)), phrases)
+    return Bag(words, counts, document, tf_idf(total, idf)[document])
+
+
+def learn_text(
+    data: Data,
+    texts: dict[int, Sequence[str]],
+    clusters: Indices | None,
+    limits: Limits,
+    threads: int,
+) -> TextScore | None:
+    """`texts` are as in `count_words`. None if they say nothing.
+
+    Equal documents stay in one fold, so that none vouches for itself. So do the rows
+    of each of any `clusters`.
+    """
+    if not (bag := count_words(data, texts, phrases=False)):
+        return None
+    counts, document = bag.counts, bag.document
+    rows = Data(bag.rows, data.labeled, data.weight, data.classes)
     if (found := _cross_fit(rows, clusters, limits, threads)) is None:
         return None
     coef, held_out = found
@@ -80,7 +105,7 @@ def learn_text(
     if (z := _rise(held_out, rows)) < -_CLEAR:
         return None
     held_out *= np.sign(z)
-    words = Words(vectorizer.get_feature_names_out()[kept].tolist(), idf, coef)
+    words = replace(bag.words, coef=coef)
     is_unknown = [np.diff(own.indptr)[document] == 0 for own in counts]
     present = data.counts[:, None] * ~np.isnan(data.X[:, [*texts]])
     unknown = np.average(np.transpose(is_unknown), 0, present + 1e-300)

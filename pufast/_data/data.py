@@ -327,8 +327,13 @@ class Data:
             )
         return groups, self.split(codes)
 
-    def group(self, by: Input, X: Input) -> tuple[np.ndarray, Parts]:
-        """`encode`, where `by` may also be the name of a column of X, or several."""
+    def group(self, by: Input, X: Input) -> tuple[np.ndarray, *tuple[Parts, ...]]:
+        """`encode`, where `by` may also be the name of a column of X, or several.
+
+        None is one group, which needs no codes.
+        """
+        if by is None:
+            return (np.array(["all"], object),)
         names, is_list = column_names(X), isinstance(by, list | tuple)
         chosen = [*by] if is_list and len(by) != self.n_rows else [by]
         are_names = all(

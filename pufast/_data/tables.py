@@ -124,7 +124,7 @@ def read_as_fitted(X: Input, schema: Schema) -> np.ndarray:
                 rows[:, j] = _match_levels(values, columns[j].levels)[places]
                 is_new = rows[:, j] == OTHER
             elif columns[j].kind == FREE_TEXT and schema.words:
-                texts = [_text(value) or "" for value in values]
+                texts = [cell_text(value) or "" for value in values]
                 rows[:, j] = np.array([0 if text else np.nan for text in texts])[places]
                 counts[j] = schema.words.count(texts)[places]
                 is_new = (np.diff(counts[j].indptr) == 0) & (rows[:, j] == 0)
@@ -157,7 +157,20 @@ def _as_table(X: Input, model: str) -> Input:
     return table
 
 
+def are_documents(X: Input) -> bool:
+    """Whether X is one text a row, as a list or a Series. Some may be missing."""
+    if not isinstance(X, list | tuple) and len(getattr(X, "shape", ())) != 1:
+        return False
+    cells = X if isinstance(X, list | tuple) else as_array(X)
+    others = (cell for cell in cells if not isinstance(cell, str))
+    are_missing = (np.ndim(cell) == 0 and is_missing(cell) for cell in others)
+    return all(are_missing) and any(isinstance(cell, str) for cell in cells)
+
+
 def _as_array(X: Input) -> np.ndarray:
+    if are_documents(X):
+        cells = X if isinstance(X, list | tuple) else as_array(X)
+        return np.fromiter(cells, object)[:, np.newaxis]
     if np.ma.isMaskedArray(X):
         X = np.where(np.ma.getmaskarray(X), np.nan, X.data.astype(object))
     elif not isinstance(X, np.memmap):  # NumPy would turn [1, "a"] into two strings
@@ -233,7 +246,7 @@ def _learn_column(cells: np.ndarray, name: str, asked: str) -> tuple[Floats, Col
     values, places = (
         _distinct(cells, name, CATEGORY) if values is cells else (values, places)
     )
-    texts = [*map(_text, values)]
+    texts = [*map(cell_text, values)]
     levels = sorted({*filter(None, texts)})
     if asked == NUMBER and numbers is None:
         _warn_of_strays(levels, name)
@@ -252,7 +265,7 @@ def _as_numbers(values: np.ndarray) -> tuple[str, Floats | None]:
         return NUMBER, values.astype(np.float64)
     kinds, numbers = set(), np.full(len(values), np.nan)
     for k, value in enumerate(values):
-        if _text(value):
+        if cell_text(value):
             kind, numbers[k] = _as_number(value)
             kinds.add(kind)
             if kind == CATEGORY or len(kinds) > 1:
@@ -299,7 +312,7 @@ def _are_amounts(values: np.ndarray, numbers: Floats, asked: str) -> bool:
     return sum(text.strip().isdigit() for text in strings) < present
 
 
-def _text(value: Any) -> str | None:
+def cell_text(value: Any) -> str | None:
     """None for a missing value. 7 and 7.0 have the same text."""
     if isinstance(value, str):
         return value.strip() or None
@@ -354,8 +367,8 @@ def _match_numbers(values: np.ndarray, name: str, fitted: str) -> Floats:
         odd = (v for v in values if _as_number(v)[0] != expected)
         raise ValueError(
             f"Column {name!r} of X held {expected}s in the fit, but now holds "
-            f"{next((v for v in odd if _text(v)), values[0])!r}. Convert it, or make "
-            "such cells missing."
+            f"{next((v for v in odd if cell_text(v)), values[0])!r}. Convert it, or "
+            "make such cells missing."
         )
     return numbers
 
@@ -367,7 +380,9 @@ def _match_levels(values: np.ndarray, levels: Sequence[str]) -> Floats:
     letter case. So a value that is no level may be the one level that it could be.
     """
     places = {None: np.nan} | {level: k for k, level in enumerate(levels)}
-    codes = np.array([places.get(_text(value), OTHER) for value in values], np.float64)
+    codes = np.array(
+        [places.get(cell_text(value), OTHER) for value in values], np.float64
+    )
     if not len(new := np.flatnonzero(codes == OTHER)):
         return codes
     readings: dict[Any, list[int]] = defaultdict(list)
@@ -391,7 +406,7 @@ def _warn_of_new(
     count = np.count_nonzero(is_new)
     is_most = count >= _LEAST_NEW and 2 * count > np.count_nonzero(~np.isnan(x))
     if is_most and column.rare < _FEW_RARE:
-        examples = two_examples(map(_text, cells[is_new]))
+        examples = two_examples(map(cell_text, cells[is_new]))
         known = f", which had {two_examples(column.levels)}" if column.levels else ""
         warn(
             f"Most cells of column {name!r} of X, such as {examples}, are new to the "

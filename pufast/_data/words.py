@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from pufast._types import Floats, Matrix
+
+_STEM = 5  # letters, which "screening" and "screened" share
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +27,7 @@ class Words:
     vocabulary: Sequence[str]
     idf: Floats
     coef: Floats
+    phrases: bool = False  # whether pairs of words, and stems, count as words too
 
     def count(self, texts: Sequence[str]) -> Matrix:
         """How often each text holds each word."""
@@ -38,13 +42,14 @@ class Words:
 
     @cached_property
     def _vectorizer(self) -> Any:
-        return make_vectorizer(self.vocabulary)
+        return make_vectorizer(self.phrases, self.vocabulary)
 
 
-def make_vectorizer(vocabulary: Sequence[str] | None = None) -> Any:
+def make_vectorizer(phrases: bool, vocabulary: Sequence[str] | None = None) -> Any:
     from sklearn.feature_extraction.text import CountVectorizer  # slow to import
 
-    return CountVectorizer(analyzer=_split, vocabulary=vocabulary, dtype=float)
+    analyzer = _split_phrases if phrases else _split
+    return CountVectorizer(analyzer=analyzer, vocabulary=vocabulary, dtype=float)
 
 
 def tf_idf(counts: Matrix, idf: Floats) -> Matrix:
@@ -72,3 +77,9 @@ _SPACING = _Spacing()
 def _split(text: str) -> list[str]:
     """Neither the letter case nor the way of writing an accent makes another word."""
     return unicodedata.normalize("NFKC", text).casefold().translate(_SPACING).split()
+
+
+def _split_phrases(text: str) -> list[str]:
+    words = _split(text)
+    stems = [word[:_STEM] + "-" for word in words]
+    return [*words, *map(" ".join, pairwise(words)), *stems]

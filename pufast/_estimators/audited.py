@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone
@@ -32,6 +32,7 @@ _NO_AUDIT = (
     "There was no audit, so these are the estimator's own answers. Choose rows to "
     "check with draw_audit, and pass their classes to fit as audit."
 )
+A = TypeVar("A", bound="AuditedClassifier")
 
 
 def _is_smooth(model: Any) -> bool:
@@ -133,7 +134,9 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
             as they are.
         audit_weight : array-like of shape (n_samples,) or None, default=None
             From `draw_audit`: 1 / each drawn row's chance of being drawn, and 0 for
-            the others. None means that the checked rows are a simple random sample.
+            the others. An answer for one of those is known and is learnt from, but
+            says nothing of the unchecked rows' count. None means that the checked rows
+            are a simple random sample.
         groups, **params
             For the estimator: `groups` if it takes them, and what scikit-learn's
             metadata routing sends it.
@@ -156,21 +159,12 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
                 f"{given!r}. PUCalibratedClassifier makes one of any classifier."
             )
         estimator = clone(given).fit(X, y, **route(given, "fit", metadata))
-        result = _first_stage(estimator)
+        result = first_stage(estimator)
         if audit is not None:
             data = read_again(X, y, sample_weight, result.classes)
             is_frozen = open_pipeline(estimator)[1] is final
             result = audit_result(result, data, audit, audit_weight, is_frozen)
-        attributes = result.estimates() | {
-            "estimator_": estimator,
-            "classes_": result.classes,
-            "converged_": result.details["converged_"],
-            "n_audited_": len(result.audit.checked.rows) if result.audit else 0,
-        }
-        for name in "n_features_in_", "feature_names_in_":  # of any Pipeline's X
-            if hasattr(estimator, name):
-                attributes[name] = getattr(estimator, name)
-        return keep_result(self, result, attributes)
+        return keep_audit(self, estimator, result)
 
     @available_if(_is_smooth)
     def explain(self, X: Input) -> dict[str, np.ndarray]:
@@ -193,17 +187,31 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
     def _get_result(self) -> Result:
         """The first stage is asked each time, since its owner may have changed it."""
         audit = super()._get_result().audit
-        first = _first_stage(self.estimator_)
+        first = first_stage(self.estimator_)
         return replace(first, audit=audit) if audit else first
 
     def _assemble(self, state: Mapping[str, Any]) -> Result:
-        return replace(_first_stage(state["estimator_"]), audit=audit_from_state(state))
+        return replace(first_stage(state["estimator_"]), audit=audit_from_state(state))
 
     def _private_state(self, result: Result) -> dict[str, Any]:
         return audit_to_state(result.audit)
 
 
-def _first_stage(estimator: Any) -> Result:
+def keep_audit(model: A, estimator: Any, result: Result) -> A:
+    """Make a model fitted, around this fitted first stage."""
+    attributes = result.estimates() | {
+        "estimator_": estimator,
+        "classes_": result.classes,
+        "converged_": result.details["converged_"],
+        "n_audited_": len(result.audit.checked.rows) if result.audit else 0,
+    }
+    for name in "n_features_in_", "feature_names_in_":  # of any Pipeline's X
+        if hasattr(estimator, name):
+            attributes[name] = getattr(estimator, name)
+    return keep_result(model, result, attributes)
+
+
+def first_stage(estimator: Any) -> Result:
     result = result_of(estimator)
     if isinstance(open_pipeline(estimator)[1], IntervalClassifier):
         return result

@@ -20,7 +20,7 @@ from pufast._solvers.result import Solution, Status
 from pufast._theta import is_on_bound, make_theta
 from pufast._types import Floats, Interval
 
-_VAGUE_RATIO = 3.0  # of the ends of a 95% interval that says little
+VAGUE_RATIO = 3.0  # of the ends of a 95% interval that says little
 _LEAST_RATIO = 1.05  # an interval this narrow is not vague, however few are unlabeled
 _LEAST_PRIOR = 1e-20  # stands for an estimate of 0, whose intercept would be infinite
 _BOUND_PRIOR = 1e-8  # an estimate below this has run into its bound
@@ -160,7 +160,7 @@ class Sampling:
     def vague_interval(self, uncertainty: Uncertainty) -> Interval | None:
         """The estimand's 95% interval, if it is so wide as to say little."""
         # c is never below the labeled share, which may leave no factor of 3.
-        limit = min(max(uncertainty.share**-0.75, _LEAST_RATIO), _VAGUE_RATIO)
+        limit = min(max(uncertainty.share**-0.75, _LEAST_RATIO), VAGUE_RATIO)
         if uncertainty.span() < math.sqrt(limit):
             return None  # the interval lies about within the nodes
         low, high = uncertainty.frequency_interval(self.c, 0.95)
@@ -285,7 +285,7 @@ class CaseControl(Sampling):
 
     def vague_interval(self, uncertainty: Uncertainty) -> Interval | None:
         low, high = self._pooled_interval(uncertainty, 0.95)
-        return (low, high) if high > _VAGUE_RATIO * low else None
+        return (low, high) if high > VAGUE_RATIO * low else None
 
     def evidence(self, uncertainty: Uncertainty) -> tuple[Floats, Floats]:
         c, height = uncertainty.evidence()

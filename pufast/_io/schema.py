@@ -406,8 +406,9 @@ _KEPT = {
     "_deviations": _or(_EMPTY, numbers("fitted", low=0)),
 }
 _WORDS = {"vocabulary": _vocabulary, "idf": numbers("words", low=_TINY)}
-_WORDS["coef"] = numbers("words")
-_TABLE = {"_columns": _each(_column, "features"), "_words": _or(None, _record(_WORDS))}
+_WORDS |= {"coef": numbers("words"), "phrases": _plain(bool)}
+_TABLE = {"_columns": _each(_column, "features")}
+_TABLE["_words"] = _or(None, _record(_WORDS, ["phrases"]))
 _ENCODED = _TABLE | {"_columns": _or(None, _TABLE["_columns"])}
 _ENCODED["_terms"] = _or(None, _linear_terms)
 _GAM = _TABLE | {
@@ -467,16 +468,18 @@ _PATH = {"scores_": numbers("Cs", "folds", finite=False), "coef_path_": _path}
 _SCORES = dict.fromkeys(("scores_", "weighted_errors_"), numbers("Cs", finite=False))
 _HISTORY = {"risk_history_": numbers("steps", finite=False)}
 _HISTORY["label_frequency_history_"] = numbers("steps", low=0, high=1)
-_STAGE = {"score_coef": numbers("scores"), "coef": numbers("features")}
-_STAGE["intercept"] = numbers()
+_STAGE = {"score_coef": numbers("scores"), "intercept": numbers()}
+_STAGE["coef"] = _or(_EMPTY, numbers("features"))
 _CHECKED = {
     "rows": _indices("audited", rising=True),
     "positive": numbers("audited", low=0, high=1, dtype=np.bool_),
     "residual": numbers("audited", low=-2, high=2),
-    "expansion": numbers("audited", low=1),
+    "expansion": numbers("audited", low=0),
     "fingerprint": numbers(5),
+    "eligible": _count(),
 }
-_TOTAL = {"labeled": _POSITIVE, "unlabeled": _POSITIVE, "share": numbers(low=0, high=1)}
+_TOTAL = dict.fromkeys(("labeled", "unlabeled"), _POSITIVE)
+_TOTAL |= dict.fromkeys(("share", "least", "most"), numbers(low=0, high=1))
 _TOTAL |= dict.fromkeys(("found", "rest", "variance"), numbers(low=0))
 _COUNT = dict.fromkeys(("hidden", "low", "high"), numbers(low=0, finite=False))
 
@@ -493,7 +496,7 @@ AUDITED = {
     "n_audited_": _count("audited"),
     "converged_": _plain(bool),
     "_second_stage": _or(None, _record(_STAGE)),
-    "_audit": _or(None, _record(_CHECKED)),
-    "_estimate": _or(None, _record(_TOTAL)),
+    "_audit": _or(None, _record(_CHECKED, ["eligible"])),
+    "_estimate": _or(None, _record(_TOTAL, ["least", "most"])),
     "_new_rows_count": _or(None, _record(_COUNT)),
 }

@@ -13,6 +13,7 @@ from pufast._counts import own_count
 from pufast._data.arguments import check_level
 from pufast._data.tables import NUMBER
 from pufast._inference.propensity import Propensity
+from pufast._inference.sampling import VAGUE_RATIO
 from pufast._reports.coefficients import (
     INTERACTIONS,
     Coefficients,
@@ -27,7 +28,7 @@ from pufast._result.result import Audit, Result
 from pufast._types import Indices
 
 _HIDDEN = "hidden positives"
-_WIDTH = 66  # of the notes
+WIDTH = 66  # of the notes
 _MOST_LINES = 30
 _MAX_TERMS = 1001  # a longer table is cut to its largest terms
 _METHODS = {
@@ -90,7 +91,7 @@ def summarize(result: Result, level: float) -> Summary:
 
     of_c, of_prior = [sampling.c], [sampling.prior]
     count = [unlabeled * sampling.unlabeled_prior]
-    heads = ["estimate", "std. error", *_percents(level)]
+    heads = ["estimate", "std. error", *percents(level)]
     if result.uncertainty.kind == "undefined":
         heads = heads[:1]
     else:
@@ -111,7 +112,7 @@ def summarize(result: Result, level: float) -> Summary:
         lines += [f"{section.heading}:"] * bool(section.heading)
         lines += [*body[: len(section.lines)], rule]
         del body[: len(section.lines)]
-    note = textwrap.fill(" ".join(filter(None, notes)), max(len(head), _WIDTH))
+    note = textwrap.fill(" ".join(filter(None, notes)), max(len(head), WIDTH))
     return Summary("\n".join([*lines, *body, "", *_column_lines(result), note]))
 
 
@@ -210,7 +211,7 @@ def _summarize_audit(result: Result, audit: Audit, level: float) -> Summary:
         [name, *("" if math.isnan(value) else format(value, spec) for value in values)]
         for name, (values, spec) in lines.items()
     ]
-    head, *body = _align(["estimate", *_percents(level)], cells, 12)
+    table = text_table(["estimate", *percents(level)], cells)
     unit = "in the population" if result.survey and result.survey.weighted else "rows"
     title = (
         f"AuditedClassifier: {total.labeled + total.unlabeled:,.0f} {unit}, "
@@ -221,9 +222,11 @@ def _summarize_audit(result: Result, audit: Audit, level: float) -> Summary:
         "The audit's intervals are for the fitted rows. They assume only that the "
         "audited rows were drawn at random, and checked without error."
     )
-    table = "\n".join([head, "-" * len(head), *body])
-    notes = (textwrap.fill(n, _WIDTH) for n in (_verdict(audited, modelled), basis))
-    return Summary("\n\n".join([title, table, *notes]))
+    notes = [_verdict(audited, modelled), basis]
+    if total.rest and not (audit.checked.expansion > 1).any():
+        notes = ["No row was drawn at random, so the count rests on the model alone."]
+    paragraphs = (textwrap.fill(note, WIDTH) for note in notes)
+    return Summary("\n\n".join([title, table, *paragraphs]))
 
 
 def _verdict(audited: tuple[float, ...], modelled: tuple[float, ...]) -> str:
@@ -231,21 +234,32 @@ def _verdict(audited: tuple[float, ...], modelled: tuple[float, ...]) -> str:
     gap = modelled[0] - audited[0]
     ours, theirs = (2, 1) if gap > 0 else (1, 2)  # the ends that face each other
     reach = audited[ours] - audited[0], np.nan_to_num(modelled[theirs] - modelled[0])
-    if abs(gap) <= math.hypot(*reach):
-        return "The audit agrees with the model's own count, to within their errors."
-    return (
-        f"The audit contradicts the model's own count, which is too "
-        f"{'high' if gap > 0 else 'low'}. Either the chance of a label differs between "
-        "positives, or the model's form is wrong. Use the audited count."
-    )
+    if abs(gap) > math.hypot(*reach):
+        return (
+            f"The audit contradicts the model's own count, which is too "
+            f"{'high' if gap > 0 else 'low'}. Either the chance of a label differs "
+            "between positives, or the model's form is wrong. Use the audited count."
+        )
+    low, high = modelled[1:]
+    if high > VAGUE_RATIO * low and high - low > audited[2] - audited[1]:
+        return (
+            "The model alone could not tell how many positives are hidden: its "
+            "interval is too wide to confirm or to contradict. Use the audited count."
+        )
+    return "The audit agrees with the model's own count, to within their errors."
 
 
 def _number(value: float) -> str:
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
-def _percents(level: float) -> list[str]:
+def percents(level: float) -> list[str]:
     return [f"{50 - 50 * level:g}%", f"{50 + 50 * level:g}%"]
+
+
+def text_table(heads: list[str], rows: list[list[str]]) -> str:
+    head, *body = _align(heads, rows, 12)
+    return "\n".join([head, "-" * len(head), *body])
 
 
 def _align(heads: list[str], rows: list[list[str]], width: int) -> list[str]:

@@ -8,6 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from pufast._counts import Counts
+from pufast._inference.sampling import Sampling
+from pufast._types import Floats
+
 _MOST_ROWS = 60  # about a screen; a longer table shows its two ends
 _END_ROWS = 10
 _GAP = "..."
@@ -26,7 +30,7 @@ class Table(dict[str, np.ndarray]):
         note: str = "",
     ) -> None:
         super().__init__(columns)
-        self._formats, self._note = formats or {}, note
+        self._formats, self.note = formats or {}, note
 
     def __reduce__(self) -> tuple[type, tuple[dict[str, np.ndarray]]]:
         """A pickle holds a plain dict, and so names no private class."""
@@ -67,7 +71,7 @@ class Table(dict[str, np.ndarray]):
 
     def _full_note(self) -> str:
         n = self._length()
-        return printable(f"{n:,} rows in all. " * (n > _MOST_ROWS) + self._note).strip()
+        return printable(f"{n:,} rows in all. " * (n > _MOST_ROWS) + self.note).strip()
 
     def _cells(self) -> dict[str, list[str]]:
         """Each column's heading, and then the entries that are shown."""
@@ -80,6 +84,32 @@ class Table(dict[str, np.ndarray]):
                 shown = [*values]
             cells[name] = [_text(name, ""), *(_text(value, spec) for value in shown)]
         return cells
+
+
+def count_table(
+    groups: np.ndarray,
+    counts: Counts,
+    sampling: Sampling,
+    level: float,
+    is_whole: bool,
+    **answers: Floats,
+) -> Table:
+    """That of `count_hidden`. A review adds its `answers`, of which `found` are not
+    hidden any more. Without weights, a number of rows `is_whole`."""
+    labeled, unlabeled, hidden, (low, high), basis = counts
+    with np.errstate(invalid="ignore"):  # a group with no weight has no prevalence
+        positives = hidden + answers.get("found", 0)
+        prevalence = sampling.prevalence(labeled, positives, unlabeled)
+    known = {"rows": labeled + unlabeled, "labeled": labeled, **answers}
+    known = {
+        k: v.astype(np.int64 if is_whole else np.float64) for k, v in known.items()
+    }
+    estimates = {"hidden": hidden, "low": low, "high": high}
+    formats = dict.fromkeys(known, count_format(known["rows"]))
+    formats |= dict.fromkeys(estimates, count_format(np.fmax(hidden, high)))
+    columns = {"group": groups, **known, **estimates, "prevalence": prevalence}
+    note = f"low to high is a {100 * level:g}% interval for hidden. "
+    return Table(columns, formats | {"prevalence": ".4f"}, note + basis)
 
 
 def align(columns: Iterable[Sequence[str]], right: Iterable[bool]) -> list[str]:

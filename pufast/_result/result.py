@@ -57,8 +57,9 @@ class CheckedRows(NamedTuple):
     rows: Indices  # rising
     positive: Flags
     residual: Floats  # the class, less the probability given without this row
-    expansion: Floats  # 1 / the chance of being drawn
-    fingerprint: Floats  # the `order_marks` of all the rows that were drawn from
+    expansion: Floats  # how many rows it stands for: in one draw, 1 / its chance
+    fingerprint: Floats  # the `order_marks` of all the fitted rows
+    eligible: int  # how many of those could have been drawn
 
 
 class AuditTotal(NamedTuple):
@@ -66,17 +67,19 @@ class AuditTotal(NamedTuple):
 
     labeled: float
     unlabeled: float
-    found: float  # positives among the audited rows
-    rest: float  # unlabeled rows that were not audited
+    found: float  # positives outside the rest
+    rest: float  # unlabeled rows that were not drawn
     share: float  # of positives in the rest
     variance: float
+    least: float = 0.0  # the share's bounds, if some of the rest were checked too
+    most: float = 1.0
 
     @property
     def hidden(self) -> float:
         return self.found + self.rest * self.share
 
     def interval(self, level: float) -> Interval:
-        ends = wilson_ends(self.share, self.variance, level)
+        ends = wilson_ends(self.share, self.variance, level).clip(self.least, self.most)
         low, high = (self.found + self.rest * ends).tolist()
         return low, high
 

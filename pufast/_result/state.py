@@ -129,9 +129,10 @@ def audit_to_state(audit: Audit | None) -> dict[str, Any]:
 def audit_from_state(state: Mapping[str, Any]) -> Audit | None:
     if not state.get("_audit"):
         return None
+    eligible = round(state["_audit"]["expansion"].sum())
     return Audit(
         SecondStage(**state["_second_stage"]),
-        CheckedRows(**state["_audit"]),
+        CheckedRows(**{"eligible": eligible, **state["_audit"]}),
         AuditTotal(**state["_estimate"]),
         state.get("_new_rows_count", {}),
     )

@@ -12,7 +12,7 @@ PACKAGE = Path(pufast.__file__).parent
 LAYERS = [
     ["__init__"],
     ["_io", "plot", "_config"],
-    ["_queries"],
+    ["_queries", "_review"],
     ["_estimators"],
     ["_reports"],
     ["_audit"],

@@ -1,0 +1,101 @@
+"""Read the answers of checks, and the weights of their draw."""
+
+from numbers import Real
+
+import numpy as np
+
+from pufast._data.labels import as_array, is_missing
+from pufast._types import Flags, Floats, Indices, Input
+from pufast._warnings import warn
+
+_CODING = "Give 1 for a positive, 0 for a negative, and NaN or None if not checked."
+_WEIGHT_TOLERANCE = 2.0  # a sum of audit weights that is further off is not chance
+
+
+def check_audit(
+    audit: Input, audit_weight: Input, labeled: Flags, weight: Floats
+) -> tuple[Indices, Flags, Floats]:
+    """The audited unlabeled rows, their classes, and their expansions.
+
+    An expansion is 1 / the chance of the draw, and 0 for a row that was not drawn.
+    """
+    answers = read_answers("audit", audit, labeled, np.arange(len(labeled)), "X")
+    answered, eligible = ~np.isnan(answers), ~labeled & (weight > 0)
+    drawn = answered.astype(np.float64)
+    if audit_weight is not None:
+        drawn = _check_draw(audit_weight, answered, eligible)
+    rows = np.flatnonzero(eligible & answered)
+    drawn, wanted = drawn[rows], np.count_nonzero(eligible)
+    if not (total := drawn.sum()):
+        raise ValueError(
+            "The audit holds no unlabeled row that was drawn and checked. Use "
+            "draw_audit to choose some, or leave audit as None."
+        )
+    is_off = max(total / wanted, wanted / total) > _WEIGHT_TOLERANCE
+    if audit_weight is not None and is_off:
+        warn(
+            f"audit_weight adds up to {total:,.6g}, but there are {wanted:,} unlabeled "
+            "rows, so it is rescaled. It should be 1 / the chance that each row was "
+            "drawn, without any sample_weight."
+        )
+    return rows, answers[rows] == 1, np.maximum(drawn / total * wanted, drawn > 0)
+
+
+def read_answers(
+    name: str, column: Input, labeled: Flags, rows: Indices, owner: str
+) -> Floats:
+    """1, 0 or NaN for each of these rows, which the argument `owner` holds."""
+    answers = _numbers(name, column, len(rows), owner, _CODING)
+    if len(odd := np.flatnonzero(~np.isnan(answers) & (answers != 0) & (answers != 1))):
+        raise ValueError(
+            f"{name} holds {answers[odd[0]]:g} in row {rows[odd[0]]}. {_CODING}"
+        )
+    if len(wrong := rows[labeled[rows] & (answers == 0)]):
+        raise ValueError(
+            f"{name} is 0 in {_name_rows(wrong)} that y marks as labeled, but a "
+            "labeled row is a known positive. If its label is wrong, correct y. "
+            + _CODING
+        )
+    return answers
+
+
+def _check_draw(audit_weight: Input, answered: Flags, eligible: Flags) -> Floats:
+    drawn = _numbers("audit_weight", audit_weight, len(answered), "X", "Give numbers.")
+    if not (np.isfinite(drawn) & (drawn >= 0)).all():
+        raise ValueError(
+            "audit_weight has missing, infinite or negative entries. Give 0 for a row "
+            "that was not drawn."
+        )
+    if len(unanswered := np.flatnonzero(eligible & (drawn > 0) & ~answered)):
+        raise ValueError(
+            f"audit has no answer for {_name_rows(unanswered)} with an audit_weight "
+            "above 0. Check every drawn row. If one cannot be checked, for a reason "
+            "that has nothing to do with its class, set its audit_weight to 0."
+        )
+    return drawn
+
+
+def _numbers(name: str, column: Input, n_rows: int, owner: str, remedy: str) -> Floats:
+    """One float a row, with NaN for a missing value of any kind."""
+    values = np.atleast_1d(as_array(column))
+    if values.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"{name} has shape {values.shape}; expected ({n_rows},), one entry for "
+            f"each row of {owner}, whether or not it was checked."
+        )
+    values = values.ravel()
+    if values.dtype.kind not in "biuf":
+        entries = [np.nan if is_missing(entry) else entry for entry in values.tolist()]
+        if odd := [e for e in entries if not isinstance(e, Real | np.bool_)]:
+            raise ValueError(f"{name} holds {odd[0]!r}. {remedy}")
+        values = np.array(entries)
+    values = values.astype(np.float64)
+    if np.ma.isMaskedArray(column):
+        values[np.ma.getmaskarray(column).ravel()] = np.nan
+    return values
+
+
+def _name_rows(rows: Indices) -> str:
+    if len(rows) == 1:
+        return f"a row (at position {rows[0]})"
+    return f"{len(rows):,} rows (the first at position {rows[0]})"

@@ -1,0 +1,1 @@
+"""A review: check rows, learn from the answers, and know when to stop."""

@@ -1,0 +1,76 @@
+"""What a review learns from its answers, and the usual way: an audit's second stage."""
+
+import warnings
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from scipy.special import logit
+
+from pufast._audit.draw import score_rows
+from pufast._audit.second_stage import Correction, fit_correction, take_features
+from pufast._data.data import Data
+from pufast._data.features import linear_predictor
+from pufast._estimators.audited import AuditedClassifier
+from pufast._estimators.base import open_pipeline, result_of
+from pufast._threads import one_blas_thread
+from pufast._types import Flags, Floats, Indices, Input, Matrix
+from pufast._warnings import UncertainFrequencyWarning
+
+
+class Lesson(NamedTuple):
+    """A model of P(y=1 | x, s=0), fitted to the checked rows."""
+
+    first: Any  # its first stage, a fitted estimator
+    correction: Correction | None  # None before any answer
+    log_odds: Floats  # of every row
+
+
+class Learner(Protocol):
+    """Its methods take the checked rows and their classes, and keep no state."""
+
+    name: str  # for the summary
+    estimator: Any  # the parameter of the review's model
+
+    def rank(self, rows: Indices, positive: Flags) -> Floats:
+        """A score for every row, as quickly as can be."""
+
+    def learn(self, rows: Indices, positive: Flags) -> Lesson: ...
+
+    def features(self, rows: Indices) -> tuple[Matrix, Floats]:
+        """What a draw is balanced on, as in `take_features`."""
+
+
+class StageLearner:
+    """The estimator is fitted once, to the labels. Its scores and features are kept,
+    so that a round costs one small fit, and one product with them."""
+
+    def __init__(self, estimator: Any, data: Data, y: Input) -> None:
+        with warnings.catch_warnings():  # no figure of a review rests on c
+            warnings.simplefilter("ignore", UncertainFrequencyWarning)
+            audited = AuditedClassifier(estimator).fit(data.X, y, data.weight)
+        self.estimator, self._first = estimator, audited.estimator_
+        first_name = type(open_pipeline(estimator)[1]).__name__
+        self.name = f"{first_name}, corrected by the answers"
+        result, every = result_of(self._first), np.arange(data.n_rows)
+        self._scores, self._features, self._scales = take_features(result, data, every)
+        self._start = logit(score_rows(result, data)[3])
+        self._threads = result.threads(self._scores)
+
+    def rank(self, rows: Indices, positive: Flags) -> Floats:
+        if not len(rows):  # `_start` less a constant, which is infinite if c is 1
+            return self._scores.sum(axis=1)
+        return self.learn(rows, positive).log_odds
+
+    def learn(self, rows: Indices, positive: Flags) -> Lesson:
+        if not len(rows):
+            return Lesson(self._first, None, self._start)
+        with one_blas_thread():
+            found = fit_correction(self._scores[rows], *self.features(rows), positive)
+        score_coef, coef, intercept = found.stage
+        z = linear_predictor(self._scores, score_coef, intercept, self._threads)
+        if coef.size:
+            z += linear_predictor(self._features, coef, 0.0, self._threads)
+        return Lesson(self._first, found, z)
+
+    def features(self, rows: Indices) -> tuple[Matrix, Floats]:
+        return self._features[rows], self._scales

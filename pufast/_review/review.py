@@ -1,0 +1,330 @@
+"""`Review`, which holds a log and a learner, and chooses that learner."""
+
+import copy
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from pufast._audit.answers import read_answers
+from pufast._audit.draw import draw_from
+from pufast._columns.encoding import find_texts
+from pufast._data.arguments import (
+    check_count,
+    check_level,
+    check_number,
+    check_random_state,
+    refuse_dask,
+)
+from pufast._data.data import ANYTHING, NUMBERS, TABLE, Data, read
+from pufast._data.labels import as_array
+from pufast._data.tables import are_documents
+from pufast._estimators.audited import AuditedClassifier
+from pufast._estimators.logistic import PULogisticRegression
+from pufast._estimators.smooth import PUSmoothClassifier
+from pufast._review.estimates import Estimates
+from pufast._review.learners import Learner, StageLearner
+from pufast._review.log import Log
+from pufast._review.log_format import fingerprint, read_log, write_log
+from pufast._review.margin import MarginLearner
+from pufast._review.report import summarize_review
+from pufast._rules import MAX_TABLE_COLUMNS
+from pufast._types import Flags, Floats, Indices, Input
+from pufast._warnings import warn
+
+# The ranking is refitted when the positive or the negative answers have grown by this
+# factor. A long review's refits then cost about as much as a hundred of its last one.
+_GROWTH = 1.01
+_ENOUGH_FOR_WORDS = 100  # known positives, from which a table's text can be one score
+_ROUNDING = 1 + 1e-9
+_NO_ROWS = np.empty(0, np.intp)
+
+
+class Review:
+    """Check rows, learn from the answers, and know when to stop.
+
+    A review offers the likeliest unchecked rows, and learns from every answer. Random
+    rounds measure how many positives are left. Rows are positions in X.
+
+    Parameters
+    ----------
+    X : array, DataFrame, sparse matrix, or list of documents
+        All the rows, in memory. The review keeps a copy.
+    y : array-like of shape (n_samples,)
+        Two values, of which the higher marks the known positives. One is enough.
+    estimator : pufast classifier, Pipeline or None, default=None
+        As in `AuditedClassifier`: it is fitted to y, and the answers correct it. None
+        chooses `PUSmoothClassifier` for a table, and for documents and wide data a
+        linear classifier that is refitted to all the answers.
+    sample_weight : array-like of shape (n_samples,) or None, default=None
+        How many rows each row counts as, in counts and in recall. A row of weight 0 is
+        never offered.
+    log : table or None, default=None
+        What `log` gave for the same X and y, to resume that review.
+    random_state : int, Generator, RandomState or None, default=None
+        For the random rounds, and for the order of rows whose scores are equal. None
+        is a fixed seed.
+
+    References
+    ----------
+    Callaghan, M. and Müller-Hansen, F. (2020). Statistical stopping criteria for
+    automated screening in systematic reviews. Systematic Reviews 9(273).
+
+    Raj, D. (1956). Some estimators in sampling with varying probabilities without
+    replacement. JASA 51(274).
+
+    Examples
+    --------
+    >>> from pufast import Review
+    >>> from pufast.datasets import make_pu_classification
+    >>> X, s, y = make_pu_classification(1000, 3, random_state=0)
+    >>> review = Review(X, s)
+    >>> while not review.reached(0.9):
+    ...     rows = review.next(20)
+    ...     review.record(rows, y[rows])
+    >>> bool(review.count()["found"][0] >= 0.9 * (y - s).sum())
+    True
+    """
+
+    def __init__(
+        self,
+        X: Input,
+        y: Input,
+        estimator: Any = None,
+        *,
+        sample_weight: Input = None,
+        log: Input = None,
+        random_state: Any = None,
+    ) -> None:
+        refuse_dask("X", X, "Review")
+        rng = check_random_state(random_state)
+        is_seed = random_state is None or isinstance(random_state, Integral)
+        self._seed = int(random_state or 0) if is_seed else int(rng.integers(2**63))
+        # A review outlasts the statement that made it, and its caller may edit X.
+        data = read(X, y, copy.copy(sample_weight), "Review", ANYTHING)
+        rows = data.X.copy() if sparse.issparse(X) else copy.copy(data.X)
+        self._data = data = replace(data, X=rows, raw=rows)
+        self._estimator, self._fingerprint = estimator, fingerprint(data)
+        self._log = Log(~data.labeled & data.has_weight())
+        if log is not None:
+            read_log(log, self._log, data.labeled, self._fingerprint)
+        self._learner = _choose_learner(estimator, data)
+        self._ties = np.random.default_rng(self._seed).random(data.n_rows)
+        self._offered = _NO_ROWS
+        self._ranked: tuple[Indices, Flags, Floats] | None = None
+        self._renew()
+
+    def next(self, n: int) -> Indices:
+        """The n unchecked rows that are likeliest to be positive, best first.
+
+        If fewer are left, it gives those. Until an answer is recorded, it gives the
+        same rows again.
+        """
+        self._offered = self._top(check_count("n", n))
+        return self._offered.copy()
+
+    def sample(self, n: int) -> Indices:
+        """Draw a random round of n rows, or of as many as are left, for `count`.
+
+        They are drawn as by `draw_audit`, from the rows that are neither checked nor
+        drawn already, and come in a random order. Record an answer for each of them.
+        """
+        log, frame = self._log, self._log.undrawn()
+        if not (n := min(check_count("n", n), len(frame))):
+            return frame
+        rng = np.random.default_rng([self._seed, len(log.rounds) + 1])
+        chances = self._estimates.probability, self._data.counts
+        rows, weight = draw_from(frame, *chances, n, self._learner.features, rng)
+        order = rng.permutation(n)
+        log.add_round(rows[order], weight[order])
+        self._renew()
+        return rows[order]
+
+    def record(self, rows: Input, answers: Input) -> None:
+        """Take the answers for some rows, however those were chosen.
+
+        Parameters
+        ----------
+        rows : int, or array-like of ints
+            Positions in X.
+        answers : array-like with an entry for each of `rows`
+            1 for a positive, 0 for a negative, and a missing value for a row that
+            could not be checked. A later answer replaces an earlier one. If any entry
+            is refused, nothing is recorded.
+        """
+        log, rows = self._log, _check_rows(rows, self._data.n_rows)
+        answers = read_answers("answers", answers, self._data.labeled, rows, "rows")
+        if not len(rows) and not log.unanswered.any() and len(log.uncheckable()):
+            raise ValueError(  # or a loop that waits for `reached` might never end
+                "rows is empty, and no row is left to check. Rows that could not be "
+                "checked may keep a recall out of reach, so end the loop when next "
+                "gives no rows."
+            )
+        # Rows may be the top of the ranking without an offer, as after a restart.
+        unasked = log.unanswered[rows] & (log.drawn_at[rows] == 0)
+        rankings = [self._offered]
+        try:
+            if not np.isin(rows[unasked], self._offered).all():
+                rankings.append(self._top(len(rows)))
+        finally:  # an interrupted fit must not lose the answers
+            log.add_answers(rows, answers)
+            log.take_turns(*rankings)
+            self._renew()
+
+    def count(self, by: Input = None, level: float = 0.95) -> dict[str, np.ndarray]:
+        """Count the positives that have not been found yet, with an interval.
+
+        After a random round, the interval holds whatever the model gets wrong. Before
+        one, it runs from 0 to the most that the test of `reached` leaves plausible.
+
+        Parameters
+        ----------
+        by, level
+            As in `count_hidden`.
+
+        Returns
+        -------
+        table : dict of arrays
+            That of `count_hidden`, with two more columns: the unlabeled rows that were
+            `checked`, and the positives `found` among them. `hidden` leaves those out.
+        """
+        level, data = check_level(level), self._data
+        if by is None:
+            return self._estimates.total(level)
+        names, *codes = data.group(by, data.X)
+        return self._estimates.count(level, names, np.concatenate(codes[0].compute()))
+
+    def reached(self, recall: float, level: float = 0.95) -> bool:
+        """Whether this share of the positives that were hidden has been found.
+
+        It may be asked after every answer: the chance that it is ever wrongly True is
+        at most 1 - `level`, if the ranking is no worse than chance. Its evidence is the
+        rows that were answered in the order of `next` or `sample`.
+        """
+        recall, level = check_number("recall", recall, 0, 1), check_level(level)
+        estimates, log = self._estimates, self._log
+        allowed = estimates.found * (1 / recall - 1) * _ROUNDING
+        if (bound := estimates.ranking_bound(level)) > allowed:
+            return False
+        if bound + estimates.uncheckable_bound(level) > allowed:
+            if not log.unanswered.any():
+                warn(
+                    f"No row is left to check, but the {len(log.uncheckable()):,} that "
+                    f"could not be checked may hold too many positives for a recall of "
+                    f"{recall:g}. Check some of those, or ask for less."
+                )
+            return False
+        # A random round can show that the ranking has buried some positives.
+        return not (estimates.draws and estimates.total(level)["low"][0] > allowed)
+
+    def log(self) -> dict[str, np.ndarray]:
+        """A table with a line for every draw and every answer.
+
+        Store it as `pandas.DataFrame(review.log()).to_csv(path, index=False)` does,
+        and pass it back as `log` to resume the review.
+        """
+        return write_log(self._log, self._fingerprint)
+
+    @property
+    def model(self) -> AuditedClassifier:
+        """A classifier for new rows, fitted to the labels and to all answers so far."""
+        return self._estimates.model
+
+    def summary(self, level: float = 0.95) -> str:
+        """The work so far, the positives found and left, and what those rest on."""
+        return summarize_review(self._estimates, check_level(level))
+
+    def __repr__(self) -> str:
+        rows, positive = self._log.checked()
+        counts = f"{len(rows):,} checked, {np.count_nonzero(positive):,} found"
+        return f"<Review of {self._data.n_rows:,} rows: {counts}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The arguments that resume it, so a pickle holds nothing private."""
+        data = self._data
+        return {
+            "X": data.X,
+            "y": _labels(data),
+            "estimator": self._estimator,
+            "sample_weight": data.weight,
+            "log": dict(self.log()),
+            "random_state": self._seed,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Review.__init__(self, **state)
+
+    def _renew(self) -> None:
+        self._estimates = Estimates(self._data, self._log, self._learner)
+
+    def _top(self, n: int) -> Indices:
+        rows = np.flatnonzero(self._log.unanswered)
+        score = self._scores()[rows]
+        if n < len(rows):
+            best = np.flatnonzero(score >= np.partition(score, -n)[-n])
+            rows, score = rows[best], score[best]
+        return rows[np.lexsort((self._ties[rows], -score))[:n]]
+
+    def _scores(self) -> Floats:
+        """They depend on the log alone, so a resumed review ranks as it would have."""
+        rows, positive = self._log.checked()
+        counts = np.cumsum([positive, ~positive], axis=1)
+        growth = np.append(0, (np.log1p(counts) // np.log(_GROWTH)).sum(axis=0))
+        learnt = np.argsort(rows[: growth.argmax()])
+        answers = rows[learnt], positive[learnt]
+        if not (self._ranked and all(map(np.array_equal, answers, self._ranked))):
+            self._ranked = *answers, self._learner.rank(*answers)
+        return self._ranked[2]
+
+
+def estimates_of(review: Any) -> Estimates:
+    """For figures."""
+    if not isinstance(review, Review):
+        raise TypeError(f"review must be a Review; got {type(review).__name__}.")
+    return review._estimates
+
+
+def _choose_learner(estimator: Any, data: Data) -> Learner:
+    y = _labels(data)
+    if estimator is not None:
+        return StageLearner(estimator, data, y)
+    is_sparse = sparse.issparse(data.X)
+    parameters = {"text_features": [0]} if are_documents(data.X) else {}
+    form, name = NUMBERS if is_sparse else TABLE, PULogisticRegression.__name__
+    table = read(data.X, y, data.weight, name, form, parameters)
+    texts = 0 if is_sparse else len(find_texts(table))
+    is_mostly_columns = 2 * texts < table.width
+    has_few_known = np.count_nonzero(data.labeled) < _ENOUGH_FOR_WORDS
+    if table.width > MAX_TABLE_COLUMNS or (
+        texts and (has_few_known or not is_mostly_columns)
+    ):
+        return MarginLearner(table)
+    kind = PULogisticRegression if is_sparse else PUSmoothClassifier
+    # The ranking must not depend on the scale of the weights.
+    return StageLearner(kind(robust=data.weight is not None), data, y)
+
+
+def _labels(data: Data) -> np.ndarray:
+    return data.classes[data.labeled.astype(np.intp)]
+
+
+def _check_rows(rows: Input, n_rows: int) -> Indices:
+    values = np.atleast_1d(as_array(rows))
+    if values.ndim != 1 or (len(values) and values.dtype.kind not in "iuf"):
+        remedy = " Turn a mask into positions with np.flatnonzero."
+        raise ValueError(
+            "rows must be a list of positions in X, as next gives; got values of type "
+            f"{values.dtype}, in the shape {values.shape}."
+            + remedy
+            * (values.dtype == bool)
+        )
+    is_position = (values >= 0) & (values < n_rows)
+    is_position[is_position] = values[is_position] % 1 == 0
+    if not is_position.all():
+        raise ValueError(
+            f"rows holds {values[~is_position][0]}, which is no position in X. Those "
+            f"are the whole numbers from 0 to {n_rows - 1:,}, whatever its index is."
+        )
+    return values.astype(np.intp)
