@@ -1,6 +1,6 @@
-"""Health-survey tables whose labels are real diagnoses, and whose classes are known."""
+"""Tables with real labels, such as diagnoses, whose true classes are known too."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,7 +11,7 @@ import pandas as pd
 from bench.data.tasks import Floats, Labels
 
 CONDITIONS = "diabetes", "cholesterol", "prediabetes", "overweight"
-NOT_FEATURES = "seqn", "cycle", "weight", "stratum", "psu", "s", "y"
+NOT_FEATURES = "id", "seqn", "cycle", "weight", "stratum", "psu", "s", "y"
 ACCESS = "insured", "usual_place", "visits", "hospital_stay"  # to care
 AGE_BANDS = 35, 50, 65
 
@@ -33,9 +33,21 @@ def locate(data: Path, condition: str) -> Path:
 @cache
 def load_raw(data: Path, condition: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The whole table, and its features as they come."""
-    table = pd.read_csv(locate(data, condition))
-    tests = [name for name in table if name.startswith("gold_")]  # they define y
-    return table, table.drop(columns=[*NOT_FEATURES, *tests])
+    return (table := pd.read_csv(locate(data, condition))), features_of(table)
+
+
+def features_of(table: pd.DataFrame) -> pd.DataFrame:
+    tests = [name for name in table if name.startswith(("gold_", "meta_"))]  # give y
+    return table.drop(columns=[*NOT_FEATURES, *tests], errors="ignore")
+
+
+def natural_tables(data: Path) -> Iterator[tuple[str, pd.DataFrame, Labels, Labels]]:
+    """Each table's name, raw features, labels and classes."""
+    if not (paths := sorted((data / "natural").glob("*.csv.gz"))):
+        raise FileNotFoundError(f"{data / 'natural'} has no tables")
+    for path in paths:
+        table, name = pd.read_csv(path), path.name.removesuffix(".csv.gz")
+        yield name, features_of(table), table["s"].to_numpy(), table["y"].to_numpy()
 
 
 @cache

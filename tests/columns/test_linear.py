@@ -125,6 +125,14 @@ def test_categories_that_were_fitted_as_numbers_still_are():
     assert "shop    category" in PULogisticRegression().fit(digits, S).summary()
 
 
-def test_one_column_is_no_table():
+def test_a_series_of_strings_is_one_column():
+    alone, table = (
+        PULogisticRegression().fit(v, S) for v in (X["region"], X[["region"]])
+    )
+    assert_allclose(
+        alone.predict_proba(X["region"]), table.predict_proba(X[["region"]])
+    )
     with pytest.raises(ValueError, match="select a list of columns"):
-        PULogisticRegression().fit(X["region"], S)
+        PULogisticRegression().fit(
+            X["region"].str.len().astype(object).replace(4, "a"), S
+        )

@@ -92,7 +92,7 @@ def test_the_score_is_that_of_scikit_learn():
 
 
 def test_words_are_the_same_however_they_are_written():
-    split = make_vectorizer().build_analyzer()
+    split = make_vectorizer(phrases=False).build_analyzer()
     assert split(unicodedata.normalize("NFD", "CAFÉ, Straße!")) == ["café", "strasse"]
     assert split("हिन्दी भाषा। 책 읽기") == ["हिन्दी", "भाषा", "책", "읽기"]
 

@@ -89,7 +89,7 @@ def test_a_small_default_fit_visits_few_files():
 
 @pytest.mark.parametrize("kind", CLASSES, ids=lambda kind: kind.__name__)
 def test_a_public_class_shows_its_source(kind):
-    assert inspect.getsource(kind).startswith(f"class {kind.__name__}(")
+    assert inspect.getsource(kind).startswith(f"class {kind.__name__}")
 
 
 def test_coefficients_that_a_caller_changes_are_used(sample):

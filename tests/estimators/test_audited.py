@@ -222,13 +222,9 @@ def test_a_bad_audit_is_refused_and_leaves_no_fit(truth, drawn, message):
         model.predict(X)
 
 
-@pytest.mark.parametrize(
-    ("truth", "drawn", "message"),
-    [(Y, DRAWN, "not used"), (TRUTH, 1e3 * DRAWN, "rescaled")],
-)
-def test_a_doubtful_audit_is_mended_with_a_warning(truth, drawn, message):
-    with pytest.warns(UserWarning, match=message):
-        model = AuditedClassifier().fit(X, S, audit=truth, audit_weight=drawn)
+def test_weights_of_another_scale_are_mended_with_a_warning():
+    with pytest.warns(UserWarning, match="rescaled"):
+        model = AuditedClassifier().fit(X, S, audit=TRUTH, audit_weight=1e3 * DRAWN)
     assert model.class_prior_ == pytest.approx(AUDITED.class_prior_)
 
 

@@ -45,7 +45,7 @@ def test_a_pipeline_needs_pickle(tmp_path):
         ("audit", "rows", [*range(99), 600], "beyond"),
         ("audit", "rows", [*np.arange(100) / 2], "whole"),
         ("audit", "positive", [1], "1 entries where 100"),
-        ("audit", "expansion", [0] * 100, "between 1"),
+        ("audit", "expansion", [-1] * 100, "between 0"),
         ("second_stage", "coef", [0.0], "1 entries where 3"),
         (
             "estimator",
