@@ -28,10 +28,10 @@ from pufast._result.predictors import Linear
 from pufast._result.result import Fingerprint, Result
 from pufast._review.learners import Lesson
 from pufast._selection.equal_rows import N_FOLDS
-from pufast._solvers.margin import fit_margin
+from pufast._solvers.margin import Margin
 from pufast._types import Flags, Floats, Indices, Matrix
 
-_TOL, _MOST_SWEEPS = 0.1, 50  # a ranking needs no more
+_SWEEPS = 2  # which give scores that correlate 0.999 with the minimum's
 _COLUMN_SPREAD = 0.2  # the most for a column of a table, beside words of length 1
 _SPREAD = 2.5  # of the first stage's log-odds, which the second stage then rescales
 _LEAST_SLOPE = 0.01  # of the second stage, so that it never turns the ranking round
@@ -59,7 +59,7 @@ class MarginLearner:
         self._X = as_matrix(sparse.hstack(parts, "csr", np.float64))
         self._data = replace(data, X=None, raw=None)
         counted = data.has_weight()
-        self._total, self._n_rows = counted @ self._X, int(counted.sum())
+        self._margin = Margin(self._X, counted)
         self._known = np.flatnonzero(data.labeled & counted)
 
     def rank(self, rows: Indices, positive: Flags) -> Floats:
@@ -107,11 +107,10 @@ class MarginLearner:
         rows, negatives = np.append(self._known, rows), int((~positive).sum())
         anchor = (len(rows) - negatives) / (2 if negatives else 1)
         cost = np.where(is_positive, 1.0, anchor / max(negatives, 1))
-        order = np.argsort(rows)[np.random.default_rng(0).permutation(len(rows))]
-        fitted = rows[order], 2.0 * is_positive[order] - 1, cost[order], anchor
-        return fit_margin(
-            self._X, self._total, self._n_rows, *fitted, _TOL, _MOST_SWEEPS
-        )
+        # The positives weigh the most, so each sweep takes them first, and then all rows.
+        parts = [np.flatnonzero(is_positive), np.arange(len(rows))] * _SWEEPS
+        visits = np.concatenate([*map(np.random.default_rng(0).permutation, parts)])
+        return self._margin.fit(rows, 2.0 * is_positive - 1, cost, anchor, visits)
 
     def _labeled_share(self) -> float:
         return float(np.average(self._data.labeled, weights=self._data.weight))

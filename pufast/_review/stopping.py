@@ -7,16 +7,19 @@ every check, and on several stretches, so each gets only a part of the allowed e
 """
 
 from bisect import bisect_left
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.special import betainc
 
-from pufast._types import Flags
+from pufast._types import Flags, Floats, Indices
 
-_POSITIVES = 2 ** np.arange(16) - 1  # that each stretch holds
-# Each stretch's part of the error. The first two nearly always err together, so theirs
-# may add up to more than 1. The long ones matter only if many positives are left.
-_PARTS = np.where(_POSITIVES <= 1, 0.75, 0.003)
+HELD = np.append(0, 2 ** np.arange(14))  # the positives in each stretch
+# Each stretch's part of the error. The first three mostly err together, so simulation
+# allows theirs to add up to more than 1, though less so where errors are rare. The long
+# ones matter only if many positives are left.
+_PARTS, _RARITY = np.where(HELD <= 2, 0.81, 0.003), 1.05
 
 
 def most_left(positive: Flags, in_turn: Flags, unchecked: int, level: float) -> int:
@@ -31,12 +34,14 @@ def most_left(positive: Flags, in_turn: Flags, unchecked: int, level: float) -> 
     pool = unchecked + np.arange(1, len(positive) + 1)
     escape = np.cumprod(np.append(1, 1 - in_turn[::-1] / pool))
     lengths = np.append(np.flatnonzero(positive[::-1]), len(positive))
-    held = np.minimum(_POSITIVES, len(lengths) - 1)
-
-    def is_rejected(left: int) -> bool:
-        p = betainc(left, held + 1, escape[lengths[held]])
-        # With one more positive left, an earlier stretch had p ** (1 / left) times this
-        # chance of misleading, and so on. That geometric series is the whole error.
-        return bool((p <= (1 - level) * _PARTS * (1 - p ** (1 / left))).any())
-
+    held = np.minimum(HELD, len(lengths) - 1)
+    is_rejected = partial(rejects, escape[lengths[held]], held, level)
     return bisect_left(range(1, unchecked + 1), True, key=is_rejected)
+
+
+def rejects(escape: Floats, held: Indices, level: float, left: int) -> Any:
+    """Whether some stretch holds too few positives, if so many are left after it."""
+    p = betainc(left, held + 1, escape)
+    # With one more positive left, an earlier stretch had p ** (1 / left) times this
+    # chance of misleading, and so on. That geometric series is the whole error.
+    return (p <= (1 - level) ** _RARITY * _PARTS * (1 - p ** (1 / left))).any(axis=-1)

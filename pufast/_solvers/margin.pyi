@@ -1,13 +1,7 @@
-from pufast._types import Floats, Indices, Matrix
+from pufast._types import Flags, Floats, Indices, Matrix
 
-def fit_margin(
-    X: Matrix,
-    total: Floats,
-    n_rows: int,
-    rows: Indices,
-    sign: Floats,
-    cost: Floats,
-    anchor: float,
-    tol: float,
-    most_sweeps: int,
-) -> tuple[Floats, Floats]: ...
+class Margin:
+    def __init__(self, X: Matrix, counted: Flags) -> None: ...
+    def fit(
+        self, rows: Indices, sign: Floats, cost: Floats, anchor: float, visits: Indices
+    ) -> tuple[Floats, Floats]: ...

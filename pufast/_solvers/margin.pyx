@@ -5,13 +5,12 @@ f = coef . x + intercept, it minimises
 
     |coef|^2 / 2 + sum(cost * max(0, 1 - sign * f)^2) + anchor * (1 + intercept)^2
 
-The last term makes the mean row a negative. A sweep reads only the fitted rows, where
-they lie in X, and a few sweeps are enough (Hsieh and others, ICML 2008).
+The last term makes the mean row a negative. A step reads one fitted row, where it lies
+in X, and a few steps a row are enough (Hsieh and others, ICML 2008).
 """
 
 import numpy as np
 
-from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 
 from pufast._kernels.runtime cimport poll_signals
@@ -21,28 +20,43 @@ ctypedef fused index:
     int64_t
 
 
-def fit_margin(X, total, n_rows, rows, sign, cost, anchor, tol, most_sweeps):
-    """The coefficients, and the mean row. Each sweep takes `rows` in the order given.
+cdef class Margin:
+    """For a canonical CSR matrix of float64, of which only some rows are `counted`."""
 
-    X is canonical CSR of float64. `total` is the sum of `n_rows` of its rows, among
-    which are the fitted ones.
-    """
-    if not len(rows) == len(sign) == len(cost) or len(total) != X.shape[1]:
-        raise ValueError("The arrays differ in length.")
-    if len(rows) and not 0 <= rows.min() <= rows.max() < X.shape[0]:
-        raise IndexError("A row is outside X.")
-    coef, mean = np.zeros(len(total)), np.array(total, np.float64)
-    pull = _descend(
-        X.data, X.indices, X.indptr, rows, sign, cost, coef, mean,
-        max(n_rows - len(rows), 1), 0.5 / anchor, tol, most_sweeps,
-    )
-    return coef - pull * mean, mean
+    cdef object X, total, squares
+    cdef Py_ssize_t n_counted
+
+    def __init__(self, X, counted):
+        self.X, self.total, self.n_counted = X, counted @ X, counted.sum()
+        self.squares = X.power(2) @ np.ones(X.shape[1])
+
+    def fit(self, rows, sign, cost, double anchor, visits):
+        """The coefficients, and the mean of the counted rows that are not among these.
+
+        `visits` are places in `rows`, in the order in which each gets a step.
+        """
+        X = self.X
+        if not len(rows) == len(sign) == len(cost):
+            raise ValueError("rows, sign and cost differ in length.")
+        for places, size in (rows, X.shape[0]), (visits, len(rows)):
+            if len(places) and not 0 <= places.min() <= places.max() < size:
+                raise IndexError("A row is outside X, or a visit outside the rows.")
+        coef, mean = np.zeros(X.shape[1]), self.total.copy()
+        if not X.nnz:
+            return coef, mean
+        pull = _descend(
+            X.data, X.indices, X.indptr, self.squares, rows, sign, cost, coef, mean,
+            max(self.n_counted - len(rows), 1), 0.5 / anchor, visits,
+        )
+        coef -= pull * mean
+        return coef, mean
 
 
 def _descend(
     const double[::1] data,
     const index[::1] columns,
     const index[::1] starts,
+    const double[::1] squares,
     const Py_ssize_t[::1] rows,
     const double[::1] sign,
     const double[::1] cost,
@@ -50,8 +64,7 @@ def _descend(
     double[::1] mean,
     double n_others,
     double reach,
-    double tol,
-    int most_sweeps,
+    const Py_ssize_t[::1] visits,
 ):
     """Turn `mean` from the total into the mean, and fill `coef` with the sum of
     sign * alpha * row. Return `pull`, the sum of sign * alpha.
@@ -59,47 +72,62 @@ def _descend(
     The intercept is `reach` times that, less 1. The mean is never subtracted from a
     row, which would make the row dense.
     """
-    cdef Py_ssize_t _sweep, j, k, at, first, end, n = rows.shape[0]
-    cdef double[::1] alpha = np.zeros(n), along = np.empty(n), curvature = np.empty(n)
+    cdef Py_ssize_t visit, j, k, at, size, n = rows.shape[0]
+    cdef double[::1] alpha = np.zeros(n), along = np.empty(n), curvature = np.zeros(n)
     cdef double pull = 0, with_mean = 0, mean_square = 0, unpolled = 0
-    cdef double worst, f, even, odd, slack, step
+    cdef double f, slack, step
     with nogil:
         for k in range(n):
-            for at in range(starts[rows[k]], starts[rows[k] + 1]):
-                mean[columns[at]] -= data[at]
+            at, size = starts[rows[k]], starts[rows[k] + 1] - starts[rows[k]]
+            add(&data[0] + at, &columns[0] + at, size, -1, &mean[0])
         for j in range(mean.shape[0]):
             mean[j] /= n_others
             mean_square += mean[j] * mean[j]
-        for k in range(n):
-            even = odd = 0
-            for at in range(starts[rows[k]], starts[rows[k] + 1]):
-                even += data[at] * mean[columns[at]]
-                odd += data[at] * data[at]
-            along[k] = even
-            curvature[k] = max(odd - 2 * even + mean_square, 0) + reach + 0.5 / cost[k]
 
-        for _sweep in range(most_sweeps):
-            worst = 0
-            for k in range(n):
-                first, end = starts[rows[k]], starts[rows[k] + 1]
-                even = odd = 0  # two sums, so that no addition waits for the last
-                for at in range(first, end - 1, 2):
-                    even += data[at] * coef[columns[at]]
-                    odd += data[at + 1] * coef[columns[at + 1]]
-                if (end - first) & 1:
-                    even += data[end - 1] * coef[columns[end - 1]]
-                f = even + odd - with_mean - 1 + pull * (reach + mean_square - along[k])
-                slack = 0.5 * alpha[k] / cost[k]
-                step = max((1 - sign[k] * f - slack) / curvature[k], -alpha[k])
-                worst = max(worst, fabs(step) * curvature[k])
-                if step != 0:
-                    alpha[k] += step
-                    step *= sign[k]
-                    pull += step
-                    with_mean += step * along[k]
-                    for at in range(first, end):
-                        coef[columns[at]] += step * data[at]
-                poll_signals(10 + 2 * (end - first), &unpolled)
-            if worst <= tol:
-                break
+        for visit in range(visits.shape[0]):
+            k = visits[visit]
+            at, size = starts[rows[k]], starts[rows[k] + 1] - starts[rows[k]]
+            if curvature[k] == 0:  # the first visit
+                along[k] = dot(&data[0] + at, &columns[0] + at, size, &mean[0])
+                f = max(squares[rows[k]] - 2 * along[k] + mean_square, 0)
+                curvature[k] = f + reach + 0.5 / cost[k]
+            f = dot(&data[0] + at, &columns[0] + at, size, &coef[0])
+            f += pull * (reach + mean_square - along[k]) - with_mean - 1
+            slack = 0.5 * alpha[k] / cost[k]
+            step = max((1 - sign[k] * f - slack) / curvature[k], -alpha[k])
+            if step != 0:
+                alpha[k] += step
+                step *= sign[k]
+                pull += step
+                with_mean += step * along[k]
+                add(&data[0] + at, &columns[0] + at, size, step, &coef[0])
+            poll_signals(10 + 2 * size, &unpolled)
     return pull
+
+
+cdef inline double dot(
+    const double* row, const index* at, Py_ssize_t size, const double* vector
+) noexcept nogil:
+    cdef double a = 0, b = 0, c = 0, d = 0  # so that no addition waits for the last
+    cdef Py_ssize_t k
+    for k in range(0, size - 3, 4):
+        a += row[k] * vector[at[k]]
+        b += row[k + 1] * vector[at[k + 1]]
+        c += row[k + 2] * vector[at[k + 2]]
+        d += row[k + 3] * vector[at[k + 3]]
+    for k in range(size & ~3, size):
+        a += row[k] * vector[at[k]]
+    return (a + b) + (c + d)
+
+
+cdef inline void add(
+    const double* row, const index* at, Py_ssize_t size, double factor, double* vector
+) noexcept nogil:
+    """A row's columns differ, so two entries can be read before either is written."""
+    cdef Py_ssize_t k
+    for k in range(0, size - 1, 2):
+        vector[at[k]], vector[at[k + 1]] = (
+            vector[at[k]] + factor * row[k], vector[at[k + 1]] + factor * row[k + 1]
+        )
+    if size & 1:
+        vector[at[size - 1]] += factor * row[size - 1]
