@@ -10,6 +10,7 @@ drawn rows stand for it too, so it joins the rest, and its class is subtracted l
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -86,7 +87,11 @@ def audit_total(sample: AuditSample, rest: Rest, labeled: float) -> AuditTotal:
 
 
 def count_rest(
-    sample: AuditSample, rest: Rest, level: float, names: np.ndarray
+    sample: AuditSample,
+    rest: Rest,
+    level: float,
+    names: np.ndarray,
+    interval: Callable[[Floats, Floats, float], Floats] = wilson_ends,
 ) -> tuple[Floats, Floats, str]:
     """The positives in each group's rest, the ends of their intervals, and a note."""
     drawn, wide, known = _widen(sample, rest)
@@ -95,12 +100,12 @@ def count_rest(
     wanted = wide.weight @ share - known.sum()
     share = share.clip(*bounds)
     if np.count_nonzero(wide.weight) <= 1:
-        ends = wide.weight * wilson_ends(share, variance, level)
+        ends = wide.weight * interval(share, variance, level)
     else:
         informative = (drawn.weight > 0) & (drawn.expansion > 1)
         few = np.bincount(drawn.group, informative, len(names)) < _ENOUGH_ROWS
         direct = estimate_direct(drawn, wide)
-        low, high = wilson_ends(direct.share.clip(*bounds), direct.variance, level)
+        low, high = interval(direct.share.clip(*bounds), direct.variance, level)
         ends = np.array([np.minimum(low, share), np.maximum(high, share)])
         ends[:, few] = _posterior_ends(share[few], variance[few], level)
         ends = round_outwards(wide.weight * ends, wide.weight, wide.squared_weight)
@@ -282,6 +287,17 @@ def _name_few(groups: np.ndarray) -> str:
         named += f" and {len(groups) - _MOST_NAMED:,} more"
     few = f"Groups with fewer than {_ENOUGH_ROWS} of them"
     return f" {few} also lean on the model: {named}."
+
+
+def modified_wilson_ends(share: Floats, variance: Floats, level: float) -> Floats:
+    """Wilson's interval, with Brown, Cai and DasGupta's ends for a rare class.
+
+    Wilson's own misses up to a sixth of the time if a draw holds one or two positives.
+    """
+    low, high = wilson_ends(share, variance, level)
+    hits, misses = np.array([share, 1 - share]) / np.maximum(variance, 1e-9)
+    exact = betaincinv([hits, misses], [misses + 1, hits + 1], 1 - level)  # NaN if none
+    return np.array([np.fmin(low, exact[0]), np.fmax(high, 1 - exact[1])])
 
 
 def _posterior_ends(share: Floats, variance: Floats, level: float) -> Floats:

@@ -81,5 +81,5 @@ def _split(text: str) -> list[str]:
 
 def _split_phrases(text: str) -> list[str]:
     words = _split(text)
-    stems = [word[:_STEM] + "-" for word in words]
+    stems = [word[:_STEM] + "-" for word in words if len(word) >= _STEM]
     return [*words, *map(" ".join, pairwise(words)), *stems]

@@ -12,9 +12,15 @@ import numpy as np
 from scipy.special import expit
 from scipy.stats import poisson
 
-from pufast._audit.counts import AuditSample, Rest, count_rest, match_total
+from pufast._audit.counts import (
+    AuditSample,
+    Rest,
+    count_rest,
+    match_total,
+    modified_wilson_ends,
+)
 from pufast._audit.second_stage import with_audit
-from pufast._counts import Counts
+from pufast._counts import Counts, round_outwards
 from pufast._data.data import Data
 from pufast._estimators.audited import AuditedClassifier, first_stage, keep_audit
 from pufast._estimators.base import result_of
@@ -138,7 +144,10 @@ class Estimates:
         (labeled, unlabeled), rest = sums[:2], Rest(*sums[2:])
         if self.draws:
             sample = self.sample._replace(group=group[rows])
-            hidden, ends, note = count_rest(sample, rest, level, names)
+            hidden, ends, note = count_rest(
+                sample, rest, level, names, modified_wilson_ends
+            )
+            ends = round_outwards(ends, rest.weight, rest.squared_weight)
             used, rounds = sum(len(own) for _, own, _ in self.draws), len(self.draws)
             basis = f"It rests on {used:,} rows that were drawn at random"
             basis += f", in {rounds:,} rounds" * (rounds > 1) + "." + note

@@ -32,7 +32,7 @@ class Learner(Protocol):
     estimator: Any  # the parameter of the review's model
 
     def rank(self, rows: Indices, positive: Flags) -> Floats:
-        """A score for every row, as quickly as can be."""
+        """A score for each row, as quickly as can be. A checked row's means nothing."""
 
     def learn(self, rows: Indices, positive: Flags) -> Lesson: ...
 

@@ -2,8 +2,8 @@
 
 A few known positives cannot say which of many words matter, so every answer refits
 all the coefficients. The known and the found positives are set against negatives of
-the same total weight. Half of that goes to the checked negatives, and half to the mean
-of the unchecked rows, most of which are negative too. So a fit reads no unchecked row.
+the same total weight. A part goes to the checked negatives, and the rest to the mean of
+the unchecked rows, most of which are negative too. So a fit reads no unchecked row.
 """
 
 import math
@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.sparsefuncs import mean_variance_axis
+from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
 
 from pufast._audit.second_stage import fit_correction
 from pufast._columns.encoding import encode_words
@@ -31,6 +31,9 @@ from pufast._selection.equal_rows import N_FOLDS
 from pufast._solvers.margin import Margin
 from pufast._types import Flags, Floats, Indices, Matrix
 
+# The checked negatives' part. It is small because they were picked for looking like
+# positives, and the last positives must be told from rows that do not.
+_CHECKED_PART = 0.25
 _SWEEPS = 2  # which give scores that correlate 0.999 with the minimum's
 _COLUMN_SPREAD = 0.2  # the most for a column of a table, beside words of length 1
 _SPREAD = 2.5  # of the first stage's log-odds, which the second stage then rescales
@@ -48,7 +51,14 @@ class MarginLearner:
         self._terms: tuple[Term, ...] = ()
         if data.form == TABLE:
             encoding, words = encode_words(data)
-            data, self._terms = encoding.data, linear_terms(encoding)
+            # A missing text has no words, and is not marked: a paper without an abstract
+            # would be left to the very end.
+            texts, terms = (
+                {term.column for term in encoding.scores},
+                linear_terms(encoding),
+            )
+            terms = tuple(t for t in terms if t.kind == TEXT or t.column not in texts)
+            data, self._terms = encoding.data, terms
             check_finite(X := encode(data.X, self._terms))
             self._scales = _table_scales(X := sparse.csr_array(X), data.has_weight())
             parts = [X.multiply(self._scales), words]
@@ -63,15 +73,19 @@ class MarginLearner:
         self._known = np.flatnonzero(data.labeled & counted)
 
     def rank(self, rows: Indices, positive: Flags) -> Floats:
-        return self._X @ self._fit(rows, positive)[0]
+        unchecked = ~self._data.labeled
+        unchecked[rows] = False
+        return self._margin.score(self._fit(rows, positive)[0], unchecked)
 
     def learn(self, rows: Indices, positive: Flags) -> Lesson:
-        """The second stage sees each checked row's score from the other folds."""
-        coef, mean = self._fit(rows, positive)
+        """The first stage is the mean of the folds' fits. The second sees each checked
+        row's score from the fit without it."""
+        fold = np.arange(len(rows)) % N_FOLDS
+        fits = [self._fit(rows[fold != k], positive[fold != k]) for k in range(N_FOLDS)]
+        coef, mean = np.mean(fits, axis=0)
         score = self._X @ coef
-        held_out, fold = score.copy(), np.arange(len(rows)) % N_FOLDS
-        for k in np.unique(fold):
-            other = self._fit(rows[fold != k], positive[fold != k])[0]
+        held_out = score.copy()
+        for k, (other, _) in enumerate(fits):
             own = rows[fold == k]
             held_out[own] = self._X[own] @ other + mean @ (coef - other)
 
@@ -105,8 +119,9 @@ class MarginLearner:
         """The coefficients, and the mean of the other unlabeled rows."""
         is_positive = np.append(np.ones(len(self._known), bool), positive)
         rows, negatives = np.append(self._known, rows), int((~positive).sum())
-        anchor = (len(rows) - negatives) / (2 if negatives else 1)
-        cost = np.where(is_positive, 1.0, anchor / max(negatives, 1))
+        weight = len(rows) - negatives
+        anchor = weight * (1 - _CHECKED_PART if negatives else 1)
+        cost = np.where(is_positive, 1.0, (weight - anchor) / max(negatives, 1))
         # The positives weigh the most, so each sweep takes them first, and then all rows.
         parts = [np.flatnonzero(is_positive), np.arange(len(rows))] * _SWEEPS
         visits = np.concatenate([*map(np.random.default_rng(0).permutation, parts)])
@@ -139,10 +154,16 @@ class MarginLearner:
 
 
 def _table_scales(X: Matrix, counted: Flags) -> Floats:
-    """Every column gets one spread, and together they get at most that of the words."""
-    variance = mean_variance_axis(X[counted], axis=0)[1]
-    varies = X.max(axis=0).toarray().ravel() > X.min(axis=0).toarray().ravel()
-    varies &= variance > 0
+    """Every column gets one spread, and together they get at most that of the words.
+
+    An indicator counts as being 1 half of the time, so that a rare one is not huge.
+    """
+    X = X[counted]
+    low, high = min_max_axis(X, axis=0)
+    variance = np.where(
+        (low == 0) & (high == 1), 0.25, mean_variance_axis(X, axis=0)[1]
+    )
+    varies = (low < high) & (variance > 0)
     spread = min(_COLUMN_SPREAD, max(varies.sum(), 1) ** -0.5)
     return spread * varies / np.sqrt(np.where(varies, variance, 1))
 

@@ -46,10 +46,35 @@ cdef class Margin:
             return coef, mean
         pull = _descend(
             X.data, X.indices, X.indptr, self.squares, rows, sign, cost, coef, mean,
-            max(self.n_counted - len(rows), 1), 0.5 / anchor, visits,
+            1.0 / max(self.n_counted - len(rows), 1), 0.5 / anchor, visits,
         )
         coef -= pull * mean
         return coef, mean
+
+    def score(self, coef, wanted):
+        """X coef in the `wanted` rows, and 0 in the others."""
+        X = self.X
+        if (len(wanted), len(coef)) != X.shape:
+            raise ValueError("wanted and coef do not have the shape of X.")
+        scores = np.zeros(len(wanted))
+        if X.nnz:
+            _score(X.data, X.indices, X.indptr, np.flatnonzero(wanted), coef, scores)
+        return scores
+
+
+def _score(
+    const double[::1] data,
+    const index[::1] columns,
+    const index[::1] starts,
+    const Py_ssize_t[::1] rows,
+    const double[::1] coef,
+    double[::1] scores,
+):
+    cdef Py_ssize_t k, at, size
+    with nogil:
+        for k in range(rows.shape[0]):
+            at, size = starts[rows[k]], starts[rows[k] + 1] - starts[rows[k]]
+            scores[rows[k]] = dot(&data[0] + at, &columns[0] + at, size, &coef[0])
 
 
 def _descend(
@@ -62,7 +87,7 @@ def _descend(
     const double[::1] cost,
     double[::1] coef,
     double[::1] mean,
-    double n_others,
+    double each,
     double reach,
     const Py_ssize_t[::1] visits,
 ):
@@ -81,7 +106,7 @@ def _descend(
             at, size = starts[rows[k]], starts[rows[k] + 1] - starts[rows[k]]
             add(&data[0] + at, &columns[0] + at, size, -1, &mean[0])
         for j in range(mean.shape[0]):
-            mean[j] /= n_others
+            mean[j] *= each
             mean_square += mean[j] * mean[j]
 
         for visit in range(visits.shape[0]):
