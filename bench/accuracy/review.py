@@ -1,4 +1,4 @@
-"""`Review` beside ASReview and buscarpy: what it finds, when it stops, what it counts."""
+"""`Review` beside ASReview and buscarpy: what it finds and counts, and its stop."""
 
 import warnings
 from collections import defaultdict

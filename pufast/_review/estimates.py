@@ -1,8 +1,8 @@
 """What a review's answers say so far: the count, the bound on it, and the model.
 
-Each random round estimates the total without bias, given all that came before it (Des
-Raj, 1956). A weighted mean of those estimates has the form of a single audit's, with
-other expansions, so the audit's own count and model serve.
+Each random round estimates the total without bias, given all that came before it, as
+in Des Raj's estimator. A weighted mean of those estimates has the form of a single
+audit's, with other expansions, so the audit's own count and model serve.
 """
 
 from dataclasses import dataclass
@@ -151,6 +151,8 @@ class Estimates:
             used, rounds = sum(len(own) for _, own, _ in self.draws), len(self.draws)
             basis = f"It rests on {used:,} rows that were drawn at random"
             basis += f", in {rounds:,} rounds" * (rounds > 1) + "." + note
+            if self.log.drawn_at[self.log.uncheckable()].any():
+                basis += " It assumes that uncheckable rows are like those checked."
         else:
             most = self.ranking_bound(level) + self.uncheckable_bound(level)
             share = rest.expected / np.where(rest.weight > 0, rest.weight, 1)

@@ -79,7 +79,7 @@ def write_log(log: Log, mark: str) -> Table:
 def read_log(table: Input, log: Log, labeled: Flags, mark: str) -> None:
     """Replay a table into an empty log, if it is whole and is of these rows."""
     cells = _read_cells(table)
-    _check_fingerprint({*cells["fingerprint"].tolist()} - {""}, mark)
+    _check_fingerprint({*cells["fingerprint"].tolist()}, mark)
     step = _whole("step", cells)
     cells = {name: column[np.argsort(step)] for name, column in cells.items()}
     if len(odd := np.flatnonzero(np.sort(step) != np.arange(1, len(step) + 1))):

@@ -51,8 +51,8 @@ class MarginLearner:
         self._terms: tuple[Term, ...] = ()
         if data.form == TABLE:
             encoding, words = encode_words(data)
-            # A missing text has no words, and is not marked: a paper without an abstract
-            # would be left to the very end.
+            # A missing text has no words, and is not marked, or a paper without an
+            # abstract would be left to the very end.
             texts, terms = (
                 {term.column for term in encoding.scores},
                 linear_terms(encoding),
@@ -122,7 +122,7 @@ class MarginLearner:
         weight = len(rows) - negatives
         anchor = weight * (1 - _CHECKED_PART if negatives else 1)
         cost = np.where(is_positive, 1.0, (weight - anchor) / max(negatives, 1))
-        # The positives weigh the most, so each sweep takes them first, and then all rows.
+        # The positives weigh the most, so a sweep takes them first, and then all rows.
         parts = [np.flatnonzero(is_positive), np.arange(len(rows))] * _SWEEPS
         visits = np.concatenate([*map(np.random.default_rng(0).permutation, parts)])
         return self._margin.fit(rows, 2.0 * is_positive - 1, cost, anchor, visits)

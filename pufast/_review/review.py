@@ -67,14 +67,6 @@ class Review:
         For the random rounds, and for the order of rows whose scores are equal. None
         is a fixed seed.
 
-    References
-    ----------
-    Callaghan, M. and Müller-Hansen, F. (2020). Statistical stopping criteria for
-    automated screening in systematic reviews. Systematic Reviews 9(273).
-
-    Raj, D. (1956). Some estimators in sampling with varying probabilities without
-    replacement. JASA 51(274).
-
     Examples
     --------
     >>> from pufast import Review

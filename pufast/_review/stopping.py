@@ -1,7 +1,7 @@
 """How many positives can be left, judged by how few the latest checks have found.
 
 If m positives were left, and the ranking is no worse than chance, a long stretch of
-checks would be unlikely to hold so few (Callaghan and Müller-Hansen, 2020). Each
+checks would be unlikely to hold so few: Callaghan and Müller-Hansen's test. Each
 stretch runs from just after some positive to the present. The test is repeated after
 every check, and on several stretches, so each gets only a part of the allowed error.
 """

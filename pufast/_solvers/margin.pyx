@@ -6,7 +6,7 @@ f = coef . x + intercept, it minimises
     |coef|^2 / 2 + sum(cost * max(0, 1 - sign * f)^2) + anchor * (1 + intercept)^2
 
 The last term makes the mean row a negative. A step reads one fitted row, where it lies
-in X, and a few steps a row are enough (Hsieh and others, ICML 2008).
+in X, and a few steps a row are enough.
 """
 
 import numpy as np

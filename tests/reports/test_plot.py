@@ -14,9 +14,11 @@ from pufast import (
     JointClassifier,
     PULogisticRegression,
     PULogisticRegressionCV,
+    Review,
     gains,
     plot,
 )
+from tests import reviews
 
 figure = pytest.importorskip("matplotlib.figure")
 
@@ -143,3 +145,19 @@ def test_every_figure_takes_a_pipeline(sample, ax):
     search = GridSearchCV(PULogisticRegression(), {"C": [1.0]}, cv=2).fit(X, s)
     with pytest.raises(TypeError, match="Pass its best_estimator_"):
         plot.evidence(search, ax=ax)
+
+
+def test_review(ax):
+    review = Review(reviews.X, reviews.S)
+    assert "no random round" in plot.review(review, ax=ax).get_title()
+    reviews.work(review, reviews.Y, 60)
+    reviews.measure(review, reviews.Y, 40)
+    ax.clear()
+    plot.review(review, level=0.8, ax=ax)
+    table, (total, _, ranked, drawn) = review.count(level=0.8), ax.lines
+    assert_allclose(total.get_ydata(), (table["found"] + table["hidden"])[0])
+    assert f"{(table['found'] + table['high'])[0]:.0f})" in total.get_label()
+    assert (ranked.get_xdata().max(), drawn.get_xdata().max()) == (60, 100)
+    assert np.nanmax(drawn.get_ydata()) == table["found"][0]
+    with pytest.raises(TypeError, match="must be a Review"):
+        plot.review(review.model, ax=ax)
