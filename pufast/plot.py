@@ -456,12 +456,15 @@ def review(review: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "Ax
         if chosen.any():
             x, y = steps[chosen], curve[steps[chosen]] * [1, 1, np.nan]
             ax.plot(x.ravel(), y.ravel(), f"C{k}", label=f"{name}: {len(x):,} rows")
-    basis = "rests on the random rounds" if estimates.draws else "has no random round"
-    ax.set_title(f"The {100 * level:g}% interval {basis}", fontsize="medium")
+    title = "Without a random round, the band is wide"
+    if estimates.draws:
+        title = f"The band is a {100 * level:g}% interval, from the random rounds"
+    ax.set_title(title if high > low else "Every row is checked", fontsize="medium")
+    ax.locator_params(integer=True)
     top = 1.05 * min(high, 2 * total) or 1  # a wide band must not flatten the curve
     ax.set(xlabel="rows checked", ylabel="positives found", ylim=(0, top))
     ax.set_xlim(0, min(unlabeled, 1.5 * len(rows) or unlabeled))
-    ax.legend(loc="lower right")
+    ax.legend(loc="best")
     return ax
 
 

@@ -8,7 +8,10 @@ from pufast._data.labels import as_array, is_missing
 from pufast._types import Flags, Floats, Indices, Input
 from pufast._warnings import warn
 
-_CODING = "Give 1 for a positive, 0 for a negative, and NaN or None if not checked."
+_CODING = (
+    "Give each row of X a 1 if it is positive, a 0 if it is negative, and NaN or None "
+    "if it was not checked."
+)
 _WEIGHT_TOLERANCE = 2.0  # a sum of audit weights that is further off is not chance
 
 
@@ -19,7 +22,7 @@ def check_audit(
 
     An expansion is 1 / the chance of the draw, and 0 for a row that was not drawn.
     """
-    answers = read_answers("audit", audit, labeled, np.arange(len(labeled)), "X")
+    answers = read_answers("audit", audit, labeled, np.arange(len(labeled)), _CODING)
     answered, eligible = ~np.isnan(answers), ~labeled & (weight > 0)
     drawn = answered.astype(np.float64)
     if audit_weight is not None:
@@ -42,25 +45,27 @@ def check_audit(
 
 
 def read_answers(
-    name: str, column: Input, labeled: Flags, rows: Indices, owner: str
+    name: str, column: Input, labeled: Flags, rows: Indices, coding: str
 ) -> Floats:
-    """1, 0 or NaN for each of these rows, which the argument `owner` holds."""
-    answers = _numbers(name, column, len(rows), owner, _CODING)
+    """1, 0 or NaN for each of these rows. Errors end with the `coding`."""
+    answers = _numbers(name, column, len(rows), coding)
     if len(odd := np.flatnonzero(~np.isnan(answers) & (answers != 0) & (answers != 1))):
         raise ValueError(
-            f"{name} holds {answers[odd[0]]:g} in row {rows[odd[0]]}. {_CODING}"
+            f"{name} holds {answers[odd[0]]:g} in row {rows[odd[0]]}. {coding}"
         )
     if len(wrong := rows[labeled[rows] & (answers == 0)]):
         raise ValueError(
             f"{name} is 0 in {_name_rows(wrong)} that y marks as labeled, but a "
             "labeled row is a known positive. If its label is wrong, correct y. "
-            + _CODING
+            + coding
         )
     return answers
 
 
 def _check_draw(audit_weight: Input, answered: Flags, eligible: Flags) -> Floats:
-    drawn = _numbers("audit_weight", audit_weight, len(answered), "X", "Give numbers.")
+    drawn = _numbers(
+        "audit_weight", audit_weight, len(answered), "Give each row of X a number."
+    )
     if not (np.isfinite(drawn) & (drawn >= 0)).all():
         raise ValueError(
             "audit_weight has missing, infinite or negative entries. Give 0 for a row "
@@ -75,13 +80,13 @@ def _check_draw(audit_weight: Input, answered: Flags, eligible: Flags) -> Floats
     return drawn
 
 
-def _numbers(name: str, column: Input, n_rows: int, owner: str, remedy: str) -> Floats:
+def _numbers(name: str, column: Input, n_rows: int, remedy: str) -> Floats:
     """One float a row, with NaN for a missing value of any kind."""
     values = np.atleast_1d(as_array(column))
     if values.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"{name} has shape {values.shape}; expected ({n_rows},), one entry for "
-            f"each row of {owner}, whether or not it was checked."
+            f"each row. {remedy}"
         )
     values = values.ravel()
     if values.dtype.kind not in "biuf":

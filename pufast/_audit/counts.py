@@ -40,6 +40,7 @@ _ROUNDING = 1e-6  # of the probabilities' sum: rows as float32 are the same rows
 # With fewer audited rows of its own, a group's interval would span most of its range.
 _ENOUGH_ROWS = 5
 _NO_INFORMATION = 1e100  # stands for an infinite variance, which JSON cannot hold
+NO_DRAW = "No row was drawn at random, so the count rests on the model alone."
 _MOST_NAMED = 5  # groups, in the table's note
 
 
@@ -253,9 +254,15 @@ def count_audited(
     labeled, rest = sums[0], Rest(*sums[1:])
     hidden, ends, note = count_rest(sample, rest, level, names)
     basis = f"It rests on the random draw of {len(audit.rows):,} audited rows."
-    if (drawn := np.count_nonzero(audit.expansion > 1)) < len(audit.rows):
-        basis = f"It rests on {len(audit.rows):,} audited rows"
-        basis += f", {drawn:,} of them drawn at random" * bool(rest.weight.any()) + "."
+    drawn = np.count_nonzero(audit.expansion > 1)
+    if not rest.weight.any():
+        basis = "Every row was audited."
+    elif not drawn:
+        basis = NO_DRAW
+    elif drawn < len(audit.rows):
+        basis = (
+            f"It rests on {len(audit.rows):,} audited rows, {drawn:,} of them random."
+        )
     found = np.bincount(group, weight * audit.positive, n_groups)
     unlabeled = rest.weight + np.bincount(group, weight, n_groups)
     return Counts(labeled, unlabeled, found + hidden, found + ends, basis + note)

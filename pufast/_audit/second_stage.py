@@ -59,6 +59,11 @@ class Correction(NamedTuple):
     held_out: Floats  # each audited row's log-odds, as if it had been left out
     converged: bool
 
+    def shifted(self, shift: float) -> "Correction":
+        """With this added to every log-odds."""
+        stage = self.stage._replace(intercept=self.stage.intercept + shift)
+        return Correction(stage, self.held_out + shift, self.converged)
+
 
 def audit_result(
     first: Result, data: Data, audit: Input, audit_weight: Input, is_frozen: bool
@@ -124,7 +129,7 @@ def with_audit(
     marks = order_marks(np.arange(len(z)), labeled, probability)
     eligible = int(np.count_nonzero(weight[~labeled]))
     found = Audit(
-        correction.stage._replace(intercept=correction.stage.intercept + shift),
+        correction.shifted(shift).stage,
         CheckedRows(rows, sample.positive, residual, sample.expansion, marks, eligible),
         total,
         {},

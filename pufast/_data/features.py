@@ -339,7 +339,7 @@ def holds_numbers(X: Input) -> bool:
     if isinstance(X, np.ndarray) and X.dtype.kind not in "OUS":
         return True
     if not isinstance(frame := as_frame(X), nw.DataFrame):
-        return as_floats_or_none(X) is not None
+        return _floats(X) is not None
     types = frame.schema.items()
     others = {n: t for n, t in types if not (t.is_numeric() or t == nw.Boolean)}
     if not others:
@@ -350,7 +350,7 @@ def holds_numbers(X: Input) -> bool:
     ):
         return False
     for name in [*others, *frame.columns]:
-        values = as_floats_or_none(as_array(frame.get_column(name).to_native()))
+        values = _floats(as_array(frame.get_column(name).to_native()))
         if values is None or np.isnan(values).any():
             return False
     for name, dtype in others.items():
@@ -370,7 +370,7 @@ def as_frame(X: Input) -> Input:
     return nw.from_native(X, eager_only=True, pass_through=True)
 
 
-def as_floats_or_none(values: Input) -> Floats | None:
+def _floats(values: Input) -> Floats | None:
     try:
         return np.asarray(values, np.float64)
     except (TypeError, ValueError, OverflowError):

@@ -164,7 +164,7 @@ def are_documents(X: Input) -> bool:
     cells = X if isinstance(X, list | tuple) else as_array(X)
     others = (cell for cell in cells if not isinstance(cell, str))
     are_missing = (np.ndim(cell) == 0 and is_missing(cell) for cell in others)
-    return all(are_missing) and any(isinstance(cell, str) for cell in cells)
+    return all(are_missing) and any(isinstance(cell, str | None) for cell in cells)
 
 
 def _as_array(X: Input) -> np.ndarray:
@@ -239,7 +239,7 @@ def _distinct(
 def _learn_column(cells: np.ndarray, name: str, asked: str) -> tuple[Floats, Column]:
     """A column as floats. Its type or an argument may have `asked` for a kind."""
     values, places = _distinct(cells, name, asked)
-    kind, numbers = _as_numbers(values)
+    kind, numbers = cell_numbers(values)
     if numbers is not None and _are_amounts(values, numbers, asked):
         _warn_of_merged(values, numbers, name)
         return numbers[places], Column(asked if kind == NUMBER else kind)
@@ -255,7 +255,7 @@ def _learn_column(cells: np.ndarray, name: str, asked: str) -> tuple[Floats, Col
     return np.array([*map(codes.get, texts)], np.float64)[places], column
 
 
-def _as_numbers(values: np.ndarray) -> tuple[str, Floats | None]:
+def cell_numbers(values: np.ndarray) -> tuple[str, Floats | None]:
     """The kind that all the values share, and their numbers if it has any."""
     if values.dtype.kind == "M":
         return DATE, (values - _EPOCH) / _DAY
@@ -361,7 +361,7 @@ def _match_numbers(values: np.ndarray, name: str, fitted: str) -> Floats:
     if values.dtype == object:  # a CSV reader may leave booleans as strings
         plain = (_BOOLEANS.get(str(value).casefold(), value) for value in values)
         values = np.fromiter(plain, object, len(values))
-    kind, numbers = _as_numbers(values)
+    kind, numbers = cell_numbers(values)
     expected = NUMBER if fitted == CODE else fitted
     if numbers is None or (kind != expected and not np.isnan(numbers).all()):
         odd = (v for v in values if _as_number(v)[0] != expected)

@@ -4,6 +4,7 @@ A row's columns of free text are read together, as one document. Each is credite
 the part of the score that its own words bring.
 """
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from sklearn.preprocessing import normalize
 from pufast._types import Floats, Matrix
 
 _STEM = 5  # letters, which "screening" and "screened" share
+# Thai, kana and Chinese characters, which have no spaces between words. Each is a word.
+_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +83,6 @@ def _split(text: str) -> list[str]:
 
 
 def _split_phrases(text: str) -> list[str]:
-    words = _split(text)
+    words = _split(_UNSPACED.sub(r" \g<0> ", text))
     stems = [word[:_STEM] + "-" for word in words if len(word) >= _STEM]
     return [*words, *map(" ".join, pairwise(words)), *stems]

@@ -28,7 +28,8 @@ _NEAR_ONE = 0.95
 NEAR_ONE_CAUSES = (
     "If some positives should be hidden, check that no column leaks the label, as a "
     "later treatment or an ID can; that labeled rows are not repeated; and that no "
-    "rows were relabeled or dropped after the top of a ranking was checked"
+    "rows were relabeled or dropped after the top of a ranking was checked (Review "
+    "takes such answers)"
 )
 # What a fit can have been given. Stored models hold these words.
 KNOWN = "nothing", "c", "prior", "range of c", "range of prior"

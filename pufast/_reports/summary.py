@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import chi2
 
+from pufast._audit.counts import NO_DRAW
 from pufast._counts import own_count
 from pufast._data.arguments import check_level
 from pufast._data.tables import NUMBER
@@ -224,7 +225,7 @@ def _summarize_audit(result: Result, audit: Audit, level: float) -> Summary:
     )
     notes = [_verdict(audited, modelled), basis]
     if total.rest and not (audit.checked.expansion > 1).any():
-        notes = ["No row was drawn at random, so the count rests on the model alone."]
+        notes = [NO_DRAW]
     paragraphs = (textwrap.fill(note, WIDTH) for note in notes)
     return Summary("\n\n".join([title, table, *paragraphs]))
 

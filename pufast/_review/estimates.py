@@ -5,6 +5,7 @@ in Des Raj's estimator. A weighted mean of those estimates has the form of a sin
 audit's, with other expansions, so the audit's own count and model serve.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,18 +23,21 @@ from pufast._audit.counts import (
 from pufast._audit.second_stage import with_audit
 from pufast._counts import Counts, round_outwards
 from pufast._data.data import Data
-from pufast._estimators.audited import AuditedClassifier, first_stage, keep_audit
+from pufast._estimators.audited import first_stage
 from pufast._estimators.base import result_of
+from pufast._inference.totals import shift_to_mean
 from pufast._reports.table import Table, count_table
+from pufast._result.result import Result
 from pufast._review.learners import Learner, Lesson
 from pufast._review.log import Log
 from pufast._review.stopping import most_left
 from pufast._types import Flags, Floats, Indices
 
+_LEAST_HEAD = 10  # of an unfinished round; ranked work may answer a few by chance
 _NO_ROUND = (
-    "It is wide, because no random round has been answered: hidden is only the model's "
-    "guess, and high assumes that the ranking is no worse than chance. Check the rows "
-    "of sample(n) to measure it."
+    "It is wide because no random round has been answered. The estimate is only the "
+    "model's guess, and the upper end assumes that the ranking is no worse than "
+    "chance. To measure what is hidden, check the rows that sample(n) draws."
 )
 
 
@@ -59,7 +63,19 @@ class Estimates:
 
     @cached_property
     def lesson(self) -> Lesson:
-        return self.learner.learn(*self.checked)
+        """Rows that the caller chose may be all of one class, as negatives known from
+        before are. They then say what that class looks like, but not how common it is.
+        """
+        (rows, positive), log = self.checked, self.log
+        first, correction, z = lesson = self.learner.learn(rows, positive)
+        chosen = (log.turn[rows] == 0) & (log.drawn_at[rows] == 0)
+        if not (correction and len({*positive[chosen]}) == 1 and log.unanswered.any()):
+            return lesson
+        fair = self.learner.learn(rows[~chosen], positive[~chosen]).log_odds
+        weight = self.data.counts[log.unanswered]
+        mean = np.average(expit(fair[log.unanswered]), weights=weight)
+        shift = shift_to_mean(z[log.unanswered], weight, mean) if mean else 0.0
+        return Lesson(first, correction.shifted(shift), z + shift)
 
     @cached_property
     def probability(self) -> Floats:
@@ -78,8 +94,9 @@ class Estimates:
         """
         log, draws = self.log, []
         for step, rows, weight in log.rounds:
-            used = np.flatnonzero(~np.isnan(log.answer[rows[: log.count_head(rows)]]))
-            if len(used):
+            head = rows[: log.count_head(rows)]
+            used = np.flatnonzero(~np.isnan(log.answer[head]))
+            if len(used) and len(head) >= min(len(rows), _LEAST_HEAD):
                 scale = weight.sum() / weight[used].sum()
                 draws.append((step, rows[used], scale * weight[used]))
         return draws
@@ -113,27 +130,34 @@ class Estimates:
             expansion[checked.searchsorted(rows)] += share * own
         return expansion
 
-    def ranking_bound(self, level: float) -> float:
-        """The most weight that positives among the unanswered rows can have."""
-        log, rows = self.log, self.log.history()
-        left = int(np.count_nonzero(log.unanswered))
-        most = most_left(log.answer[rows] == 1, log.turn[rows] > 0, left, level)
-        return self._heaviest(log.unanswered, most)
+    def most_hidden(self, level: float, enough: float = math.inf) -> float:
+        """The most that the stopping test allows the hidden positives to weigh.
 
-    def uncheckable_bound(self, level: float) -> float:
-        """The same for the rows that could not be checked, by the model."""
-        if not len(rows := self.log.uncheckable()):
-            return 0.0
-        most = poisson.ppf(level, self.probability[rows].sum())
-        return self._heaviest(rows, min(int(most), len(rows)))
+        Once that is known to be above `enough`, a part of it may be left out.
+        """
+        log, rows = self.log, self.log.history()
+        positive, in_turn = log.answer[rows] == 1, log.turn[rows] > 0
+        left = most_left(
+            positive, in_turn, int(np.count_nonzero(log.unanswered)), level
+        )
+        most = self._heaviest(log.unanswered, left)
+        if most > enough or not len(rows := log.uncheckable()):
+            return most
+        # Uncheckable rows are as likely positive as the checked ones, or as predicted.
+        rate = (positive[in_turn].sum() + 1) / (in_turn.sum() + 1)
+        expected = max(rate * len(rows), self.probability[rows].sum())
+        return most + self._heaviest(
+            rows, min(int(poisson.ppf(level, expected)), len(rows))
+        )
 
     def _heaviest(self, rows: Indices | Flags, count: int) -> float:
         if self.data.weight is None:
             return float(count)
         return float(np.sort(self.data.weight[rows])[::-1][:count].sum())
 
-    def count(self, level: float, names: np.ndarray, group: Indices) -> Table:
+    def count(self, level: float, names: np.ndarray, group: Indices | None) -> Table:
         """The table of `Review.count`."""
+        group = np.zeros(self.data.n_rows, np.intp) if group is None else group
         data, (rows, positive), q = self.data, self.checked, self.probability
         weight, n = data.counts, len(names)
         left = weight * ~data.labeled
@@ -151,21 +175,15 @@ class Estimates:
             used, rounds = sum(len(own) for _, own, _ in self.draws), len(self.draws)
             basis = f"It rests on {used:,} rows that were drawn at random"
             basis += f", in {rounds:,} rounds" * (rounds > 1) + "." + note
-            if self.log.drawn_at[self.log.uncheckable()].any():
-                basis += " It assumes that uncheckable rows are like those checked."
         else:
-            most = self.ranking_bound(level) + self.uncheckable_bound(level)
+            most = self.most_hidden(level)
             share = rest.expected / np.where(rest.weight > 0, rest.weight, 1)
             share = match_total(share, rest.weight, min(rest.expected.sum(), most))
             ends = np.array([np.zeros(n), np.minimum(rest.weight, most)])
             hidden, basis = np.minimum(rest.weight * share, most), _NO_ROUND
+        basis += self._caveats()
         if not rest.weight.any():
             basis = "Every row has been checked."
-        elif waiting := np.count_nonzero(self.log.drawn_at[self.log.unanswered]):
-            basis += (
-                f" Drawn rows without an answer: {waiting:,}. Until each has one, if "
-                "only a missing value, its round counts only as far as that row."
-            )
         answers = weight[rows], weight[rows] * positive
         checked, found = np.array([np.bincount(group[rows], v, n) for v in answers])
         counts = Counts(labeled, unlabeled, hidden, ends, basis)
@@ -174,14 +192,28 @@ class Estimates:
 
     def total(self, level: float) -> Table:
         """`count`, for all rows as one group."""
-        one_group = np.zeros(self.data.n_rows, np.intp)
-        return self.count(level, np.array(["all"], object), one_group)
+        return self.count(level, self.data.group(None, None)[0], None)
+
+    def _caveats(self) -> str:
+        log, text = self.log, ""
+        if uncheckable := len(log.uncheckable()):
+            text += (
+                f" It assumes that the {uncheckable:,} rows that could not be checked "
+                "are like those that could."
+            )
+        drawn = np.concatenate([np.empty(0, np.intp), *(r.rows for r in log.rounds)])
+        if len(waiting := drawn[log.unanswered[drawn]]):
+            text += (
+                f" Drawn rows without an answer: {len(waiting):,}. A round counts only "
+                f"as far as its first such row, so answer row {waiting[0]} next."
+            )
+        return text
 
     @cached_property
-    def model(self) -> AuditedClassifier:
-        first, correction, z = self.lesson
-        result, data = first_stage(first), self.data
-        if correction:
-            rows = data.labeled, data.counts, self.checked[0], self.sample
-            result = with_audit(result, correction, z, *rows)
-        return keep_audit(AuditedClassifier(self.learner.estimator), first, result)
+    def result(self) -> Result:
+        """That of `Review.model`."""
+        (first, correction, z), data = self.lesson, self.data
+        if not correction:
+            return first_stage(first)
+        rows = data.labeled, data.counts, self.checked[0], self.sample
+        return with_audit(first_stage(first), correction, z, *rows)

@@ -5,6 +5,7 @@ may be floats or text, and it may have further columns.
 """
 
 import hashlib
+import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 
@@ -14,9 +15,9 @@ from scipy import sparse
 
 from pufast._audit.answers import read_answers
 from pufast._data.data import Data, concatenate
-from pufast._data.features import as_floats_or_none, as_frame, column_names
+from pufast._data.features import as_frame, column_names
 from pufast._data.labels import as_array
-from pufast._data.tables import cell_text
+from pufast._data.tables import cell_numbers, cell_text
 from pufast._reports.table import Table
 from pufast._review.log import Lines, Log
 from pufast._types import Flags, Floats, Indices, Input
@@ -55,9 +56,11 @@ def _column_bytes(X: Input) -> Iterator[bytes]:
         table = np.array(X, object) if isinstance(X, list | tuple) else as_array(X)
         columns = table.reshape(len(table), -1).T
     for cells in columns:
-        if cells.dtype.kind in "mM":
-            cells = cells.astype(f"{cells.dtype.kind}8[s]")
-        if (numbers := as_floats_or_none(cells)) is None:
+        if cells.dtype.kind not in "biufmM":
+            cells = cells.astype(object)
+        if len(cells) and isinstance(cells[0], np.ndarray):  # as for embeddings
+            cells = np.array([str(np.ravel(cell).tolist()) for cell in cells], object)
+        if (numbers := cell_numbers(cells)[1]) is None:
             text = "\0".join(cell_text(cell) or "" for cell in cells.tolist())
             yield " ".join(text.split()).encode(errors="replace")
             continue
@@ -79,6 +82,8 @@ def write_log(log: Log, mark: str) -> Table:
 def read_log(table: Input, log: Log, labeled: Flags, mark: str) -> None:
     """Replay a table into an empty log, if it is whole and is of these rows."""
     cells = _read_cells(table)
+    if (cells["step"] == "").any():
+        raise _damaged("a line has no step, as if it had been added by hand")
     _check_fingerprint({*cells["fingerprint"].tolist()}, mark)
     step = _whole("step", cells)
     cells = {name: column[np.argsort(step)] for name, column in cells.items()}
@@ -92,7 +97,7 @@ def read_log(table: Input, log: Log, labeled: Flags, mark: str) -> None:
     if is_odd.any():
         raise _damaged(f"the row or the event of step {is_odd.argmax() + 1:,} is wrong")
     answer = _numbers("answer", cells)
-    answer = read_answers("The log's answer", answer, labeled, row, "the log")
+    answer = read_answers("The log's answer", answer, labeled, row, _REMEDY)
 
     edges = [*np.flatnonzero(np.diff(number, prepend=-1)), len(row)]
     for start, stop in pairwise(edges):
@@ -128,7 +133,10 @@ def _read_cells(table: Input) -> dict[str, np.ndarray]:
             "pandas.read_csv."
         )
     if missing := [name for name in _COLUMNS if name not in names]:
-        raise _damaged(f"it has no column {missing[0]!r}")
+        raise ValueError(
+            f"The log has no column {missing[0]!r}, but only {reprlib.repr(names)}. If "
+            "it was read from a file, check the separator and the header line."
+        )
     columns = [np.ravel(as_array(table[name])).tolist() for name in _COLUMNS]
     if len({*map(len, columns)}) > 1:
         raise _damaged("its columns differ in length")
@@ -137,7 +145,8 @@ def _read_cells(table: Input) -> dict[str, np.ndarray]:
 
 
 def _text(cell: object) -> str:
-    return cell_text(int(cell) if isinstance(cell, bool) else cell) or ""
+    text = cell_text(cell) or ""
+    return {"true": "1", "false": "0"}.get(text.lower(), text)
 
 
 def _numbers(name: str, cells: Mapping[str, np.ndarray]) -> Floats:
@@ -165,8 +174,10 @@ def _check_fingerprint(marks: set[str], mark: str) -> None:
         cause = f"it is of {theirs[0][1:]} rows, and X has {own[0][1:]}"
     elif theirs[1] != own[1]:
         cause = (
-            "y marks other rows, or other rows have a weight of 0. Pass y as it was "
-            "when the review began, without the positives that were found since"
+            "y marks other rows, other rows have a weight of 0, or the rows are in "
+            "another order. Pass y as it was when the review began, without the "
+            "positives that were found since. To change y, start a new review, and "
+            "pass the log's answers to record"
         )
     else:
         cause = (

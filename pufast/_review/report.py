@@ -11,6 +11,8 @@ from pufast._review.estimates import Estimates
 from pufast._review.log import Log
 from pufast._types import Flags, Indices
 
+_OTHERWISE = "chosen otherwise"
+
 
 def summarize_review(estimates: Estimates, level: float) -> Summary:
     data, log = estimates.data, estimates.log
@@ -34,25 +36,30 @@ def summarize_review(estimates: Estimates, level: float) -> Summary:
     counts = [
         ["positives found", format(table["found"][0], count_format(table["found"]))],
         ["positives still hidden", *(format(value, spec) for value in hidden)],
-        ["recall", *(f"{_recall(found, hidden[k]):.1%}" for k in (0, 2, 1))],
+        ["recall", *(_recall(found, hidden[k]) for k in (0, 2, 1))],
     ]
-    most = estimates.ranking_bound(level) + estimates.uncheckable_bound(level)
-    notes = [table.note + " The counts are weighted." * (data.weight is not None)]
-    stopping = (
-        f"The test of reached vouches for a recall of "
-        f"{math.floor(1000 * _recall(found, most)) / 1000:.1%}, with {100 * level:g}% "
-        "confidence. It assumes that the ranking is no worse than chance, and takes no "
-        "evidence from rows that were chosen otherwise."
-    )
-    if len(uncheckable):
-        stopping += " The model speaks for the rows that could not be checked."
+    most = estimates.most_hidden(level)
+    notes = [
+        table.note.replace("low to high is", "The range is")
+        + " The counts are weighted." * (data.weight is not None),
+        f"By the stopping test, which reached() uses, the recall is at least "
+        f"{_recall(found, most)}, with {100 * level:g}% confidence. The test assumes "
+        "that the ranking is no worse than chance.",
+    ]
     if hidden[1] > most:
-        stopping += " The random rounds contradict it, so go by their count."
+        notes[1] += " The random rounds contradict it, so go by their count."
+    elif estimates.draws:
+        notes[1] += " The table does without that, so the two bounds can differ."
+    if sources(log, rows)[_OTHERWISE].any():
+        notes[1] += (
+            f" Rows that were {_OTHERWISE} are no evidence for it. They include those "
+            "below an unanswered row in a list that next() gave."
+        )
     parts = [
         title,
         text_table(["rows", "positive"], work),
         text_table(["estimate", *percents(level)], counts),
-        *(textwrap.fill(note, WIDTH) for note in (*notes, stopping)),
+        *(textwrap.fill(note, WIDTH) for note in notes),
     ]
     return Summary("\n\n".join(parts))
 
@@ -63,9 +70,11 @@ def sources(log: Log, rows: Indices) -> dict[str, Flags]:
     return {
         "from the ranking": in_turn & ~drawn,
         "drawn at random": drawn,
-        "chosen otherwise": ~in_turn & ~drawn,
+        _OTHERWISE: ~in_turn & ~drawn,
     }
 
 
-def _recall(found: float, hidden: float) -> float:
-    return found / (found + hidden) if hidden else 1.0
+def _recall(found: float, hidden: float) -> str:
+    """Rounded down, so that it never claims too much."""
+    recall = found / (found + hidden) if hidden else 1.0
+    return f"{math.floor(1000 * recall + 1e-9) / 1000:.1%}"

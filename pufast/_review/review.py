@@ -1,12 +1,14 @@
 """`Review`, which holds a log and a learner, and chooses that learner."""
 
 import copy
+from collections import deque
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 
 from pufast._audit.answers import read_answers
 from pufast._audit.draw import draw_from
@@ -19,11 +21,11 @@ from pufast._data.arguments import (
     refuse_dask,
 )
 from pufast._data.data import ANYTHING, NUMBERS, TABLE, Data, read
-from pufast._data.labels import as_array
 from pufast._data.tables import are_documents
-from pufast._estimators.audited import AuditedClassifier
+from pufast._estimators.audited import AuditedClassifier, keep_audit
 from pufast._estimators.logistic import PULogisticRegression
 from pufast._estimators.smooth import PUSmoothClassifier
+from pufast._review.batches import CODING, check_rows, doubt_blanks, doubt_order
 from pufast._review.estimates import Estimates
 from pufast._review.learners import Learner, StageLearner
 from pufast._review.log import Log
@@ -39,7 +41,7 @@ from pufast._warnings import warn
 _GROWTH = 1.01
 _ENOUGH_FOR_WORDS = 100  # known positives, from which a table's text can be one score
 _ROUNDING = 1 + 1e-9
-_NO_ROWS = np.empty(0, np.intp)
+_MOST_OFFERS = 20  # that are remembered, for answers that come late
 
 
 class Review:
@@ -103,8 +105,8 @@ class Review:
         if log is not None:
             read_log(log, self._log, data.labeled, self._fingerprint)
         self._learner = _choose_learner(estimator, data)
-        self._ties = np.random.default_rng(self._seed).random(data.n_rows)
-        self._offered = _NO_ROWS
+        self._ties = self._stream(0).random(data.n_rows)
+        self._offers: deque[Indices] = deque(maxlen=_MOST_OFFERS)  # the latest first
         self._ranked: tuple[Indices, Flags, Floats] | None = None
         self._renew()
 
@@ -114,8 +116,8 @@ class Review:
         If fewer are left, it gives those. Until an answer is recorded, it gives the
         same rows again.
         """
-        self._offered = self._top(check_count("n", n))
-        return self._offered.copy()
+        self._offers.appendleft(self._top(check_count("n", n)))
+        return self._offers[0].copy()
 
     def sample(self, n: int) -> Indices:
         """Draw a random round of n rows, or of as many as are left, for `count`.
@@ -126,7 +128,7 @@ class Review:
         log, frame = self._log, self._log.undrawn()
         if not (n := min(check_count("n", n), len(frame))):
             return frame
-        rng = np.random.default_rng([self._seed, len(log.rounds) + 1])
+        rng = self._stream(len(log.rounds) + 1)
         chances = self._estimates.probability, self._data.counts
         rows, weight = draw_from(frame, *chances, n, self._learner.features, rng)
         order = rng.permutation(n)
@@ -137,39 +139,52 @@ class Review:
     def record(self, rows: Input, answers: Input) -> None:
         """Take the answers for some rows, however those were chosen.
 
+        Record earlier checks here too, the positives as well as the negatives, and
+        leave y as it was before them.
+
         Parameters
         ----------
         rows : int, or array-like of ints
             Positions in X.
-        answers : array-like with an entry for each of `rows`
+        answers : array-like with an entry for each of `rows`, matched by position
             1 for a positive, 0 for a negative, and a missing value for a row that
-            could not be checked. A later answer replaces an earlier one. If any entry
-            is refused, nothing is recorded.
+            could not be checked, which is not offered again. A later answer replaces
+            an earlier one. If any entry is refused, nothing is recorded.
         """
-        log, rows = self._log, _check_rows(rows, self._data.n_rows)
-        answers = read_answers("answers", answers, self._data.labeled, rows, "rows")
-        if not len(rows) and not log.unanswered.any() and len(log.uncheckable()):
-            raise ValueError(  # or a loop that waits for `reached` might never end
-                "rows is empty, and no row is left to check. Rows that could not be "
-                "checked may keep a recall out of reach, so end the loop when next "
-                "gives no rows."
+        log, given, rows = self._log, rows, check_rows(rows, self._data.n_rows)
+        values = read_answers("answers", answers, self._data.labeled, rows, CODING)
+        if self._is_stuck and not len(rows):  # or the caller's loop would never end
+            raise ValueError(
+                "No row is left to check, and the rows that could not be checked keep "
+                "the recall out of reach. End the loop when next gives no rows."
             )
-        # Rows may be the top of the ranking without an offer, as after a restart.
         unasked = log.unanswered[rows] & (log.drawn_at[rows] == 0)
-        rankings = [self._offered]
+        for offer in self._offers:
+            if unasked.any():
+                unasked &= ~np.isin(rows, offer)
+        doubt = doubt_blanks(log, rows, values, unasked)
+        doubt = doubt or doubt_order(given, answers, rows, self._data.X)
         try:
-            if not np.isin(rows[unasked], self._offered).all():
-                rankings.append(self._top(len(rows)))
+            # A batch may have been offered before a restart. But negatives that open a
+            # review may be what is left of the top, once its positives went into y.
+            may_be_offered = unasked.any() and (log.turns or (values == 1).any())
+            if may_be_offered and np.isin(top := self._top(len(rows)), rows).all():
+                self._offers.appendleft(top)
         finally:  # an interrupted fit must not lose the answers
-            log.add_answers(rows, answers)
-            log.take_turns(*rankings)
+            log.add_answers(rows, values)
+            log.take_turns(*self._offers)
             self._renew()
+        waiting = [offer for offer in self._offers if log.unanswered[offer].any()]
+        self._offers = deque(waiting, _MOST_OFFERS)
+        if doubt:
+            warn(doubt)
 
     def count(self, by: Input = None, level: float = 0.95) -> dict[str, np.ndarray]:
         """Count the positives that have not been found yet, with an interval.
 
-        After a random round, the interval holds whatever the model gets wrong. Before
-        one, it runs from 0 to the most that the test of `reached` leaves plausible.
+        After a random round, the interval holds whatever the model gets wrong, if any
+        rows that could not be checked are like those that could. Before one,
+        it runs from 0 to the most that the test of `reached` leaves plausible.
 
         Parameters
         ----------
@@ -183,33 +198,33 @@ class Review:
             `checked`, and the positives `found` among them. `hidden` leaves those out.
         """
         level, data = check_level(level), self._data
-        if by is None:
-            return self._estimates.total(level)
         names, *codes = data.group(by, data.X)
-        return self._estimates.count(level, names, np.concatenate(codes[0].compute()))
+        group = np.concatenate(codes[0].compute()) if codes else None
+        return self._estimates.count(level, names, group)
 
     def reached(self, recall: float, level: float = 0.95) -> bool:
         """Whether this share of the positives that were hidden has been found.
 
-        It may be asked after every answer: the chance that it is ever wrongly True is
-        at most 1 - `level`, if the ranking is no worse than chance. Its evidence is the
-        rows that were answered in the order of `next` or `sample`.
+        It may be asked after every answer. The test is calibrated to be ever wrongly
+        True with a chance of at most 1 - `level`. It assumes that the ranking is no
+        worse than chance, and that rows which could not be checked are no likelier to
+        be positive than those which could. Its evidence is the rows that were answered
+        from the top of a list that `next` or `sample` gave.
         """
         recall, level = check_number("recall", recall, 0, 1), check_level(level)
         estimates, log = self._estimates, self._log
         allowed = estimates.found * (1 / recall - 1) * _ROUNDING
-        if (bound := estimates.ranking_bound(level)) > allowed:
-            return False
-        if bound + estimates.uncheckable_bound(level) > allowed:
-            if not log.unanswered.any():
-                warn(
-                    f"No row is left to check, but the {len(log.uncheckable()):,} that "
-                    f"could not be checked may hold too many positives for a recall of "
-                    f"{recall:g}. Check some of those, or ask for less."
-                )
-            return False
-        # A random round can show that the ranking has buried some positives.
-        return not (estimates.draws and estimates.total(level)["low"][0] > allowed)
+        is_reached = estimates.most_hidden(level, allowed) <= allowed
+        if is_reached and estimates.draws:  # which can show that positives were buried
+            is_reached = estimates.total(level)["low"][0] <= allowed
+        self._is_stuck = not (is_reached or log.unanswered.any())
+        if self._is_stuck:
+            warn(
+                f"No row is left to check, but the {len(log.uncheckable()):,} that "
+                "could not be checked may hold too many positives for a recall of "
+                f"{recall:g}. Check some of those, or ask for less."
+            )
+        return bool(is_reached)
 
     def log(self) -> dict[str, np.ndarray]:
         """A table with a line for every draw and every answer.
@@ -221,8 +236,13 @@ class Review:
 
     @property
     def model(self) -> AuditedClassifier:
-        """A classifier for new rows, fitted to the labels and to all answers so far."""
-        return self._estimates.model
+        """A classifier for new rows, fitted to the labels and to all answers so far.
+
+        `pufast.save` takes it, unless `estimator` is one that needs pickle.
+        """
+        first, result = self._estimates.lesson.first, self._estimates.result
+        model = AuditedClassifier(clone(self._learner.estimator))
+        return keep_audit(model, copy.deepcopy(first), result)
 
     def summary(self, level: float = 0.95) -> str:
         """The work so far, the positives found and left, and what those rest on."""
@@ -234,7 +254,7 @@ class Review:
         return f"<Review of {self._data.n_rows:,} rows: {counts}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        """The arguments that resume it, so a pickle holds nothing private."""
+        """The arguments that resume it, so that a pickle names no private class."""
         data = self._data
         return {
             "X": data.X,
@@ -243,13 +263,21 @@ class Review:
             "sample_weight": data.weight,
             "log": dict(self.log()),
             "random_state": self._seed,
+            "offers": [*self._offers],
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        offers = state.pop("offers")
         Review.__init__(self, **state)
+        self._offers.extend(offers)
+
+    def _stream(self, number: int) -> np.random.Generator:
+        """None is the seed's own stream, from which a caller may have simulated y."""
+        return np.random.default_rng([self._seed, number, 1])
 
     def _renew(self) -> None:
         self._estimates = Estimates(self._data, self._log, self._learner)
+        self._is_stuck = False
 
     def _top(self, n: int) -> Indices:
         rows = np.flatnonzero(self._log.unanswered)
@@ -262,9 +290,7 @@ class Review:
     def _scores(self) -> Floats:
         """They depend on the log alone, so a resumed review ranks as it would have."""
         rows, positive = self._log.checked()
-        counts = np.cumsum([positive, ~positive], axis=1)
-        growth = np.append(0, (np.log1p(counts) // np.log(_GROWTH)).sum(axis=0))
-        learnt = np.argsort(rows[: growth.argmax()])
+        learnt = np.argsort(rows[: _last_refit(positive)])
         answers = rows[learnt], positive[learnt]
         if not (self._ranked and all(map(np.array_equal, answers, self._ranked))):
             self._ranked = *answers, self._learner.rank(*answers)
@@ -298,25 +324,12 @@ def _choose_learner(estimator: Any, data: Data) -> Learner:
     return StageLearner(kind(robust=data.weight is not None), data, y)
 
 
+def _last_refit(positive: Flags) -> int:
+    """How many answers there were when either kind had last grown by `_GROWTH`."""
+    counts = np.cumsum([positive, ~positive], axis=1)
+    growth = np.floor(np.log1p(counts) / np.log(_GROWTH)).sum(axis=0)
+    return int(np.append(0, growth).argmax())
+
+
 def _labels(data: Data) -> np.ndarray:
     return data.classes[data.labeled.astype(np.intp)]
-
-
-def _check_rows(rows: Input, n_rows: int) -> Indices:
-    values = np.atleast_1d(as_array(rows))
-    if values.ndim != 1 or (len(values) and values.dtype.kind not in "iuf"):
-        remedy = " Turn a mask into positions with np.flatnonzero."
-        raise ValueError(
-            "rows must be a list of positions in X, as next gives; got values of type "
-            f"{values.dtype}, in the shape {values.shape}."
-            + remedy
-            * (values.dtype == bool)
-        )
-    is_position = (values >= 0) & (values < n_rows)
-    is_position[is_position] = values[is_position] % 1 == 0
-    if not is_position.all():
-        raise ValueError(
-            f"rows holds {values[~is_position][0]}, which is no position in X. Those "
-            f"are the whole numbers from 0 to {n_rows - 1:,}, whatever its index is."
-        )
-    return values.astype(np.intp)

@@ -149,7 +149,7 @@ def test_every_figure_takes_a_pipeline(sample, ax):
 
 def test_review(ax):
     review = Review(reviews.X, reviews.S)
-    assert "no random round" in plot.review(review, ax=ax).get_title()
+    assert "Without a random round" in plot.review(review, ax=ax).get_title()
     reviews.work(review, reviews.Y, 60)
     reviews.measure(review, reviews.Y, 40)
     ax.clear()

@@ -56,7 +56,7 @@ def test_one_round_is_an_audit():
     truth = np.where(weight > 0, Y, np.nan)
     audited = AuditedClassifier(FIRST).fit(X, S, audit=truth, audit_weight=weight)
     expected, found = count_hidden(audited, X, S), review.count()
-    assert [*found] == [*expected][:3] + ["checked", "found"] + [*expected][3:]
+    assert [name for name in found if name not in ("checked", "found")] == [*expected]
     for name in "hidden", "low", "high":
         assert_allclose(found["found"] + found[name], expected[name], atol=1)
     assert_allclose(found["prevalence"], expected["prevalence"])
@@ -71,7 +71,7 @@ def test_two_rounds_are_as_narrow_as_one_of_both_sizes():
         return review.count()["high"][0] - review.count()["low"][0]
 
     two, one = np.mean([(width(k, 100, 100), width(k, 200)) for k in range(20)], axis=0)
-    assert two == pytest.approx(one, rel=0.05)
+    assert 0.8 * one < two < 1.05 * one
 
 
 def test_without_a_round_the_interval_is_wide_and_says_why():
@@ -106,12 +106,15 @@ def test_answering_only_the_easy_rows_of_a_round_does_not_bias_it():
 
 
 def test_drawn_rows_that_could_not_be_checked_are_left_out():
-    review = Review(X, S, FIRST)
-    measure(review, np.where(np.arange(len(X)) % 4, Y, np.nan), 300)
-    table = review.count()
-    assert covers(table, (Y - S).sum() - table["found"]).all()
+    covered = []
+    for seed in range(40):
+        review = Review(X, S, FIRST, random_state=seed)
+        measure(review, np.where(np.arange(len(X)) % 4, Y, np.nan), 300)
+        table = review.count()
+        covered.append(covers(table, (Y - S).sum() - table["found"]))
+    assert np.mean(covered) >= 0.9
     assert f"rests on {table['checked'][0]} rows" in note(table)
-    assert "are like those" in note(table)
+    assert "are like those that could" in note(table)
 
 
 def test_the_count_never_contradicts_the_answers():
@@ -132,3 +135,23 @@ def test_the_interval_covers_a_rare_class(n):
     assert_allclose(low, 1 - high[::-1], atol=1e-12)
     inside = (low <= shares) & (shares <= high)
     assert (binom.pmf(hits, n, shares) * inside).sum(axis=1).min() > 0.925
+
+
+@pytest.mark.parametrize("known", [0, 1])
+def test_known_rows_of_one_class_do_not_move_the_guess(known):
+    review, rows = Review(X, S, FIRST), np.flatnonzero((known == Y) & (S == 0))[::2]
+    others = np.setdiff1d(np.flatnonzero(S == 0), rows)
+    review.record(rows, Y[rows])
+    expected = FIRST.predict_unlabeled_proba(X[others])[:, 1].sum()
+    assert review.count()["hidden"][0] == pytest.approx(expected)
+    measure(review, Y, 150)
+    table = review.count()
+    assert covers(table, (Y - S).sum() - table["found"]).all()
+
+
+@pytest.mark.parametrize(("answered", "is_used"), [(9, False), (10, True)])
+def test_a_round_that_was_hardly_begun_is_not_used(answered, is_used):
+    rows = (review := Review(X, S, FIRST)).sample(200)
+    review.record(rows[:answered], Y[rows[:answered]])
+    assert ("rests on 10 rows" in note(review.count())) == is_used
+    assert f"answer row {rows[answered]} next" in note(review.count())

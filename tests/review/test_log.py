@@ -59,6 +59,7 @@ JOURNEYS = {
     "sorted": lambda: LOG.sort_values("row").iloc[:, ::-1].assign(who="=A1"),
     "blank lines": lambda: pd.read_csv(io.StringIO(TEXT + ",,,,,,,\n" * 2)),
     "blank zeros": lambda: LOG.assign(**LOG[["round", "turn"]].replace(0, np.nan)),
+    "words": lambda: LOG.assign(answer=LOG["answer"].map({1: "TRUE", 0: "FALSE"})),
     "booleans": lambda: LOG.assign(answer=LOG["answer"].astype("boolean")),
 }
 
@@ -68,7 +69,7 @@ def test_a_log_resumes_the_review(journey):
     assert_same_review(resume(JOURNEYS[journey]()), busy_review())
 
 
-@settings(max_examples=15)
+@settings(max_examples=15, deadline=None, derandomize=True)
 @given(st.lists(st.tuples(st.sampled_from("nsdo"), st.integers(1, 400)), max_size=6))
 def test_any_history_is_resumed(steps):
     review = resume(None)
@@ -167,7 +168,7 @@ def edited(column, value, step=1):
         (pd.concat([LOG, LOG]), "repeated"),
         (LOG[:50], "round 1 is no draw"),
         (LOG.drop(columns="turn"), "no column 'turn'"),
-        (edited("step", None), "step"),
+        (edited("step", None), "a line has no step"),
         (edited("row", 1000), "of step 1 is wrong"),
         (edited("row", None), "of step 1 is wrong"),
         (edited("row", 1.5), "'row' holds 1.5"),
@@ -183,6 +184,15 @@ def edited(column, value, step=1):
 def test_a_damaged_log_is_refused(log, message):
     with pytest.raises(ValueError, match=message):
         resume(log)
+
+
+def test_dates_and_booleans_may_come_back_from_a_file_as_text():
+    days = pd.date_range("2020-01-01", periods=len(X), freq="7h", tz="Europe/Paris")
+    flag = pd.array(np.where(ANSWERS >= 0, X[:, 1] > 0, None), "boolean")
+    table = pd.DataFrame({"x": X[:, 0], "day": days.date, "time": days, "flag": flag})
+    work(review := Review(table, S), Y, 5)
+    again = pd.read_csv(io.StringIO(table.to_csv(index=False)))
+    assert len(Review(again, S, log=review.log()).log()["step"]) == 5
 
 
 def test_a_path_is_no_log():
@@ -205,7 +215,7 @@ def test_the_stored_format_does_not_drift():
 3,drawn,1,,1,1,0,MARK
 4,answered,2,0.0,0,0,2,MARK
 5,answered,5,,0,0,0,MARK
-""".replace("MARK", "r6-y7f057dda-x0ca11f9d")
+""".replace("MARK", "r6-y7f057dda-x6bb1ebec")
     review = Review(table, [1, 0, 0, 0, 0, 0], log=pd.read_csv(io.StringIO(lines)))
     assert pd.DataFrame(review.log()).to_csv(index=False, lineterminator="\n") == lines
     assert sorted(review.next(9)) == [1, 3]

@@ -1,4 +1,4 @@
-"""The loop of a review: what it offers, takes and learns, and the model that it gives."""
+"""The loop of a review: what it offers, takes and learns, and its model."""
 
 import pickle
 import warnings
@@ -185,7 +185,7 @@ def test_a_later_answer_corrects_an_earlier_one(pile):
     batch = work(right, y, 30)
     work(corrected, 1 - y, 30)
     assert corrected.next(99).tolist() != right.next(99).tolist()
-    corrected.record(np.tile(batch, 2), [None] * 30 + [*y[batch]])
+    corrected.record(np.tile(batch, 2), np.r_[1 - y[batch], y[batch]])
     assert_array_equal(corrected.next(20), right.next(20))
     assert repr(corrected.count()) == repr(right.count())
 
@@ -272,3 +272,48 @@ def test_texts_without_a_common_word_give_a_warning():
         review = Review(["one", "two", "three"], [1, 0, 0])
     assert sorted(work(review, np.ones(3), 5)) == [1, 2]
     assert review.reached(1.0)
+
+
+def test_text_without_spaces_is_learnt_from():
+    texts = ["".join(chr(0x4E00 + int(w[:-1])) for w in text.split()) for text in TEXTS]
+    work(review := Review(texts, KNOWN), RELEVANT, 10, 12)
+    assert review.count()["found"][0] > 0.7 * (RELEVANT - KNOWN).sum()
+    assert review.model.predict_proba([None]).shape == (1, 2)
+
+
+def test_ties_are_not_broken_by_the_stream_that_simulated_the_classes():
+    y = 1 * (np.random.default_rng(0).random(500) < 0.1)
+    assert (
+        y[Review(["the same text"] * 500, y * (y.cumsum() == 1)).next(50)].mean() < 0.3
+    )
+
+
+def test_the_model_is_the_callers_own():
+    work(review := Review(X, S, given := PULogisticRegression()), Y, 20)
+    expected = review.model.predict_proba(X)
+    review.model.estimator_.coef_[:] = 0
+    assert review.model.fit(X, S).estimator is not given
+    assert_array_equal(review.model.predict_proba(X), expected)
+
+
+def test_blanks_that_erase_or_retire_rows_give_a_warning():
+    rows = work(review := Review(X, S), Y, 20)
+    with pytest.warns(UserWarning, match="replaced earlier answers, for 5"):
+        review.record(rows[:5], [None] * 5)
+    with warnings.catch_warnings(action="error"):
+        review.record(np.flatnonzero(S == 0)[-3:], [None] * 3)
+        review.record(rows := review.next(600), [None] * 600)
+    with pytest.warns(UserWarning, match="never offered"):
+        Review(X, S).record(np.arange(len(X)), np.where(Y == 1, 1, np.nan))
+
+
+def test_a_series_of_answers_in_another_order_gives_a_warning():
+    table = TABLE.set_axis([f"id{k}" for k in range(len(X))])
+    rows = (review := Review(table, S)).next(20)
+    for index in rows, table.index[rows]:
+        answers = pd.Series(Y[rows], index)
+        with pytest.warns(UserWarning, match="another order"):
+            review.record(rows, answers.sort_index())
+        with warnings.catch_warnings(action="error"):
+            review.record(rows, answers)
+            review.record(pd.Series(rows, index).sort_index(), answers.sort_index())

@@ -1,16 +1,18 @@
 """The test that bounds the positives left, and `reached`, which rests on it."""
 
+import pickle
 import warnings
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import hypergeom
+from sklearn.frozen import FrozenEstimator
 
-from pufast import Review
+from pufast import PULogisticRegression, Review
 from pufast._review.stopping import HELD, most_left, rejects
-from tests.reviews import S, X, Y, work
+from tests.reviews import S, X, Y, documents, work
 
 
 @pytest.mark.parametrize(
@@ -39,6 +41,7 @@ def test_the_error_is_within_the_level_in_a_random_order(hidden, recall, level):
     assert allowed / 4 < wrong.mean() < allowed + 2 * np.sqrt(allowed / runs)
 
 
+@settings(deadline=None, derandomize=True)
 @given(st.lists(st.booleans(), max_size=30), st.integers(0, 300), st.integers(1, 200))
 def test_the_bound_is_no_lower_than_a_single_exact_tests(start, negatives, unchecked):
     positive = np.array(start + [False] * negatives, bool)
@@ -126,7 +129,7 @@ def test_rows_that_could_not_be_checked_count_against_the_recall():
 
     with (
         pytest.warns(UserWarning, match="could not be checked may hold"),
-        pytest.raises(ValueError, match="no row is left"),
+        pytest.raises(ValueError, match="No row is left"),
     ):
         loop()
     with warnings.catch_warnings(action="error"):
@@ -140,3 +143,40 @@ def test_a_pile_without_positives_is_reached_near_its_end():
     while not review.reached(0.95):
         work(review, 0 * Y, 10)
     assert review.count()["checked"][0] > 0.95 * (S == 0).sum()
+
+
+def test_what_is_left_of_a_top_that_was_relabeled_is_no_evidence():
+    first = FrozenEstimator(PULogisticRegression().fit(X, S))
+    top, s = Review(X, S, first).next(120), S.copy()
+    s[top], negatives = Y[top], top[Y[top] == 0]
+    review = Review(X, s, first)
+    review.record(negatives, Y[negatives])
+    assert review.count()["high"][0] == (s == 0).sum() - len(negatives)
+
+
+def test_an_offer_outlasts_later_ones_and_a_pickle():
+    rows = (review := Review(X, S)).next(100)
+    review.record(rows[1:50], Y[rows[1:50]])
+    assert "below an unanswered row" in " ".join(review.summary().split())
+    review.next(5)
+    review = pickle.loads(pickle.dumps(review))
+    for part in rows[50:], rows[:1]:
+        review.record(part, Y[part])
+    assert review.log()["turn"].all()
+
+
+def test_uncheckable_rows_count_even_if_the_model_expects_no_positive():
+    review = Review(X, S, PULogisticRegression(label_frequency=1.0))
+    work(review, np.full(len(X), np.nan), len(X))
+    with pytest.warns(UserWarning, match="could not be checked"):
+        assert not review.reached(0.5)
+    assert review.count()["high"][0] >= (Y - S).sum()
+
+
+def test_documents_without_text_count_though_they_rank_last():
+    texts, s, y = documents()
+    is_empty = (np.arange(len(y)) % 3 == 0) & (s == 0)
+    review = Review(np.where(is_empty, "", texts).tolist(), s)
+    while len(rows := review.next(10)):
+        assert not review.reached(0.9)
+        review.record(rows, np.where(is_empty, np.nan, y)[rows])

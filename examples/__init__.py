@@ -1,0 +1,1 @@
+"""Scripts that use pufast. Run one as `python -m examples.leads`."""
