@@ -269,7 +269,7 @@ def table_of(title: str, rows: dict[str, Row], spec: str) -> str:
 
 
 PARTS = {
-    "screening": (screening, 3),
+    "screening": (screening, 10),
     "tables": (tables, 1),
     "stopping": (stopping, 400),
     "counts": (counts, 200),

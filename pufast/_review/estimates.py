@@ -137,18 +137,15 @@ class Estimates:
         """
         log, rows = self.log, self.log.history()
         positive, in_turn = log.answer[rows] == 1, log.turn[rows] > 0
-        left = most_left(
-            positive, in_turn, int(np.count_nonzero(log.unanswered)), level
-        )
-        most = self._heaviest(log.unanswered, left)
+        left = int(np.count_nonzero(log.unanswered))
+        most = self._heaviest(log.unanswered, most_left(positive, in_turn, left, level))
         if most > enough or not len(rows := log.uncheckable()):
             return most
         # Uncheckable rows are as likely positive as the checked ones, or as predicted.
         rate = (positive[in_turn].sum() + 1) / (in_turn.sum() + 1)
         expected = max(rate * len(rows), self.probability[rows].sum())
-        return most + self._heaviest(
-            rows, min(int(poisson.ppf(level, expected)), len(rows))
-        )
+        count = min(int(poisson.ppf(level, expected)), len(rows))
+        return most + self._heaviest(rows, count)
 
     def _heaviest(self, rows: Indices | Flags, count: int) -> float:
         if self.data.weight is None:
@@ -198,7 +195,7 @@ class Estimates:
         log, text = self.log, ""
         if uncheckable := len(log.uncheckable()):
             text += (
-                f" It assumes that the {uncheckable:,} rows that could not be checked "
+                f" It assumes that rows that could not be checked ({uncheckable:,}) "
                 "are like those that could."
             )
         drawn = np.concatenate([np.empty(0, np.intp), *(r.rows for r in log.rounds)])

@@ -1,6 +1,6 @@
 """The learner for documents and other wide rows: a linear classifier with a margin.
 
-A few known positives cannot say which of many words matter, so every answer refits
+A few known positives cannot say which of many words matter, so the answers refit
 all the coefficients. The known and the found positives are set against negatives of
 the same total weight. A part goes to the checked negatives, and the rest to the mean of
 the unchecked rows, most of which are negative too. So a fit reads no unchecked row.
@@ -25,7 +25,7 @@ from pufast._inference.sampling import Sampling
 from pufast._inference.totals import shift_to_mean
 from pufast._inference.uncertainty import Uncertainty
 from pufast._result.predictors import Linear
-from pufast._result.result import Fingerprint, Result
+from pufast._result.result import Fingerprint, Result, SecondStage
 from pufast._review.learners import Lesson
 from pufast._selection.equal_rows import N_FOLDS
 from pufast._solvers.margin import Margin
@@ -53,10 +53,8 @@ class MarginLearner:
             encoding, words = encode_words(data)
             # A missing text has no words, and is not marked, or a paper without an
             # abstract would be left to the very end.
-            texts, terms = (
-                {term.column for term in encoding.scores},
-                linear_terms(encoding),
-            )
+            texts = {term.column for term in encoding.scores}
+            terms = linear_terms(encoding)
             terms = tuple(t for t in terms if t.kind == TEXT or t.column not in texts)
             data, self._terms = encoding.data, terms
             check_finite(X := encode(data.X, self._terms))
@@ -98,9 +96,8 @@ class MarginLearner:
         z = sampling.unlabeled_log_odds(scale * (held_out[counted] - middle))
         shift = shift_to_mean(z, data.counts[counted], sampling.unlabeled_prior)
         first = self._first_stage(scale * coef, shift - scale * middle, sampling)
-        score, held_out = (
-            scale * (v - middle) + shift for v in (score, held_out[rows])
-        )
+        score = scale * (score - middle) + shift
+        held_out = scale * (held_out[rows] - middle) + shift
         if not len(rows):
             return Lesson(first, None, sampling.unlabeled_log_odds(score))
 
@@ -109,7 +106,7 @@ class MarginLearner:
         if slope < _LEAST_SLOPE:
             intercept += (slope - _LEAST_SLOPE) * held_out.mean()
             slope = _LEAST_SLOPE
-        stage = type(found.stage)(np.array([slope]), no_coef, intercept)
+        stage = SecondStage(np.array([slope]), no_coef, intercept)
         return Lesson(first, found._replace(stage=stage), slope * score + intercept)
 
     def features(self, rows: Indices) -> tuple[Matrix, Floats]:
@@ -160,9 +157,8 @@ def _table_scales(X: Matrix, counted: Flags) -> Floats:
     """
     X = X[counted]
     low, high = min_max_axis(X, axis=0)
-    variance = np.where(
-        (low == 0) & (high == 1), 0.25, mean_variance_axis(X, axis=0)[1]
-    )
+    variance = mean_variance_axis(X, axis=0)[1]
+    variance[(low == 0) & (high == 1)] = 0.25
     varies = (low < high) & (variance > 0)
     spread = min(_COLUMN_SPREAD, max(varies.sum(), 1) ** -0.5)
     return spread * varies / np.sqrt(np.where(varies, variance, 1))
