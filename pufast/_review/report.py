@@ -43,17 +43,21 @@ def summarize_review(estimates: Estimates, level: float) -> Summary:
         table.note.replace("low to high is", "The range is")
         + " The counts are weighted." * (data.weight is not None),
         f"By the stopping test, which reached() uses, the recall is at least "
-        f"{_recall(found, most)}, with {100 * level:g}% confidence. The test assumes "
-        "that the ranking is no worse than chance.",
+        f"{_recall(found, most)}, with {100 * level:g}% confidence, unless the ranking "
+        "is worse than chance.",
     ]
+    if len(uncheckable):
+        of_unanswered = estimates.most_hidden(level, enough=-1)
+        worst = _recall(found, of_unanswered + data.counts[uncheckable].sum())
+        notes[1] += f" If every uncheckable row is positive, it is at least {worst}."
     if hidden[1] > most:
-        notes[1] += " The random rounds contradict it, so go by their count."
+        notes[1] += " The random rounds contradict the test, so go by their count."
     elif estimates.draws:
-        notes[1] += " The table does without that, so the two bounds can differ."
+        notes[1] += " The table rests on the random rounds instead, so it can differ."
     if sources(log, rows)[_OTHERWISE].any():
         notes[1] += (
-            f" Rows that were {_OTHERWISE} are no evidence for it. They include those "
-            "below an unanswered row in a list that next() gave."
+            f" Rows that were {_OTHERWISE} are no evidence for the test. They include "
+            "those below an unanswered row in a list that next() gave."
         )
     parts = [
         title,

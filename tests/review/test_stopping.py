@@ -134,6 +134,9 @@ def test_rows_that_could_not_be_checked_count_against_the_recall():
         loop()
     with warnings.catch_warnings(action="error"):
         assert review.reached(0.6)
+    found, unknown = review.count()["found"][0], np.sum(np.isnan(answers) & (S == 0))
+    worst = f"it is at least {np.floor(1000 * found / (found + unknown)) / 10}%"
+    assert worst in " ".join(review.summary().split())
     review.record(np.arange(len(X)), Y)
     assert review.reached(1.0)
 
