@@ -6,7 +6,6 @@ noise given c: that of the coefficients, and of the rows' own classes.
 """
 
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -84,7 +83,7 @@ def count_modelled(
     if covariance.size:
         gradient = np.vstack([gradient, gradient.sum(axis=0)])
         product = gradient @ covariance
-        variance = noise + np.maximum((product * gradient).sum(axis=1), 0)
+        variance = noise + np.maximum(np.einsum("ij,ij->i", product, gradient), 0)
         with_total = noise + product @ gradient[-1]
     else:  # no less than if each group were counted from its own labels
         of_labels = np.maximum(hidden / sampling.c - spread, 0)
@@ -191,18 +190,21 @@ def _gradient(
 ) -> Floats:
     """Shape (groups, kept columns + 1). `slope` is that of each row's count in its
     log-odds of being a hidden positive."""
-    rows, n = result.read(scores.X), len(slope)
+    rows = result.read(scores.X)
 
-    def totals(slope: Floats, select: Callable[[Matrix], Matrix]) -> Floats:
-        members = sparse.csc_array((slope, group, np.arange(n + 1)), (n_groups, n))
-        parts = result.predictor.columns(rows, result.threads(rows))
-        sums = sum(_product(members[:, at], select(X)) for at, X in parts)
-        return np.column_stack([sums, np.bincount(group, slope, n_groups)])
+    def totals(slope: Floats, kept: Kept, width: int) -> Floats:
+        sums = np.zeros((n_groups, width + 1))
+        sums[:, -1] = np.bincount(group, slope, n_groups)
+        for at, X in result.predictor.columns(rows, result.threads(rows)):
+            present, own = np.unique(group[at], return_inverse=True)
+            members = sparse.csc_array((slope[at], own, np.arange(len(own) + 1)))
+            sums[present, :-1] += _product(members, kept.narrow(X))
+        return sums
 
-    gradient = totals(slope, result.kept.narrow)
+    gradient = totals(slope, result.kept, len(result.covariance()) - 1)
     if (propensity := result.propensity) and scores.own is not None:
         slope = slope * result.sampling.unlabeled_slope(scores.own)
-        sums = totals(slope, Kept(propensity.columns).narrow)
+        sums = totals(slope, Kept(propensity.columns), len(propensity.columns))
         places = result.kept.inner(propensity.columns)
         gradient[:, places] = sums[:, :-1] - np.outer(sums[:, -1], propensity.centre)
     return gradient

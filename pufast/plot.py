@@ -195,7 +195,8 @@ def effects(
 
     The effects are those of `explain`, so 0 is the average row. The band holds point by
     point, given the estimate of c. A curve ends where the model holds it flat, and of
-    many categories, the dozen that differ most clearly are drawn.
+    many categories, the dozen that differ most clearly are drawn. In a new figure, a
+    band that is far wider than the effects runs off the panel.
 
     Of an `AuditedClassifier`, the effects have the audit's corrections, but the bands
     hold only the first stage's error.
@@ -213,10 +214,10 @@ def effects(
             f"{names[others[0]]!r} is one of the label_features, which "
             "have no effect on the class. See coef_table(model, labelling=True)."
         )
-    panels = _panels(len(chosen), ax)
-    for j, panel in zip(chosen, panels, strict=False):
+    panels, curves = _panels(len(chosen), ax), [_curve(result, j) for j in chosen]
+    for j, panel, curve in zip(chosen, panels, curves, strict=True):
         column = result.schema.columns[j]
-        _draw(panel, _curve(result, j), column, z)
+        _draw(panel, curve, column, z)
         unit = {DURATION: " (days)", FREE_TEXT: " (score of its words)"}.get(
             column.kind, ""
         )
@@ -229,7 +230,15 @@ def effects(
         if features is None and len(chosen) < len(candidates):
             title += f": the {len(chosen)} largest of {len(candidates):,}"
         panels[0].figure.suptitle(title)
+        _limit_bands(panels[0], curves, z)
     return panels
+
+
+def _limit_bands(ax: "Axes", curves: list[Curve], z: float) -> None:
+    """The panels share their axis, so one wide band would flatten every effect."""
+    _, effect, error = np.hstack(curves)
+    if len(effect) and (room := max(np.ptp(effect) / 4, 2 * z * np.median(error))):
+        ax.set_ylim(*np.clip(ax.get_ylim(), effect.min() - room, effect.max() + room))
 
 
 def _curve(result: Result, column: int) -> Curve:

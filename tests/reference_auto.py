@@ -8,6 +8,13 @@ from scipy.special import expit, logsumexp
 from scipy.stats import multivariate_t
 from sklearn.preprocessing import scale
 
+from pufast._inference.relevance import Relevance
+
+
+def plain_ridge(shares):
+    """The normal prior that these references assume: no block has enough columns."""
+    return Relevance(shares, np.arange(len(shares)))
+
 
 def prior_precision(Z, log_tau):
     shares = np.abs(Z).mean(axis=0)

@@ -1,7 +1,8 @@
-"""The smooth model on real tables with hidden labels, and on linear data."""
+"""The smooth model on real tables with hidden labels, and on simulated ones."""
 
 import zlib
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -15,30 +16,28 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from tqdm.auto import tqdm
 
-from bench.data.tasks import Task, load_table
-from bench.report import markdown, run_parts
+from bench.data.surfaces import KINDS, simulate
+from bench.data.tasks import Floats, Task, load_table
+from bench.report import Part, markdown, run_parts
 from pufast import PUCalibratedClassifier, PULogisticRegression, PUSmoothClassifier
 from pufast.datasets import make_pu_classification
 
-SETS = {
-    "more": (
-        "phoneme",
-        "magic",
-        "wine_white",
-        "banknote",
-        "mammography",
-        "bank_marketing",
+_MORE = "phoneme magic wine_white banknote mammography bank_marketing"
+ELEVEN = (
+    *(f"more/{name}" for name in _MORE.split()),
+    *(
+        f"uci/{name}"
+        for name in ("spambase", "Adult", "diabetes", "wdbc", "ionosphere")
     ),
-    "uci": ("spambase", "Adult", "diabetes", "wdbc", "ionosphere"),
-}
+)
+_SMALL = "ILPD credit-g credit-a heart-c BreastCancer vote"
+SMALL = tuple(f"uci/{name}" for name in _SMALL.split())
 FREQUENCIES, TRAIN_SHARE, MOST_ROWS = (0.2, 0.5, 0.8), 0.75, 4000
 SMOOTH, SUPERVISED = "PUSmoothClassifier()", "Logistic regression on the true classes"
 
 
-def tasks(data: Path, runs: int) -> Iterator[Task]:
-    paths = [
-        data / folder / f"{name}.csv.gz" for folder in SETS for name in SETS[folder]
-    ]
+def tasks(data: Path, runs: int, sets: Sequence[str] = ELEVEN) -> Iterator[Task]:
+    paths = [data / f"{name}.csv.gz" for name in sets]
     for path, c, run in product(paths, FREQUENCIES, range(runs)):
         (X, y), name = load_table(path), path.name.partition(".")[0]
         rng = np.random.default_rng([zlib.crc32(name.encode()), round(100 * c), run, 3])
@@ -91,22 +90,22 @@ def _cells(means: Sequence[float]) -> list[str]:
     ]
 
 
-def real(data: Path, runs: int) -> str:
-    every = [*tasks(data, runs)]
+def real(data: Path, runs: int, sets: Sequence[str] = ELEVEN) -> str:
+    every = [*tasks(data, runs, sets)]
     found = {
         name: np.array([scores(name, model, task) for task in tqdm(every, name)])
         for name, model in models().items()
     }
     head = ["Brier", "AUC", "error in c", "covers c"]
     by_model = ([name, *_cells(rows.mean(axis=0))] for name, rows in found.items())
-    sets = np.array([task.name for task in every])
+    names = np.array([task.name for task in every])
     by_set = (
         [
             name,
-            *_cells(found[SMOOTH][sets == name].mean(axis=0)),
-            f"{found[SUPERVISED][sets == name, 0].mean():.4f}",
+            *_cells(found[SMOOTH][names == name].mean(axis=0)),
+            f"{found[SUPERVISED][names == name, 0].mean():.4f}",
         ]
-        for name in dict.fromkeys(sets)
+        for name in dict.fromkeys(names)
     )
     return "\n\n".join(
         [
@@ -145,8 +144,66 @@ def linear(_: Path, runs: int) -> str:
     return markdown(head, rows)
 
 
+def draw(kind: str, n: int, run: int) -> tuple[Floats, Floats, Floats]:
+    """n rows to fit and then new ones, the former's labels, and the others' truth."""
+    rng = np.random.default_rng([zlib.crc32(kind.encode()), n, run])
+    X, truth = simulate(kind, n + 4000, (6, 12, 30, 50)[run % 4], rng)
+    return X, rng.random(n) < FREQUENCIES[run % 3] * truth[:n], truth[n:]
+
+
+def kinds(_: Path, runs: int) -> str:
+    sizes, found = (400, 4000), np.zeros((len(KINDS), 2, 2))
+    cells = [*product(enumerate(KINDS), enumerate(sizes), range(runs))]
+    for (i, kind), (j, n), run in tqdm(cells, "simulated tables"):
+        X, s, truth = draw(kind, n, run)
+        pair: list[Any] = [PUSmoothClassifier(), PULogisticRegression()]
+        for k, model in enumerate(pair):
+            error = model.fit(X[:n], s).predict_proba(X[n:])[:, 1] - truth
+            found[i, j, k] += np.mean(error**2 + truth * (1 - truth)) / runs
+    lines = zip([*KINDS, "**mean**"], [*found, found.mean(axis=0)], strict=True)
+    head = [f"{n:,} rows, {name}" for n in sizes for name in ("smooth", "linear")]
+    rows = ([name, *(f"{v:.4f}" for v in line.flat)] for name, line in lines)
+    return markdown(["kind", *head], rows)
+
+
+def still(_: Path, runs: int) -> str:
+    rows, n = [], 5000
+    for kind in tqdm(KINDS, "one row fewer"):
+        moves = []
+        for run in range(runs):
+            X, s, _truth = draw(kind, n, run)
+            fits = (PUSmoothClassifier().fit(X[k:n], s[k:]) for k in (0, 1))
+            whole, fewer = (fit.predict_proba(X[n:])[:, 1] for fit in fits)
+            moves.append(np.abs(whole - fewer))
+        means = np.mean(moves, axis=1)
+        rows.append([kind, *(f"{v:.4f}" for v in (means.mean(), means.max()))])
+        rows[-1].append(f"{np.max(moves):.3f}")
+    return markdown(["kind", "mean move", "in the worst sample", "worst row"], rows)
+
+
+def curve(_: Path, runs: int) -> str:
+    rows, n = [], 3000
+    for p in tqdm((1, 100, 101, 500), "one curve"):
+        found = []
+        for run in range(runs):
+            rng = np.random.default_rng([p, run])
+            X = rng.standard_normal((2 * n, p))
+            y = rng.random(2 * n) < expit(2.5 * X[:, rng.integers(p)] ** 2 - 2.5)
+            model = PUSmoothClassifier().fit(X[:n], y[:n] & (rng.random(n) < 0.5))
+            found.append(roc_auc_score(y[n:], model.decision_function(X[n:])))
+        rows.append([str(p), f"{np.mean(found):.3f}", f"{min(found):.3f}"])
+    return markdown(["columns", "mean AUC", "lowest"], rows)
+
+
 def main(argv: Sequence[str] | None = None) -> None:
-    parts = {"real": (real, 3), "linear": (linear, 20)}
+    parts: dict[str, tuple[Part, int]] = {
+        "real": (real, 5),
+        "small": (partial(real, sets=SMALL), 5),
+        "kinds": (kinds, 12),
+        "linear": (linear, 20),
+        "still": (still, 8),
+        "curve": (curve, 5),
+    }
     run_parts("bench.accuracy.smooth", __doc__, parts, argv)
 
 

@@ -39,7 +39,7 @@ def find_leak(design: Design, theta: Floats) -> Leak | None:
     unless the other rows make that likely enough. Of many rows, it sees a sample."""
     some = design.sample or design
     source, basis = some.source, some.source.view.basis
-    if basis is not None and len(basis.centres):
+    if basis is not None and basis.width > basis.additive_width:
         source = source.with_view(View(basis.additive()))
     ranges = np.array(source.map(_unlabeled_range))
     low, high = ranges[:, 0].min(axis=0), ranges[:, 1].max(axis=0)

@@ -59,14 +59,17 @@ cdef class Expansion:
             if basis.held_out and term.is_score:
                 out.kind, out.column, held_out = types.READY, held_out, held_out + 1
 
-        bumps, axes = len(basis.centres), len(basis.axes)
-        if not all(0 <= axis < basis.width - bumps for axis in basis.axes):
-            raise ValueError("An axis of the basis is not one of its terms' columns.")
+        products, shared = len(basis.factors), len(basis.shared)
+        size = products * types.FACTORS
+        named = np.concatenate([basis.factors[:, :2].ravel(), basis.shared])
+        last = max(named.max(initial=-1), basis.factors.max(initial=-1))
+        if named.min(initial=0) < 0 or last >= basis.additive_width:
+            raise ValueError("A factor of the basis is not one of its terms' columns.")
         self.basis = Basis(
-            terms, count, axes, bumps,
-            <const Py_ssize_t*> self.keep(basis.axes, np.intp, axes),
-            <const double*> self.keep(basis.scales, np.float64, axes),
-            <const double*> self.keep(basis.centres, np.float64, bumps * axes),
+            terms, count, products, shared,
+            <const Py_ssize_t*> self.keep(basis.factors, np.intp, size),
+            <const double*> self.keep(basis.means, np.float64, size),
+            <const Py_ssize_t*> self.keep(basis.shared, np.intp, shared),
         )
 
     cdef const void* keep(self, values, dtype, Py_ssize_t size) except NULL:

@@ -39,28 +39,34 @@ class Term(NamedTuple):
 
 
 class Basis(NamedTuple):
-    """Each term's columns, and then a Gaussian bump for each centre."""
+    """Each term's columns, and then products of two or three of those, centred."""
 
     terms: tuple[Term, ...]
-    axes: Indices = np.empty(0, np.intp)  # those of the terms' columns that bumps see
-    scales: Floats = _NOTHING  # of the axes
-    centres: Floats = _NOTHING  # (bumps, axes), scaled
+    # Both have a row for each product. A product of two has -1 as its third factor.
+    factors: Indices = np.empty((0, 3), np.intp)
+    means: Floats = np.empty((0, 3))
+    # While fitting, a last column is the sum of these. Their slopes so share a part.
+    shared: Indices = np.empty(0, np.intp)
     # While fitting, the scores are read instead from X's last columns, in their order.
     # Those hold what each row got from the folds that it was not in.
     held_out: bool = False
 
     @property
+    def additive_width(self) -> int:
+        return sum(term.width for term in self.terms)
+
+    @property
     def width(self) -> int:
-        return sum(term.width for term in self.terms) + len(self.centres)
+        return self.additive_width + len(self.factors) + bool(len(self.shared))
 
     @property
     def sources(self) -> Indices:
-        """The column of X behind each column of the basis; -1 for a bump."""
+        """The column of X behind each column of the basis; -1 if it has several."""
         columns = [term.column for term in self.terms for _ in range(term.width)]
-        return np.array(columns + [-1] * len(self.centres), np.intp)
+        return np.array(columns + [-1] * (self.width - len(columns)), np.intp)
 
     def additive(self) -> "Basis":
-        """Without the bumps."""
+        """The terms alone."""
         return Basis(self.terms, held_out=self.held_out)
 
 

@@ -118,7 +118,7 @@ def likelihood_result(
     uncertainty = plan.limit(uncertainty)
 
     if sample is not None:  # its basis refers to the caller's own columns
-        model: Any = GAM.of_fit(design, kept, found, sample, sampling.shift)
+        model: Any = GAM.of_fit(kept, found, sample, sampling.shift)
         kept = ALL
     else:
         model = Linear.of_fit(design, kept, solution.theta, sampling.shift)

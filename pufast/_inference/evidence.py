@@ -19,7 +19,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaln, expit, xlog1py, xlogy
+from scipy.special import betaln, expit, ndtri, xlog1py, xlogy
 
 from pufast._design.design import Design
 from pufast._design.moments import Spread, measure_spread, without_outliers
@@ -27,7 +27,7 @@ from pufast._inference.laplace import TYPICAL_LOG_TAU, Laplace
 from pufast._inference.node import FindNode, Local, Node
 from pufast._inference.propagation import Propagation, mean_variance
 from pufast._inference.propensity import labelling_credit
-from pufast._inference.relevance import FIRST_ROUNDS, LATER_ROUNDS, Relevance
+from pufast._inference.relevance import Relevance
 from pufast._inference.totals import Totals, calibrate_cavities
 from pufast._inference.uncertainty import (
     NO_TEST,
@@ -41,7 +41,15 @@ from pufast._inference.uncertainty import (
 from pufast._objective import Objective
 from pufast._solvers.minimize import find_minimum, null_model
 from pufast._solvers.result import Limits, Minimum, Solution, Status
-from pufast._theta import COEF, INTERCEPT, LOG_C, frequency, with_log_c
+from pufast._theta import (
+    COEF,
+    INTERCEPT,
+    LOG_C,
+    MAX_LOG_C,
+    frequency,
+    is_on_bound,
+    with_log_c,
+)
 from pufast._types import Floats, Interval
 
 _LOST_SHARE, _LOST_TOTAL = 0.05, 10.0  # of the risk, and in log-likelihood
@@ -60,7 +68,9 @@ _MAX_NODES = 60  # about eight are usual
 _V_RANGE = (-15.0, 25.0)  # beyond which c cannot be told from its bounds
 _RULED_OUT = 6.0  # a fall in log evidence that no usual interval reaches
 _REACH = 0.25  # the squared length of a predicted step, over that of theta
-_PLAUSIBLE = 1.0  # a fall in log evidence that is well within the 95% interval
+_STEEP = 12.0  # a fall between neighbouring nodes that is too much for a spline
+_CAUTION = 0.5  # tempers the evidence for the estimate, as it leans on the model's form
+_INNER = 0.5  # the level of the interval within which the estimate must lie
 # The estimate's prior on P(y=1) goes as P(y=0) to this power. Without it, weak features
 # are too often explained by nearly every row being positive.
 _POWER = 3.0
@@ -79,7 +89,7 @@ def fit_by_evidence(
     """Fit the coefficients and c, which is a known value, a range or None.
 
     For the intervals, the log evidence is multiplied by `tempering`. Each column's
-    share of the prior's variance comes from `relevance`, or else from its `spread`.
+    first share of the prior's variance comes from `relevance`, or else its `spread`.
     """
     spread = spread or measure_spread(design)
     low, high = c if isinstance(c, tuple) else (0.0, 1.0)
@@ -94,16 +104,20 @@ def fit_by_evidence(
 
     theta, log_tau, grid, tol = node.theta, node.log_tau, None, limits.tol
     if known is None:
-        form = STRAIGHT if relevance is None else SMOOTH
-        grid = Grid(design, find_node, node, bounds, tempering, form)
+        grid = Grid(design, find_node, node, bounds, tempering)
         grid.fill(limits)
         theta, log_tau, node = grid.predict(grid.estimate())
         tol = max(tol, _ESTIMATE_TOL / math.sqrt(design.weight))
         if node.cavities:  # expectation propagation needs the cavities at this very c
             node = find_node(theta, log_tau, node)
             theta, log_tau = node.theta, node.log_tau
-    if relevance is not None:
-        relevance.restore(node)
+    test = NO_TEST
+    if c is not None and node.information > 0:
+        error = (tempering * node.information) ** -0.5
+        sites = laplace.design.source
+        test = ScoreTest(_step_in_c(find_node, node), error)
+        laplace.use(sites)
+    laplace.relevance.shares[:] = node.shares
     mean = laplace.mode(theta, log_tau, max(tol, _SITE_TOL) if node.cavities else tol)
 
     theta = mean.theta
@@ -117,10 +131,6 @@ def fit_by_evidence(
         nodes, v, heights = grid.evidence()
         nodes = [*map(_widened, nodes)]
         uncertainty = uncertainty.with_posterior(design, nodes, v, heights, bounds)
-    test = NO_TEST
-    if c is not None and node.information > 0:
-        error = (tempering * node.information) ** -0.5
-        test = ScoreTest(node.slope / node.information, error)
 
     status = guess.status if guess.status == Status.MAX_ITER else mean.status
     risk, n_iter = totals.risk(theta), max(guess.n_iter, mean.n_iter)
@@ -131,13 +141,28 @@ def fit_by_evidence(
     local = Local(
         laplace.design,
         mean.theta,
-        laplace.objective.penalty.ridge,
+        laplace.stiffness,
         node.covariance,
         node.tangent,
         max(node.information, 0.0) * (known is None),
         _inflation(node),
     )
     return Estimate(solution, uncertainty, shift, test, None, spread.excess, local)
+
+
+def _step_in_c(find_node: FindNode, node: Node) -> float:
+    """Newton's step in log c.
+
+    A node's slope leaves out the posterior's volume, which matters if the coefficients
+    are many. So a step of several errors is measured again, by a second node.
+    """
+    step, reach = node.slope / node.information, 2 * node.information**-0.5
+    move = min(math.copysign(reach, step), MAX_LOG_C - node.theta[LOG_C])
+    if abs(step) < reach or is_on_bound(node.theta):
+        return step
+    other = find_node(node.theta + move * node.tangent, node.log_tau, node)
+    rise = (other.log_evidence - node.log_evidence) / move
+    return rise / node.information + move / 2
 
 
 def _inflation(node: Node) -> float:
@@ -169,8 +194,8 @@ def prior_shares(spread: Spread, design: Design) -> Floats:
     full column, but more than its count alone would give it.
     """
     shares = np.sqrt(np.where(spread.evenness > 0, spread.evenness, 1.0))
-    shares[design.labelling_columns] = 0
-    return shares / (shares.sum(where=design.inverse_scale > 0) or 1.0)
+    shares[design.labelling_columns] = shares[design.inverse_scale == 0] = 0
+    return shares / (shares.sum() or 1.0)
 
 
 class Search(NamedTuple):
@@ -188,12 +213,7 @@ class Search(NamedTuple):
     ) -> tuple[Laplace, FindNode, Node, Minimum]:
         """Also returns how to find later nodes, and the joint mode it began from."""
         design = self.design
-        if self.relevance is None:
-            shares = prior_shares(self.spread, design)
-        else:
-            shares = self.relevance.shares
-        make = partial(Laplace, design, shares, self.limits.max_iter)
-        laplace, c = make(), self.c
+        laplace, c = self._laplace(TYPICAL_LOG_TAU), self.c
         labels = design.weight * min(design.share, 1 - design.share)
         if c is None and labels < _LABELS_PER_FEATURE * design.n_varying:
             c = float(self.bounds.to_c(0.0))
@@ -207,7 +227,7 @@ class Search(NamedTuple):
         # slopes, as between two nearly equal columns.
         is_linear = self.relevance is None
         if is_linear and laplace.unpenalised_gain() > design.n_varying + 10:
-            other = make(_LOOSE_LOG_TAU)
+            other = self._laplace(_LOOSE_LOG_TAU)
             loose = self._mode(other, self.c, node.theta, 1e-7).theta
             log_tau = math.log(max(math.sqrt((loose[COEF] ** 2).sum()), 1))
             find_second, second = self._begin(other, loose, log_tau)
@@ -215,6 +235,10 @@ class Search(NamedTuple):
             if gain + second.tau_prior - node.tau_prior > 1:
                 return other, find_second, second, guess
         return laplace, find_node, node, guess
+
+    def _laplace(self, log_tau: float) -> Laplace:
+        relevance = self.relevance or Relevance(prior_shares(self.spread, self.design))
+        return Laplace(self.design, relevance, self.limits.max_iter, log_tau)
 
     def _mode(
         self, laplace: Laplace, c: float | None, start: Floats | None, tol: float
@@ -239,10 +263,6 @@ class Search(NamedTuple):
         node = laplace.node_at(self._inside(theta), log_tau)
         narrow = mean_variance(node) < _LAPLACE_VARIANCE
         find_node: FindNode = laplace.node if narrow else Propagation(laplace).node
-        if self.relevance is not None:
-            first = self.relevance.adapt(find_node, FIRST_ROUNDS)
-            later = self.relevance.adapt(find_node, LATER_ROUNDS)
-            return later, first(node.theta, log_tau, node)
         return find_node, find_node(node.theta, log_tau, node)
 
     def _inside(self, theta: Floats) -> Floats:
@@ -255,23 +275,11 @@ class Search(NamedTuple):
         return with_log_c(theta, math.log(self.c or near))
 
 
-class Form(NamedTuple):
-    """How far the evidence for c can be taken, for a linear or a smooth model."""
-
-    caution: float  # tempers the log evidence, for the estimate of c alone
-    too_steep: float  # a fall between neighbours that is too much for a spline
-
-
-# A line's evidence for c leans on its being straight. A smooth curve's can have a sharp
-# peak where the curve is simplest, beside a long shoulder where it bends to suit c.
-STRAIGHT, SMOOTH = Form(0.5, 12.0), Form(1.0, 2.5)
-
-
 class _Point(NamedTuple):
     """A node on the grid. Intervals go by the evidence and a flat prior on c.
 
     The estimate is more cautious, since weak features are easily mistaken for a low c.
-    It may temper the evidence, and has priors on tau and against P(y=1) being near 1.
+    It tempers the evidence, and has priors on tau and against P(y=1) being near 1.
     """
 
     v: float
@@ -297,10 +305,10 @@ class Grid:
         first: Node,
         bounds: Bounds,
         tempering: float,
-        form: Form,
     ) -> None:
         self._design, self._find_node, self._bounds = design, find_node, bounds
-        self._tempering, self._form, self._no_signal = tempering, form, -math.inf
+        self._tempering = tempering
+        self._no_signal = -math.inf
         if design.fit_intercept:  # the evidence at tau = 0, which is the same for any c
             labeled, rows = design.weight * design.share, design.weight
             self._no_signal = tempering * betaln(labeled + 1, rows - labeled + 1)
@@ -319,13 +327,14 @@ class Grid:
         return [*nodes], np.array(v), np.array(self._heights())
 
     def estimate(self) -> float:
-        """The v of the posterior median, kept within the 95% interval."""
+        """The v of the posterior median, kept well within the interval."""
         _, v, heights = self.evidence()
         cautious = np.array([point.cautious for point in self._points])
         median = float(Posterior(v, cautious).quantile(0.5))
-        if np.interp(median, v, heights, -np.inf, -np.inf) > heights.max() - _PLAUSIBLE:
+        fall = heights.max() - np.interp(median, v, heights, -np.inf, -np.inf)
+        if fall < ndtri((1 + _INNER) / 2) ** 2 / 2:  # then it is surely within
             return median
-        low, high = Posterior(v, heights + flat_prior(v)).interval(0.95)
+        low, high = Posterior(v, heights + flat_prior(v)).interval(_INNER)
         return min(max(median, low), high)
 
     def predict(self, v: float) -> tuple[Floats, float, Node]:
@@ -351,7 +360,7 @@ class Grid:
         height = evidence + math.log(c) * self._design.fit_intercept
         # With `flat`, 2 log P(y=1) makes the estimate's prior uniform in P(y=1).
         positive = self._design.share / c
-        cautious = self._form.caution * evidence + node.tau_prior + flat
+        cautious = _CAUTION * evidence + node.tau_prior + flat
         cautious += 2 * math.log(positive) + _POWER * math.log(
             max(1 - positive, 1e-300)
         )
@@ -394,7 +403,7 @@ class Grid:
         for (left, right), pair in zip(pairwise(points), pairwise(falls), strict=True):
             least, most = sorted(pair)
             gap = right.v - left.v
-            steep = most - least > self._form.too_steep + 4 * least and gap > 0.2
+            steep = most - least > _STEEP + 4 * least and gap > 0.2
             skipped = gap > 1.5 * max(left.stride, right.stride)
             if len(points) < 3 or (least < _NEGLIGIBLE and (skipped or steep)):
                 return (left.v + right.v) / 2

@@ -1,9 +1,9 @@
 """A normal posterior and the evidence at one value of c, by Laplace's approximation.
 
 The prior has one scale, tau, the spread of the linear predictor. Each standardised
-slope is normal with its share of the variance tau^2, the intercept is N(0, 3 + tau^2),
-and log tau is normal with heavy tails. tau is set where its posterior peaks, by
-MacKay's iteration. A labelling column's slope has a variance of its own, and no share.
+slope is normal with the share of tau^2 that its `Relevance` gives it, the intercept is
+N(0, 3 + tau^2), and log tau is normal with heavy tails. tau is set where its posterior
+peaks, by MacKay's iteration. A labelling column's slope has a variance of its own.
 The curvature is the Fisher matrix.
 """
 
@@ -16,6 +16,7 @@ from libc.math cimport exp, log, sqrt
 from libc.string cimport memcpy
 
 from pufast._design.design cimport Design
+from pufast._inference.relevance cimport Relevance, Slope
 from pufast._kernels.runtime cimport doubles, kernels
 from pufast._kernels.types cimport (
     CURVATURE_AT, FISHER, GRADIENT_AT, HESSIAN, VALUE_AT, sums_size,
@@ -34,9 +35,10 @@ LABEL_VARIANCE = 1.  # odds ratios of up to about 7 for a standard deviation
 cdef double LEAST_VARIANCE = 1e-100  # for a column without a share
 cdef double TRUSTED_GAIN = 3.  # further off, the trust region is the safer guide
 cdef double TAU_REACH = 1.5  # how far in log tau one quadratic model is trusted
+cdef double MAX_BOOST = 4.  # of a secant step in log tau, over MacKay's
 # Of a row's linear predictor. Beyond it the classes separate, and tau would run off.
 cdef double MAX_VARIANCE = 0.5
-cdef Py_ssize_t MAX_ROUNDS = 30, MAX_TAU_STEPS = 20  # two or three are usual
+cdef Py_ssize_t MAX_ROUNDS = 30, MAX_PRIOR_STEPS = 20  # two or three are usual
 # More show that the Fisher matrix is far from the Hessian, as a rare column's can be.
 cdef Py_ssize_t FISHER_ROUNDS = 2
 TYPICAL_LOG_TAU = LOG_TAU_MEAN
@@ -55,8 +57,7 @@ def predictor_variance(double freedom, double curvature, double log_tau):
 
 
 cdef class Laplace:
-    """`design` is a copy, whose source `use` replaces. The caller may
-    change `shares` in place between two nodes.
+    """`design` is a copy, whose source `use` replaces.
 
     The likelihood's quadratic model is kept from one call to the next: `sums` has it,
     about `centre`. On many rows, `anchors` spare most passes for its matrix.
@@ -65,7 +66,12 @@ cdef class Laplace:
     cdef readonly Objective objective
     cdef readonly Design design
     cdef readonly double tolerance  # in log-likelihood
-    cdef const double[::1] shares, fixed
+    cdef readonly double unsettled  # the same, for the last step of a node
+    cdef readonly double tau_gain  # and for the last of MacKay's steps, not taken
+    cdef readonly Relevance relevance
+    cdef readonly object stiffness  # the prior's curvature, per unit of weight
+    cdef const double[::1] fixed
+    cdef double tau
     cdef Objective likelihood
     cdef Newton newton
     cdef public Solver solver  # that of `mode`
@@ -80,10 +86,11 @@ cdef class Laplace:
     cdef double* matrix
     cdef double* root
     cdef double* step
+    cdef double* stiffness_at
 
-    def __init__(self, Design design, shares, max_iter, double log_tau=LOG_TAU_MEAN):
+    def __init__(self, Design design, relevance, max_iter, double log_tau=LOG_TAU_MEAN):
         cdef Py_ssize_t p = design.n_features, m = theta_size(p)
-        self.p, self.m, self.weight, self.shares = p, m, design.weight, shares
+        self.p, self.m, self.weight, self.relevance = p, m, design.weight, relevance
         fixed = np.zeros(p + 1)  # the part of each prior variance that tau leaves alone
         fixed[design.labelling_columns], fixed[p] = LABEL_VARIANCE, INTERCEPT_VARIANCE
         self.fixed = fixed
@@ -101,6 +108,8 @@ cdef class Laplace:
         if (sample := design.sample) is not None:
             self.anchors = Anchors(Objective(sample))
         self.gradient, self.step = self.newton.allocate(m), self.newton.allocate(m)
+        self.stiffness = np.zeros(m)
+        self.stiffness_at = doubles(self.stiffness, m)
         self.matrix = self.newton.allocate(m * m)
         self.root = self.newton.allocate(m * m)
         self.model = Quadratic(
@@ -110,17 +119,19 @@ cdef class Laplace:
         self.set_prior(log_tau)
 
     def node(self, start, double log_tau, near=None):
-        """Fit the coefficients and tau, with c held where `start` has it."""
+        """Fit the coefficients and the prior, with c held where `start` has it."""
         theta = np.array(start)
         cdef double* at = doubles(theta, self.m)
         cdef Py_ssize_t _round, u = log_c_at(self.p)
+        if near is not None:
+            self.relevance.shares[:] = near.shares
         self.set_prior(log_tau)
         if not self.primed or at[u] != self.centre_at[u]:
             self.approach(theta, True)
         for _round in range(MAX_ROUNDS):
             with nogil:
                 memcpy(at, self.centre_at, self.m * sizeof(double))
-                self.fit_tau(at, &log_tau)
+                self.fit_prior(at, &log_tau, False)
                 if self.take_step(at) < self.tolerance:
                     break
             self.approach(theta, _round < FISHER_ROUNDS)
@@ -131,15 +142,20 @@ cdef class Laplace:
         shrinkage = node.freedom / 2 * growth(self.anchors.sample, self.centre, theta)
         return node._replace(log_evidence=node.log_evidence - shrinkage)
 
-    def node_at(self, mode, double log_tau):
-        """The same for a given tau, and a theta near the mode."""
+    def node_at(self, mode, double log_tau, bint adapt=False):
+        """The same from one pass, for a theta near the mode. The prior stays, unless
+        it may `adapt` and the shares call for that."""
         theta = np.array(mode)
         cdef double* at = doubles(theta, self.m)
         self.set_prior(log_tau)
         self.expand(theta)
         with nogil:
-            self.solve_model(at)
-            self.take_step(at)
+            if adapt:
+                self.fit_prior(at, &log_tau, True)
+            else:
+                self.relevance.centre(at, self.tau)
+                self.solve_model(at)
+            self.unsettled = self.take_step(at)
         return self.describe(theta, log_tau)
 
     def mode(self, start, double log_tau, double tol):
@@ -182,12 +198,21 @@ cdef class Laplace:
 
     cdef void set_prior(self, double log_tau) noexcept nogil:
         cdef Py_ssize_t j
-        cdef double variance, tau2 = exp(2 * log_tau)
+        cdef double narrow, broad, tau2 = exp(2 * log_tau)
         cdef double* ridge = self.objective.ridge_at
+        self.tau = exp(log_tau)
         for j in range(self.p):
-            variance = max(self.fixed[j] + self.shares[j] * tau2, LEAST_VARIANCE)
-            ridge[j] = 1 / (variance * self.weight)
-        ridge[intercept_at(self.p)] = 1 / ((INTERCEPT_VARIANCE + tau2) * self.weight)
+            narrow = self.fixed[j] + self.relevance.narrow[j] * tau2
+            broad = self.fixed[j] + self.relevance.broad[j] * tau2
+            ridge[j] = 1 / (max(narrow, LEAST_VARIANCE) * self.weight)
+            self.stiffness_at[j] = 1 / (max(broad, LEAST_VARIANCE) * self.weight)
+        j = intercept_at(self.p)
+        ridge[j] = 1 / ((INTERCEPT_VARIANCE + tau2) * self.weight)
+        self.stiffness_at[j] = ridge[j]
+
+    cdef double tilt(self, Py_ssize_t j) noexcept nogil:
+        """The site's pull on entry j where that is 0, per unit of weight."""
+        return self.relevance.tilt[j] / (self.tau * self.weight) if j < self.p else 0
 
     cdef void pass_on_curvature(self, const double* sums) noexcept nogil:
         if self.costly and self.primed:
@@ -247,10 +272,13 @@ cdef class Laplace:
     cdef double take_step(self, double* theta) noexcept nogil:
         """Set the evidence, and go to the model's minimum. Returns the gain there."""
         cdef double gain = kernels().dot(self.gradient, self.step, self.m)
+        cdef double value = self.sums[VALUE_AT]
+        cdef Py_ssize_t j
         gain *= -self.weight / 2
-        self.log_evidence = gain + self.log_volume() - self.weight * (
-            self.sums[VALUE_AT] + self.objective.extra(theta)
-        )
+        for j in range(self.p + 1):
+            value += (self.stiffness_at[j] * theta[j] / 2 - self.tilt(j)) * theta[j]
+        self.log_evidence = gain + self.log_volume() - self.weight * value
+        self.log_evidence += self.relevance.credit
         if gain < TRUSTED_GAIN:
             kernels().add_scaled(theta, 1., self.step, self.m)
         return gain
@@ -259,7 +287,7 @@ cdef class Laplace:
         cdef Py_ssize_t i, j, m = self.m, size = self.p + 1
         tangent, covariance = np.empty(m), np.empty((size, size))
         cdef double* out = doubles(covariance, size * size)
-        cdef const double* ridge = self.objective.ridge_at
+        cdef const double* ridge = self.stiffness_at
         cdef const double* root = self.root
         cdef double information = self.follow_c(doubles(tangent, m))
         cdef double slope = kernels().dot(self.gradient, doubles(tangent, m), m)
@@ -277,6 +305,7 @@ cdef class Laplace:
             tangent, -self.weight * slope, information, freedom,
             min(squares / max(freedom, 1e-300), 1.),
             self.weight * self.sums[CURVATURE_AT],
+            self.relevance.shares.copy(), self.relevance.doubt,
         )
 
     cdef double log_volume(self) noexcept nogil:
@@ -285,53 +314,72 @@ cdef class Laplace:
         cdef double total = 0
         for j in range(m):
             if self.model.free[j]:
-                total += log(
-                    sqrt(self.objective.ridge_at[j]) / self.model.factor[j * m + j]
-                )
+                total += log(sqrt(self.stiffness_at[j]) / self.model.factor[j * m + j])
         return total
 
     cdef double tau_part(self, Py_ssize_t j) noexcept nogil:
         """d log(the width of entry j's prior) / d log tau."""
         return 1 - self.fixed[j] * self.objective.ridge_at[j] * self.weight
 
+    cdef double variance(self, Py_ssize_t j) noexcept nogil:
+        """Entry j's in the posterior, times the weight."""
+        cdef const double* row = self.root + j * self.m
+        return kernels().dot(row, row, self.m)
+
     cdef double determined(self, Py_ssize_t j) noexcept nogil:
         """How far the data, and not the prior, fix entry j: from 0 to 1."""
-        cdef const double* row = self.root + j * self.m
-        cdef double variance = kernels().dot(row, row, self.m)
-        return self.model.free[j] * (1 - self.objective.ridge_at[j] * variance)
+        return self.model.free[j] * (1 - self.stiffness_at[j] * self.variance(j))
 
-    cdef void fit_tau(self, const double* theta, double* log_tau) noexcept nogil:
-        """MacKay's iteration on the likelihood's quadratic model, without a pass."""
+    cdef void fit_prior(
+        self, const double* theta, double* log_tau, bint tau_is_fitted
+    ) noexcept nogil:
+        """MacKay's iteration for tau, and the sites' own, on the likelihood's
+        quadratic model. It takes no pass."""
         cdef Py_ssize_t j, count
-        cdef const double* ridge = self.objective.ridge_at
-        cdef double signal, freedom, part, slope, change
+        cdef Slope* entry
+        cdef double signal, freedom, slope, change, divergence, last = 0, boost = 1
         cdef double highest = log_tau[0] + TAU_REACH
         cdef double curvature = self.weight * self.sums[CURVATURE_AT]
-        for count in range(MAX_TAU_STEPS + 1):
+        self.relevance.centre(theta, self.tau)
+        for count in range(MAX_PRIOR_STEPS + 1):
             self.solve_model(theta)
-            signal = freedom = 0
             for j in range(self.p + 1):
-                part = self.tau_part(j)
-                signal += part * self.weight * ridge[j] * (theta[j] + self.step[j])**2
-                freedom += part * self.determined(j)
+                entry = &self.relevance.slopes[j]
+                entry.mean = (theta[j] + self.step[j]) / self.tau
+                entry.variance = self.variance(j) / (self.weight * self.tau**2)
+                entry.signal = self.weight * self.stiffness_at[j]
+                entry.signal *= (theta[j] + self.step[j])**2
+                entry.freedom = self.determined(j)
+            divergence, signal, freedom = self.relevance.weigh(count == 0), 0, 0
+            for j in range(self.p + 1):
+                signal += self.tau_part(j) * self.relevance.slopes[j].signal
+                freedom += self.tau_part(j) * self.relevance.slopes[j].freedom
             slope = signal - freedom + tau_prior(log_tau[0])[1]
-            change = slope / (signal + freedom + 1)
-            change = min(change, highest - log_tau[0])
-            if slope * change < self.tolerance / 10 or count == MAX_TAU_STEPS:
-                break
+            if last != 0:  # MacKay's steps are too short if the data say little
+                boost = min(max(boost / max(1 - slope / last, 0.5), 1), MAX_BOOST)
+            change, last = boost * slope / (signal + freedom + 1), slope
+            change = min(max(change, -1), 1, highest - log_tau[0])
             if change > 0 and freedom > MAX_VARIANCE * curvature:
+                change = 0
+            if count == MAX_PRIOR_STEPS or divergence < self.tolerance and (
+                tau_is_fitted or slope * change < self.tolerance / 10
+            ):
+                self.tau_gain = slope * change / 2
                 break
             log_tau[0] += change
+            self.relevance.move(exp(change))
             self.set_prior(log_tau[0])
+        self.set_prior(log_tau[0])  # for the last narrow variances
 
     cdef void solve_model(self, const double* theta) noexcept nogil:
         """Add the prior to the Fisher matrix; set the step and the inverse's root."""
         cdef Py_ssize_t j, m = self.m
-        cdef const double* ridge = self.objective.ridge_at
+        cdef const double* ridge = self.stiffness_at
         cdef double shift = 0
         memcpy(self.matrix, self.sums + GRADIENT_AT + m, m * m * sizeof(double))
         for j in range(m):
             self.gradient[j] = self.sums[GRADIENT_AT + j] + ridge[j] * theta[j]
+            self.gradient[j] -= self.tilt(j)
             self.matrix[j * m + j] += ridge[j]
         while not factorize(&self.model, shift) and shift < 1:
             shift = max(1e-12, 100 * shift)

@@ -45,8 +45,9 @@ class Node(NamedTuple):
     freedom: float  # the effective number of coefficients
     determination: float  # how far the data fix a typical one of those, from 0 to 1
     curvature: float  # the rows' total, in their linear predictors
+    shares: Floats  # those of the `Relevance`
+    doubt: float  # what its sites leave out of `freedom`
     cavities: Any = None  # `Cavities`, under expectation propagation
-    factors: Floats = np.empty(0)  # those of a `Relevance`, if there is one
 
 
 # find_node(a guess at theta, a guess at log tau, the nearest node) gives the node.

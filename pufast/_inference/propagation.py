@@ -24,6 +24,7 @@ from pufast._types import Floats
 _MAX_ROUNDS, _MAX_STEPS = 4, 12  # one round of about three steps is usual
 _SCALE_TOL = 0.05  # in the log of the variances
 _ROUND_TOL = 0.15  # a larger error in that, found afterwards, calls for another round
+_LAST_GAIN = 0.5  # so does a larger gain in log evidence that is still to be had
 _LONGEST_STEP = 0.7  # in log tau
 _MAX_FACTORED_FEATURES = 150  # beyond this, gradients are far cheaper than a factor
 # At this variance the sigmoid is nearly a step, which has no scale. If the classes
@@ -54,13 +55,17 @@ class Propagation:
             self._tol = laplace.solver.tol
 
     def node(self, start: Floats, log_tau: float, near: Node) -> Node:
-        """Fit the coefficients and tau, with c held where `start` has it."""
+        """Fit the coefficients and the prior, with c held where `start` has it."""
         near = near if near.cavities else self._with_cavities(near)
+        laplace = self._laplace
+        laplace.relevance.shares[:] = near.shares
         for _ in range(_MAX_ROUNDS):
             theta, log_tau, assumed, gain = self._settle(start, log_tau, near)
-            near = self._with_cavities(self._laplace.node_at(theta, log_tau))
-            start, found = near.theta, mean_variance(near)
-            if abs(math.log(found / assumed)) < _ROUND_TOL:
+            near = self._with_cavities(laplace.node_at(theta, log_tau, adapt=True))
+            start, log_tau = near.theta, near.log_tau
+            miss = math.log(mean_variance(near) / assumed)
+            left = laplace.unsettled + laplace.tau_gain / max(near.determination, _TINY)
+            if abs(miss) < _ROUND_TOL and left < _LAST_GAIN:
                 break
         return near._replace(log_evidence=near.log_evidence + gain)
 
@@ -94,13 +99,14 @@ class Propagation:
             theta = laplace.mode(theta, log_tau, self._tol).theta
             curvature, signal = laplace.curvature(theta), laplace.signal(theta)
             freedom, determination = _extrapolate(near, log_tau, curvature)
-            slope = signal - freedom + tau_prior(log_tau)[1]
+            spent = freedom * (1 + near.doubt / max(near.freedom, _TINY))
+            slope = signal - spent + tau_prior(log_tau)[1]
             variance = predictor_variance(freedom, curvature, log_tau)
             miss = math.log(variance / base) - log_scale
             # tau may grow until both it and the variance have reached their limits.
             most = max(_MAX_LOG_TAU - log_tau, math.log(_STEP_VARIANCE / variance) / 2)
             step, scale_step = _newton_step(
-                slope, miss, signal + freedom + 1, determination, variance, most
+                slope, miss, signal + spent + 1, determination, variance, most
             )
             gain = max(slope * step / 2, 0)
             if not steps_left or (abs(miss) < _SCALE_TOL and gain < laplace.tolerance):

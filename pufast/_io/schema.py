@@ -288,6 +288,11 @@ def _kept(value: Any, sizes: Sizes) -> Indices:
     return columns
 
 
+def _pairs(value: Any, sizes: Sizes) -> Indices:
+    among = numbers("pairs", 2, low=0, high=sizes["features"] - 1, dtype=np.intp)
+    return among(value, sizes)
+
+
 def _path(value: Any, sizes: Sizes) -> Matrix:
     """The coefficients at each C, as nested lists or by sparse rows."""
     if not isinstance(value, dict):
@@ -372,17 +377,27 @@ def _basis(value: Any, sizes: Sizes) -> dict[str, Any]:
     """It sets the axes "fitted" and "additive", which are its columns."""
     readers = {
         "terms": _each(_record(_term(view.KINDS))),
+        "factors": _or(
+            np.empty((0, 3), np.intp),
+            numbers("products", 3, low=-1, high=2**53, dtype=np.intp),
+        ),
+        "means": _or(np.empty((0, 3)), numbers("products", 3)),
         "axes": _or(_NO_INDICES, _indices("axes")),
         "scales": _or(_EMPTY, numbers("axes")),
         "centres": _or(_EMPTY, numbers("bumps", "axes")),
     }
-    basis = basis_from_state(found := _record(readers)(value, sizes))
+    found = _record(readers, [*readers][1:])(value, sizes)
+    basis, bumps = basis_from_state(found), sizes.get("bumps", 0)
+    if bumps:
+        axes, scales = (found.get(name, _EMPTY) for name in ("axes", "scales"))
+        fits = 0 < len(axes) == len(scales) and axes.max() < basis.additive_width
+        expect(fits, "bumps along the terms' columns, each with a scale", axes)
     try:
         Block(np.zeros((1, sizes["features"])), np.zeros(1, bool), view=View(basis))
     except (ValueError, OverflowError) as error:
         raise ValueError(f"cannot be used: {error}".rstrip(".")) from None
-    sizes["fitted"], sizes["fitted + 1"] = basis.width, basis.width + 1
-    sizes["additive"] = basis.additive().width
+    sizes["fitted"], sizes["fitted + 1"] = basis.width + bumps, basis.width + bumps + 1
+    sizes["additive"] = basis.additive_width
     sizes["features + 1"] = sizes["features"] + 1
     return found
 
@@ -424,7 +439,10 @@ _GAM = _TABLE | {
             "columns": _or(_NO_INDICES, _indices("grid")),
             "values": _or(_EMPTY, numbers("grid", finite=False)),
             "errors": _or(_EMPTY, numbers("grid", low=0)),
-        }
+            "pairs": _or(np.empty((0, 2), np.intp), _pairs),
+            "pair_sizes": _or(_EMPTY, numbers("pairs", low=0)),
+        },
+        ("pairs", "pair_sizes"),
     ),
     "_posterior": _record(
         {

@@ -1,9 +1,6 @@
 # A tile of dense rows, expanded in a basis. The expansion is never held whole.
 #
-# Every column that comes out lies between -1 and 1, or for a score not far beyond.
-
-cdef extern from *:
-    const double FAR "60.0"  # a bump is as good as 0 at this squared distance
+# Every column of a term lies between -1 and 1, or for a score not far beyond.
 
 
 cdef void read_column(
@@ -77,28 +74,32 @@ cdef void write_scores(
             out[i] = term.values[at]
 
 
-cdef void write_bumps(
+cdef void write_product(
+    const Py_ssize_t* factors, const double* means, const double* columns,
+    Py_ssize_t n, double* out,
+) noexcept nogil:
+    """Of two or three of the terms' columns, each less its mean."""
+    cdef const double* first = columns + factors[0] * PITCH
+    cdef const double* second = columns + factors[1] * PITCH
+    cdef const double* third = columns + max(factors[2], 0) * PITCH
+    cdef Py_ssize_t i
+    for i from 0 <= i < n by WIDTH:
+        store(out + i, (load(first + i) - means[0]) * (load(second + i) - means[1]))
+    if factors[2] >= 0:
+        for i from 0 <= i < n by WIDTH:
+            store(out + i, load(out + i) * (load(third + i) - means[2]))
+
+
+cdef void write_sum(
     const Basis* basis, const double* columns, Py_ssize_t n, double* out
 ) noexcept nogil:
-    """exp(-the squared distance to each centre), along the scaled axes."""
-    cdef vec[4] squares
-    cdef vec gap, far = splat(FAR)
-    cdef const double* axis
-    cdef const double* centre
-    cdef Py_ssize_t i, j, k, bump
-    for i from 0 <= i < n by 4 * WIDTH:
-        for bump in range(basis.n_bumps):
-            centre = basis.centres + bump * basis.n_axes
-            for k in range(4):
-                squares[k] = splat(0.)
-            for j in range(basis.n_axes):
-                axis = columns + basis.axes[j] * PITCH + i
-                for k in range(4):
-                    gap = load(axis + k * WIDTH) * basis.scales[j] - centre[j]
-                    squares[k] = squares[k] + gap * gap
-            for k in range(4):
-                gap = if_less(squares[k], far, squares[k], far)
-                store(out + bump * PITCH + i + k * WIDTH, vector_exp(-gap))
+    cdef Py_ssize_t i, j
+    cdef vec total
+    for i from 0 <= i < n by WIDTH:
+        total = splat(0.)
+        for j in range(basis.n_shared):
+            total = total + load(columns + basis.shared[j] * PITCH + i)
+        store(out + i, total)
 
 
 cdef void expand_tile(
@@ -127,4 +128,8 @@ cdef void expand_tile(
                 for i in range(n):
                     out[k * PITCH + i] = 1. if x[i] == term.points[k] else 0.
         out += term.width * PITCH
-    write_bumps(basis, columns, n, out)
+    for j in range(basis.n_products):
+        k = FACTORS * j
+        write_product(basis.factors + k, basis.means + k, columns, n, out + j * PITCH)
+    if basis.n_shared:
+        write_sum(basis, columns, n, out + basis.n_products * PITCH)

@@ -46,7 +46,7 @@ cdef double pass_cost(const Rows* rows, Output output) noexcept nogil:
     if rows.variance != NULL or output == CAVITIES:
         cost += 30
     if rows.basis != NULL and rows.storage == DENSE:
-        cost += 0.5 * entries + 0.05 * rows.basis.n_bumps * rows.basis.n_axes
+        cost += 0.5 * entries
     if rows.labelling != NULL:
         cost += 5 + rows.labelling.size * (1 + 0.2 * entries * (output == HESSIAN))
     return cost * rows.n

@@ -27,12 +27,15 @@ cdef struct Term:
     const double* values  # a position for each knot, or a score for each level
     const double* fill  # CURVE: the `width` numbers that stand for NaN
 
-cdef struct Basis:  # the terms' columns, and then the bumps'; see `basis.pxi`
+cdef enum:
+    FACTORS = 3  # of a product, at most
+
+cdef struct Basis:  # the terms' columns, the products, and a sum; see `basis.pxi`
     const Term* terms
-    Py_ssize_t n_terms, n_axes, n_bumps
-    const Py_ssize_t* axes  # the terms' columns in whose space the bumps lie
-    const double* scales  # of the axes
-    const double* centres  # n_bumps x n_axes
+    Py_ssize_t n_terms, n_products, n_shared
+    const Py_ssize_t* factors  # n_products x FACTORS of the terms' columns, or -1
+    const double* means  # of those factors
+    const Py_ssize_t* shared  # the terms' columns that the sum holds, if there is one
 
 cdef struct Labelling:  # the second linear predictor; see `labelling.pxi`
     Py_ssize_t size

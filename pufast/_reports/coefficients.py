@@ -110,7 +110,7 @@ def explain(result: Result, X: Input) -> Table:
         of_label = contributions(rows, model.basis, result.label_slopes(), threads)
         baseline, own = audited_effects(result, own, of_label)
         rest = result.log_odds(X) - own.sum(axis=1) - baseline
-    elif len(model.basis.centres):
+    elif model.has_interactions:
         rest = model.log_odds(rows, threads) - (own.sum(axis=1) + baseline)
     columns = dict(zip(set_apart(result.feature_names()), own.T, strict=True))
     columns |= {_BASELINE: np.full(len(rest), baseline), INTERACTIONS: rest}

@@ -74,6 +74,8 @@ def summarize(result: Result, level: float) -> Summary:
     sampling, survey = result.sampling, result.survey
     smooth = isinstance(result.predictor, GAM)
     sections = [_effect_section(result) if smooth else _class_section(result, level)]
+    if smooth and (pairs := _pair_section(result)).lines:
+        sections.append(pairs)
     if result.propensity:
         sections.append(_propensity_section(result, result.propensity, level))
     notes = [sampling.note, _GIVEN[sampling.known] + _method(result, smooth)]
@@ -173,13 +175,20 @@ def _coefficient_section(terms: Coefficients, shown: Indices, level: float) -> _
 
 def _effect_section(result: Result) -> _Section:
     model, names = result.predictor, [*set_apart(result.feature_names()), INTERACTIONS]
-    sizes = model.effects.sizes[: None if len(model.basis.centres) else -1]
+    sizes = model.effects.sizes[: None if model.has_interactions else -1]
     order = np.argsort(-sizes, kind="stable")
     order = order[~np.isin(order, label_sources(result))]
     lines = [(names[j], [round(sizes[j], 3)]) for j in order[:_MOST_LINES]]
     heading = "effects, as the standard deviation that each gives the log-odds"
     note = f"Only the {_MOST_LINES} largest of {len(order):,} effects are shown."
     return _Section(lines, heading, note * (len(order) > _MOST_LINES))
+
+
+def _pair_section(result: Result) -> _Section:
+    effects, names = result.predictor.effects, set_apart(result.feature_names())
+    pairs = zip(effects.pairs, effects.pair_sizes.round(3), strict=False)
+    lines = [(f"{names[i]} x {names[j]}", [size]) for (i, j), size in pairs]
+    return _Section(lines, "the strongest pairs among those interactions")
 
 
 def _method(result: Result, smooth: bool) -> str:

@@ -15,15 +15,19 @@ from pufast._design.view import Basis, Term
 from pufast._inference.uncertainty import Estimate
 from pufast._selection.scores import scores_of
 from pufast._smooth.effects import (
+    Bumps,
     Covariance,
     Effects,
     contributions,
     expand,
     find_effects,
+    merge_shared,
     predict_in_basis,
 )
 from pufast._smooth.terms import Sample
 from pufast._types import Floats, Input, Matrix
+
+_BUMP_ROWS = 4096  # at a time, to spare memory
 
 
 @dataclass(frozen=True)
@@ -115,15 +119,14 @@ class GAM(Predictor):
     intercept: float
     effects: Effects
     covariance: Covariance
+    bumps: Bumps | None = None
 
     @classmethod
-    def of_fit(
-        cls, design: Design, kept: Kept, found: Estimate, sample: Sample, shift: float
-    ) -> Self:
+    def of_fit(cls, kept: Kept, found: Estimate, sample: Sample, shift: float) -> Self:
         """`shift` is the fitted intercept less the population's."""
-        theta, local = found.solution.theta, found.local
-        basis = design.source.view.basis
-        assert local is not None
+        assert found.local is not None
+        local, theta = merge_shared(found.local, found.solution.theta)
+        design, basis = local.design, local.design.source.view.basis
         assert basis is not None
         coef, intercept = design.to_model(theta)
         coef[design.labelling_columns] = 0
@@ -136,6 +139,7 @@ class GAM(Predictor):
             baseline=effects.baseline - shift,
             sizes=np.append(kept.widen(effects.sizes[:-1]), effects.sizes[-1]),
             columns=kept.outer(effects.columns),
+            pairs=kept.outer(effects.pairs),
         )
         basis = basis._replace(terms=(*terms,), held_out=False)
         return cls(basis, coef, intercept - shift, effects, Covariance.of_fit(local))
@@ -143,6 +147,10 @@ class GAM(Predictor):
     @property
     def terms(self) -> tuple[Term, ...]:
         return self.basis.terms
+
+    @property
+    def has_interactions(self) -> bool:
+        return self.width > self.basis.additive_width
 
     def read(self, X: Input, schema: Schema) -> Matrix:
         return read_as_fitted(X, schema)
@@ -153,10 +161,18 @@ class GAM(Predictor):
     def combine(
         self, rows: Matrix, coef: Floats, offset: float, threads: int
     ) -> Floats:
+        if self.bumps:
+            parts = [X @ coef for _, X in self.columns(rows, threads)]
+            return np.concatenate(parts) + offset
         return predict_in_basis(rows, self.basis, coef, offset, threads)
 
     def columns(self, rows: Matrix, threads: int) -> Iterator[tuple[slice, Matrix]]:
-        return expand(rows, self.basis, threads)
+        if not self.bumps:
+            yield from expand(rows, self.basis, threads)
+            return
+        for start in range(0, len(rows), _BUMP_ROWS):
+            for at, X in expand(rows[start : start + _BUMP_ROWS], self.basis, threads):
+                yield slice(start + at.start, start + at.stop), self.bumps.appended(X)
 
     def features(self, rows: Matrix, label_slopes: Floats, threads: int) -> Matrix:
         """What each column of X adds to the log-odds of the class or of a label."""

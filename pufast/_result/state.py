@@ -31,7 +31,7 @@ from pufast._result.result import (
     Result,
     SecondStage,
 )
-from pufast._smooth.effects import Covariance, Effects
+from pufast._smooth.effects import Bumps, Covariance, Effects
 
 _EMPTY = np.empty(0)
 
@@ -50,9 +50,9 @@ def to_state(result: Result) -> dict[str, Any]:
             f.name: getattr(words, f.name) for f in fields(words)
         }
     if isinstance(predictor, GAM):
-        basis = _plain(predictor.basis)
-        del basis["held_out"]
-        state["_basis"] = basis | {"terms": [*map(_plain, basis["terms"])]}
+        terms, factors, means, *_ = predictor.basis
+        basis = {"terms": [*map(_plain, terms)], "factors": factors, "means": means}
+        state["_basis"] = basis | _plain(predictor.bumps)
         state["_class_coef"], state["_intercept"] = predictor.coef, predictor.intercept
         state["_effects"] = _plain(predictor.effects)
         state["_posterior"] = _plain(predictor.covariance)
@@ -143,7 +143,8 @@ def basis_from_state(plain: Mapping[str, Any]) -> Basis:
     for k, term in enumerate(terms):  # 0.2.0 kept two more scores a level, for its fit
         if term.kind == SCORE and len(term.values) == 3 * len(term.points):
             terms[k] = term._replace(values=term.values[::3])
-    return Basis((*terms,), plain["axes"], plain["scales"], plain["centres"])
+    products = {name: plain[name] for name in ("factors", "means") if name in plain}
+    return Basis((*terms,), **products)
 
 
 def _plain(record: Any) -> dict[str, Any]:
@@ -163,12 +164,15 @@ def _schema(model: str, state: Mapping[str, Any]) -> Schema:
 
 def _predictor(state: Mapping[str, Any]) -> Predictor:
     if "_class_coef" in state:
+        basis = state["_basis"]
+        has_bumps = len(basis.get("centres", ()))
         return GAM(
-            basis_from_state(state["_basis"]),
+            basis_from_state(basis),
             state["_class_coef"],
             state["_intercept"],
             Effects(**state["_effects"]),
             Covariance(**state["_posterior"]),
+            Bumps(*(basis[name] for name in Bumps._fields)) if has_bumps else None,
         )
     if "knot_scores_" in state:
         return Calibrated(*(state[f"{field.name}_"] for field in fields(Calibrated)))

@@ -105,12 +105,7 @@ def _thinned(folds: list[Fold], independent: Floats) -> Iterator[Fold]:
 def _candidates(
     whole: Design, even: Floats, independent: Floats, limits: Limits, fold: Fold
 ) -> list[_Candidate]:
-    """Class-balanced fits under four ridges, each a normal prior on the slopes.
-
-    Its variances add up to tau^2, so neither units nor the number of columns matter.
-    The `even` shares go as the root of a column's density, which suits many small
-    effects. For a few large ones, a share also grows with the column's own z-score.
-    """
+    """Class-balanced fits under each of the `_priors`."""
     check_row_copy(fold.data.X, len(fold.train) + len(fold.test))
     seen, unseen = fold.training(), fold.held_out().X
     design = seen.balanced().design(True, whole.source.threads)
@@ -122,16 +117,29 @@ def _candidates(
     np.divide(design.inverse_scale, whole.inverse_scale, units, where=used)
     zero, found = make_theta(whole.n_features), []
     z_squared = 4 * count * Objective(design).gradient(zero)[1][COEF] ** 2
-    for shares in (even, even * (1 + z_squared)):
-        precision = units**2 * shares.sum() / np.where(used, count * shares, 1.0)
+    for variances in _priors(even, z_squared, count):
         start = zero
-        for tau in _TAUS:
-            objective = Objective(design, ridge(design, precision / tau**2))
+        for variance in variances:
+            precision = units**2 / np.where(used, count * variance, 1.0)
+            objective = Objective(design, ridge(design, precision))
             result = find_minimum(objective, 1, Limits(_TOL, limits.max_iter), start)
             start, model = result.theta, design.to_model(result.theta)
             found.append((result, np.append(*model), linear_predictor(unseen, *model)))
             limits.report(result.value, 1.0)
     return found
+
+
+def _priors(even: Floats, z_squared: Floats, count: float) -> Iterator[list[Floats]]:
+    """The slopes' variances, in groups that differ only by a factor.
+
+    The `even` shares of tau^2 go as the root of a column's density, which suits many
+    small effects. For fewer and larger ones, a share also grows with the column's own
+    z-score. For a handful, a slope is shrunk away unless that is beyond chance.
+    """
+    for shares in (even, even * (1 + z_squared)):
+        yield [shares * (tau**2 / shares.sum()) for tau in _TAUS]
+    odds = np.square(np.square(z_squared / math.log(np.count_nonzero(even) + 1))) + 1e-9
+    yield [1 / (count / (4 * odds) + np.sum(odds / (1 + odds)) / _TAUS[0] ** 2)]
 
 
 def _misfit(line: Design, c: float | Interval | None) -> float:

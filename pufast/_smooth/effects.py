@@ -1,14 +1,17 @@
 """What is read off a fitted basis: predictions, each column's effect, and their errors.
 
-Bumps can bend along one column as well as along two. So they are regressed on the
-additive terms, and only what that leaves counts as an interaction.
+Where columns are correlated, a product also bends along each alone. So the products are
+regressed on the additive terms, and only what that leaves counts as an interaction.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import solve
+from scipy.spatial.distance import cdist
 
 from pufast._data.capacity import check_predictions
 from pufast._data.features import float_slices
@@ -19,9 +22,9 @@ from pufast._inference.node import Local
 from pufast._objective import Objective
 from pufast._smooth.terms import Sample
 from pufast._theta import COEF, LINEAR, make_theta
-from pufast._types import Floats
+from pufast._types import Floats, Indices
 
-_CURVE_POINTS = 40
+_CURVE_POINTS, _PAIRS = 40, 5
 _LEAST_RIDGE = 1e-4  # of that regression; it has more if there are few rows a column
 _UNCHANGED = 0.05  # no variance is off by more than this share
 
@@ -45,7 +48,7 @@ def expand(X: np.ndarray, basis: Basis, threads: int) -> Iterator[tuple[slice, F
 
 
 def contributions(X: np.ndarray, basis: Basis, coef: Floats, threads: int) -> Floats:
-    """Shape (rows, columns of X): the sum of each column's terms, without bumps."""
+    """Shape (rows, columns of X): the sum of each column's terms, without products."""
     additive, result = basis.additive(), np.zeros(X.shape, order="F")
     sources, firsts = np.unique(additive.sources, return_index=True)
     for rows, columns in expand(X, additive, threads):
@@ -57,6 +60,40 @@ def contributions(X: np.ndarray, basis: Basis, coef: Floats, threads: int) -> Fl
 def _blocks(X: np.ndarray, basis: Basis, threads: int) -> Iterator[Block]:
     for rows in float_slices(X):
         yield Block(rows, np.zeros(len(rows), bool), None, None, threads, View(basis))
+
+
+class Bumps(NamedTuple):
+    """The interactions of a model that 0.2.0 stored: more columns, after the terms'."""
+
+    axes: Indices  # among those
+    scales: Floats  # of the axes
+    centres: Floats  # (bumps, axes), scaled
+
+    def appended(self, columns: Floats) -> Floats:
+        squares = cdist(
+            columns[:, self.axes] * self.scales, self.centres, "sqeuclidean"
+        )
+        return np.hstack([columns, np.exp(-squares)])
+
+
+def merge_shared(local: Local, theta: Floats) -> tuple[Local, Floats]:
+    """The same fit without the basis's sum, whose slope goes to each column in it."""
+    design, view = local.design, local.design.source.view
+    assert view.basis is not None
+    if not len(shared := view.basis.shared):
+        return local, theta
+    last, moments = view.basis.width - 1, design.moments
+    merge = np.delete(np.eye(len(theta)), last, axis=0)
+    merge[shared, last] = design.inverse_scale[last] * np.sqrt(moments.variance[shared])
+    fewer = {
+        name: getattr(moments, name)[:last] for name in ("mean", "variance", "size")
+    }
+    view = view._replace(basis=view.basis._replace(shared=shared[:0]))
+    design = Design(design.source.with_view(view), replace(moments, **fewer), True)
+    covariance = merge[LINEAR, LINEAR] @ local.covariance @ merge[LINEAR, LINEAR].T
+    ridge, tangent = np.delete(local.ridge, last), merge @ local.tangent
+    merged = Local(design, merge @ local.theta, ridge, covariance, tangent, *local[5:])
+    return merged, merge @ theta
 
 
 class Curve(NamedTuple):
@@ -78,6 +115,9 @@ class Effects(NamedTuple):
     columns: np.ndarray
     values: Floats
     errors: Floats
+    # The pairs of columns of X that interact most, and the standard deviation of each.
+    pairs: Indices = np.empty((0, 2), np.intp)
+    pair_sizes: Floats = np.empty(0)
 
     def curve(self, basis: Basis, column: int) -> Curve:
         values = self.values[self.columns == column]
@@ -103,16 +143,20 @@ def find_effects(
 
     # From the fit's standardised coefficients to the sample's, and to the main effects.
     units = design.inverse_scale * np.sqrt(some.moments.variance) * of_class
-    width = basis.additive().width
+    width = basis.additive_width
     ridge = np.eye(width) * (width / some.weight + _LEAST_RIDGE)
     own, cross = correlation[:width, :width], correlation[:width, width:]
     regression = solve(own + ridge, cross, assume_a="pos")
     to_main = np.hstack([np.eye(width), regression]) * units
     main, sources = to_main @ theta[COEF], basis.additive().sources
-    rest = units * theta[COEF] - np.pad(main, (0, len(basis.centres)))
+    rest = units * theta[COEF] - np.pad(main, (0, len(basis.factors)))
     same = own * (sources[:, None] == sources)
     squares = np.bincount(sources, main * (same @ main), n_columns)
     squares = np.append(squares, rest @ correlation @ rest)
+
+    residual = np.vstack([-regression, np.eye(len(basis.factors))])
+    residual *= (units * theta[COEF])[width:]
+    pairs = _strongest_pairs(basis, residual.T @ correlation @ residual)
 
     to_main *= some.inverse_scale[:width, None]
     coef, mean = to_main @ theta[COEF], design.moments.mean
@@ -124,7 +168,22 @@ def find_effects(
         float(intercept + whole @ mean),
         np.sqrt(np.maximum(squares, 0)),
         *_bands(basis.additive(), mean[:width], to_main @ covariance @ to_main.T),
+        *pairs,
     )
+
+
+def _strongest_pairs(basis: Basis, covariance: Floats) -> tuple[Indices, Floats]:
+    """From the covariance of the products' effects. A product of three counts for each
+    of its pairs."""
+    holders: dict[tuple[int, ...], list[int]] = {}
+    sources = basis.sources
+    for k, factors in enumerate(basis.factors):
+        for pair in combinations(sources[factors[factors >= 0]], 2):
+            holders.setdefault(pair, []).append(k)
+    squares = np.array([covariance[np.ix_(k, k)].sum() for k in holders.values()])
+    best = np.argsort(-squares, kind="stable")[:_PAIRS]
+    pairs = np.array([*holders], np.intp).reshape(-1, 2)
+    return pairs[best], np.sqrt(np.maximum(squares[best], 0))
 
 
 def _bands(

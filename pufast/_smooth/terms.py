@@ -16,6 +16,9 @@ from pufast._design.design import Design
 from pufast._design.moments import viewed_design
 from pufast._design.source import RowSource
 from pufast._design.view import CURVE, INDICATORS, MISSING, Basis, Term, View
+from pufast._objective import Objective
+from pufast._solvers.minimize import null_model
+from pufast._theta import COEF
 from pufast._types import Flags, Floats
 
 _MOST_ROWS, _MOST_ENTRIES = 1 << 15, 1 << 21
@@ -24,7 +27,10 @@ _KNOTS = 17
 # this many if that is less.
 _TAIL_SHARE, _TAIL_ROWS = 0.005, 20
 _COSINES, _ALL_COSINES = 6, 200  # for one column, and for all together
+DECAY = 2.0  # cosine k has a variance of k to minus this
+_BEND = 2  # the cosine that has the shape of a U
 _LARGEST, _NARROWEST = 1e150, 1e-150  # beyond these, a slope could overflow
+_UNDER = 1 - 1e-12  # so that rounding cannot move a quantile to the next value
 _ROUNDING = 4 * float(np.finfo(np.float64).eps)
 
 
@@ -67,7 +73,7 @@ def additive_basis(
     X = sample.X[:, : len(columns)]
     numeric = (j for j, c in enumerate(columns) if c.kind in AMOUNTS)
     curves = [curve for j in numeric if (curve := fit_curve(j, X[:, j], weight))]
-    terms = limit_cosines([curve for curve in curves if curve.column not in labelling])
+    terms = limit_cosines([c for c in curves if c.column not in labelling], sample)
     terms += [c._replace(fill=c.fill[:1]) for c in curves if c.column in labelling]
     for j, common in encoding.common.items():
         if len(own := np.sort(common[j in labelling :])):
@@ -79,7 +85,12 @@ def additive_basis(
     terms += [Term(MISSING, int(j)) for j in partly]
     if all(term.column in labelling for term in terms):  # a basis cannot be empty
         terms.append(Term(MISSING, min(set(range(X.shape[1])) - set(labelling))))
-    return Basis(tuple(sorted(terms, key=lambda term: term.column)), held_out=True)
+    terms.sort(key=lambda term: term.column)
+    # Positives often lie in the middle of every column, or at the ends of every one.
+    widths = np.array([term.width for term in terms])
+    bends = np.array([term.kind == CURVE for term in terms]) & (widths > _BEND)
+    shared = (widths.cumsum() - widths + _BEND)[bends & (bends.sum() > 1)]
+    return Basis((*terms,), shared=shared, held_out=True)
 
 
 def fit_curve(column: int, x: Floats, weight: Floats) -> Term | None:
@@ -97,13 +108,18 @@ def fit_curve(column: int, x: Floats, weight: Floats) -> Term | None:
         return None
     below, total = weight.cumsum(), weight.sum()
     tail = min(_TAIL_SHARE, _TAIL_ROWS / total)
-    quantiles = np.linspace(tail, 1 - tail, _KNOTS) * total * (1 - 1e-12)
+    first, last = np.searchsorted(below, np.array([tail, 1 - tail]) * total * _UNDER)
+    # Half of the mass is spread over the distinct values, or a common one would take
+    # every knot.
+    mass = weight / total + 1 / len(values)
+    below = mass.cumsum()
+    quantiles = np.linspace(below[first], below[last], _KNOTS) * _UNDER
     at = _distinct(values, np.searchsorted(below, quantiles))
     if len(at) < 2:  # nearly all rows hold one value, so the tails are all there is
         at = _distinct(values, np.append(at, [0, len(values) - 1]))
     if len(at) < 2:
         return None
-    knots, ranks = values[at], (below - weight / 2)[at]
+    knots, ranks = values[at], (below - mass / 2)[at]
     positions = (_to_unit(knots) + _to_unit(ranks)) / 2
 
     cosines = min(_COSINES, at[-1] - at[0]) if at[-1] - at[0] > 1 else 0
@@ -114,10 +130,22 @@ def fit_curve(column: int, x: Floats, weight: Floats) -> Term | None:
     return Term(CURVE, column, knots, positions, fill)
 
 
-def limit_cosines(curves: list[Term]) -> list[Term]:
-    """Fewer for each column, where there are many."""
-    most = _ALL_COSINES // max(sum(curve.width > 1 for curve in curves), 1)
-    return [curve._replace(fill=curve.fill[: most + 1]) for curve in curves]
+def limit_cosines(curves: list[Term], sample: Sample) -> list[Term]:
+    """Where there are too many, they go to the columns whose cosines tell most of the
+    labels, by a score test. Later cosines need more."""
+    if sum(curve.width - 1 for curve in curves) <= _ALL_COSINES:
+        return curves
+    design = sample.design(Basis((*curves,)))
+    slopes = Objective(design).gradient(null_model(design, 1.0))[1][COEF]
+    squares = design.weight * slopes**2 / (design.share * (1 - design.share))
+    owner = np.repeat(np.arange(len(curves)), [curve.width for curve in curves])
+    order = np.concatenate([np.arange(curve.width) for curve in curves])
+    excess = np.bincount(owner, (squares - 1) * (order > 0))
+    owner, order = owner[order > 0], order[order > 0]
+    claim = np.maximum(excess, 1)[owner] / order**DECAY
+    kept = owner[np.argsort(-claim, kind="stable")[:_ALL_COSINES]]
+    widths = 1 + np.bincount(kept, minlength=len(curves))
+    return [c._replace(fill=c.fill[:n]) for c, n in zip(curves, widths, strict=True)]
 
 
 def _distinct(values: Floats, at: np.ndarray) -> np.ndarray:

@@ -129,8 +129,8 @@ def test_an_audit_corrects_a_model_of_text(model, tmp_path):
     weight = pufast.draw_audit(model, TABLE, S, 200)
     truth = np.where(weight > 0, Y, np.nan)
     audited = AuditedClassifier(model).fit(TABLE, S, audit=truth, audit_weight=weight)
-    low, high = audited.class_prior_interval()
-    assert low < Y.mean() < high
+    low, high = audited.class_prior_interval(0.99)
+    assert low < Y.mean() < high < low + 0.1
     pufast.save(audited, tmp_path / "model.json")
     loaded = pufast.load(tmp_path / "model.json")
     assert_array_equal(loaded.predict_proba(TABLE), audited.predict_proba(TABLE))

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from matrix import CASES, outcome
+from matrix import CASES, MODELS, outcome
 from numpy.testing import assert_allclose
 
 RECORDED = json.loads(Path(__file__).with_name("matrix.json").read_text())
@@ -16,12 +16,23 @@ for storage, kind in ("dask array", "Array"), ("dask frame", "DataFrame"):
 for storage in "array", "sparse", "map":
     refusal = 'ValueError: With C="auto", robust=True takes up to'
     RECORDED[f"robust | wide | {storage}"] = {"refused": refusal}
+# These have another prior, or solve it further. They stay near what they gave, and
+# every storage gives what an array gives.
+REFITTED = {"estimated c", *(name for name in MODELS if name.startswith("smooth"))}
 
 
 @pytest.mark.parametrize("case", CASES, ids=" | ".join)
 def test_the_outcome_is_the_recorded_one(case):
     found, expected = outcome(*case), RECORDED[" | ".join(case)]
     assert found.keys() == expected.keys(), found
+    if case[0] in REFITTED and "refused" not in expected:
+        for question in expected.keys() & {"c", "proba", "score"}:
+            assert_allclose(found[question], expected[question], 0.2, err_msg=question)
+        expected = expected | {
+            question: answer
+            for question, answer in outcome(*case[:2], "array").items()
+            if question != "warnings" and isinstance(expected[question], list | float)
+        }
     for question, answer in expected.items():
         if isinstance(answer, str) or question == "warnings":
             assert found[question] == answer

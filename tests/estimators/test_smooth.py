@@ -9,12 +9,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import expit
 from sklearn.base import clone
+from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
 )
 
 import pufast
+from bench.accuracy.smooth import draw as simulated
 from pufast import PULogisticRegression, PUSmoothClassifier, count_hidden
 from pufast.datasets import hide_labels, make_pu_classification
 
@@ -74,10 +76,45 @@ def test_a_curve_its_c_and_its_count(model):
 
 def test_an_interaction_among_idle_columns():
     rows, s, _, chance = draw(saddle, p=12)
-    assert error(PUSmoothClassifier().fit(rows, s), rows, chance) < 0.1
+    model = PUSmoothClassifier().fit(rows, s)
+    assert error(model, rows, chance) < 0.1
+    first = model.summary().partition("strongest pairs")[2].splitlines()[1].split()
+    assert first[:3] == ["x0", "x", "x1"]
+    assert float(first[3]) == pytest.approx(4, rel=0.3)
     additive = PUSmoothClassifier(False, 0.5).fit(rows, s)
+    assert "pairs" not in additive.summary()
     assert error(additive, rows, chance) > 0.2
     assert not additive.explain(rows)["interactions"].any()
+
+
+def test_a_product_of_three():
+    rows, s, _, chance = draw(lambda a, b, c, _: 5 * a * b * c, 6000, 4)
+    assert error(PUSmoothClassifier(True, 0.5).fit(rows, s), rows, chance) < 0.1
+
+
+@pytest.mark.parametrize(("kind", "run"), [("line", 3), ("rules", 2), ("core", 1)])
+def test_one_row_fewer_changes_little(kind, run):
+    """These have similar columns, between which the prior could swing."""
+    rows, s, _ = simulated(kind, 5000, run)
+    fits = [PUSmoothClassifier().fit(rows[k:5000], s[k:]) for k in (0, 1)]
+    assert error(fits[0], rows, fits[1].predict_proba(rows)[:, 1]) < 0.005
+
+
+@pytest.mark.parametrize("p", [33, 34, 101, 500])
+def test_a_curve_among_many_columns(p):
+    rows, s, y, _ = draw(lambda *x: 2.5 * x[-1] ** 2 - 2.5, 2000, p)
+    model = PUSmoothClassifier(p < 500, 0.5).fit(rows[:1500], s[:1500])
+    assert roc_auc_score(y[1500:], model.decision_function(rows[1500:])) > 0.82
+
+
+@pytest.mark.parametrize("common", [0.0, 1e4])
+def test_an_amount_that_is_nearly_always_the_same(common):
+    rng = np.random.default_rng(0)
+    some = rng.random(20_000) < 0.05
+    amount = np.where(some, rng.lognormal(3, 1.5, 20_000), common)[:, None]
+    chance = np.where(some, expit(1.5 * np.log(amount[:, 0] + 1e-9) - 4.5), 0.05)
+    model = PUSmoothClassifier(False, 0.5).fit(amount, rng.random(20_000) < chance / 2)
+    assert error(model, amount[some], chance[some]) < 0.07
 
 
 def test_a_line_costs_little():
@@ -182,6 +219,19 @@ def test_a_damaged_basis_is_refused(model, entry, value, tmp_path):
     pufast.save(model, path := tmp_path / "model.json")
     document = json.loads(path.read_text()) | {"sha256": None}
     document["fitted"]["basis"]["terms"][0][entry] = value
+    path.write_text(json.dumps(document))
+    with pytest.raises(ValueError, match=r"damaged.*basis"):
+        pufast.load(path)
+
+
+@pytest.mark.parametrize(
+    ("entry", "first"),
+    [("factors", [0, 99, -1]), ("factors", [-1, 1, 2]), ("means", [0.0])],
+)
+def test_damaged_products_are_refused(model, entry, first, tmp_path):
+    pufast.save(model, path := tmp_path / "model.json")
+    document = json.loads(path.read_text()) | {"sha256": None}
+    document["fitted"]["basis"][entry][0] = first
     path.write_text(json.dumps(document))
     with pytest.raises(ValueError, match=r"damaged.*basis"):
         pufast.load(path)

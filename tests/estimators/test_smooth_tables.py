@@ -159,6 +159,20 @@ def test_the_figure_of_effects(model):
     pyplot.close("all")
 
 
+def test_a_wide_band_does_not_flatten_the_figure(model, monkeypatch):
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+    before = np.ptp(plot.effects(model)[0].get_ylim())
+    curve = plot._curve
+
+    def with_one_wide_band(result, column):
+        found = curve(result, column)
+        return found._replace(error=np.append(50.0, found.error)[:-1])
+
+    monkeypatch.setattr(plot, "_curve", with_one_wide_band)
+    assert np.ptp(plot.effects(model)[0].get_ylim()) < 1.5 * before
+    pyplot.close("all")
+
+
 def plain(n=1200):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(n, 2)), columns=["a", "b"])

@@ -49,7 +49,8 @@ def test_the_evidence_is_that_of_plain_expectation_propagation(c, storage):
     X, s = simulate(600, 0.4, p=40)
     X = X * (np.abs(X) > np.linspace(0, 2, 40))
     design = memory_design(storage(X), s == 1)
-    laplace = Laplace(design, prior_shares(measure_spread(design), design), 100)
+    shares = prior_shares(measure_spread(design), design)
+    laplace = Laplace(design, reference_auto.plain_ridge(shares), 100)
     mode = laplace.mode(null_model(design, c), 1.0, 1e-3).theta
     node = Propagation(laplace).node(mode, 1.0, laplace.node_at(mode, 1.0))
     evidence, mean = reference_auto.expectation_propagation(

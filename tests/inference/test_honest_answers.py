@@ -198,3 +198,30 @@ def test_a_prior_may_be_as_low_as_the_labeled_share_allows():
     with pytest.warns(UncertainFrequencyWarning):
         low, _ = PULogisticRegression().fit(X, s).class_prior_interval()
     assert low == pytest.approx(binomtest(6, 200).proportion_ci(method="wilson").low)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_vague_count_lies_well_inside_its_interval(seed):
+    rng = default_rng(seed)
+    X = rng.standard_normal((100_000, 5))
+    y = rng.random(100_000) < expit(X[:, 0] + X[:, 1] - 7)
+    s = y & (rng.random(100_000) < 0.5)
+    with pytest.warns(UncertainFrequencyWarning):
+        model = PULogisticRegression().fit(X, s)
+    low, high = model.label_frequency_interval(0.6)
+    assert low < model.label_frequency_ < high
+    count, fewest, most = hidden(model)
+    assert fewest < (y & ~s).sum() < most
+    assert count < 0.6 * most
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_many_levels_do_not_contradict_the_true_c(seed):
+    rng = default_rng(seed)
+    level = rng.integers(60, size=30_000)
+    s = rng.random(30_000) < 0.5 * expit(rng.normal(-1, 1, 60))[level]
+    X = sparse.csr_array((np.ones(30_000), (np.arange(30_000), level)))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        PULogisticRegression(label_frequency=0.5).fit(X, s)
+    assert not caught

@@ -88,8 +88,9 @@ def test_a_basis():
         Term("score", 1, np.array([-1.0, 1]), np.array([2.0, 5])),
         Term("text", 0, np.array([-3.0, 3])),
     )
-    centres = np.array([[0.5, 0], [1, 0.5]])
-    basis = Basis(terms, np.array([1, 5]), np.array([2, 0.5]), centres)
+    factors = np.array([[1, 5, -1], [2, 4, 6]])
+    means = np.array([[0.5, 0.2, 9], [0.1, 0.3, 0.4]])
+    basis = Basis(terms, factors, means, np.array([2, 3]))
 
     x, gap = table[:, 0], np.isnan(table[:, 0])
     u = np.interp(x, knots, places)
@@ -98,12 +99,12 @@ def test_a_basis():
     )
     curve[:, gap] = 0.25
     score = 2 * (codes == -1) + 5 * (codes == 1)
-    axes = np.column_stack([2 * curve[1], 0.5 * (codes == 0)])
-    bumps = np.exp(-((axes - centres[:, None]) ** 2).sum(axis=2))
+    pair = (curve[1] - 0.5) * ((codes == 0) - 0.2)
+    triple = (curve[2] - 0.1) * (gap - 0.3) * ((codes == 2) - 0.4)
     others = gap, codes == 0, codes == 2, score, np.nan_to_num(x)
-    expected = np.column_stack([*curve, *others, *bumps])
+    expected = np.column_stack([*curve, *others, pair, triple, curve[2] + curve[3]])
 
-    block, theta = Block(table, S, W, view=View(basis)), np.linspace(0.5, -0.5, 13)
+    block, theta = Block(table, S, W, view=View(basis)), np.linspace(0.5, -0.5, 14)
     assert_allclose(block.columns(), expected, atol=1e-12)
     assert_allclose(
         block.predictors(theta), expected @ theta[:-2] + theta[-2], atol=1e-11

@@ -1,0 +1,5 @@
+from pufast._types import Floats, Indices
+
+class Relevance:
+    shares: Floats
+    def __init__(self, base: Floats, blocks: Indices | None = None) -> None: ...

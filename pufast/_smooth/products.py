@@ -1,0 +1,110 @@
+"""The smooth model's interactions: products of two or three columns' own terms.
+
+Each term has a weight, and a product's prior variance is the product of those. The
+products with the most are kept. A column's weight follows its effect in an additive
+fit, and what its products with other columns explain of the residuals.
+"""
+
+import math
+
+import numpy as np
+
+from pufast._design.design import Design
+from pufast._design.view import CURVE, TEXT, Basis
+from pufast._smooth.terms import DECAY
+from pufast._types import Floats, Indices
+
+_PRODUCTS, _MOST_FACTORS = 120, 40
+_TOTAL_WEIGHT = 2.0  # of the columns; the larger it is, the more products have three
+
+
+def add_products(design: Design, theta: Floats) -> tuple[Basis, Floats]:
+    """Also the prior variance of each product's slope, up to a common factor.
+
+    `design` has rows in memory in the additive basis, and `theta` is its fit.
+    """
+    basis, moments = design.source.view.basis, design.moments
+    assert basis is not None
+    usable = design.inverse_scale > 0
+    usable[design.labelling_columns] = False
+    parts = [part for part in _parts(basis) if usable[_factors(part)[0]]]
+    if len({*basis.sources[[part.start for part in parts]]}) < 2:
+        return basis, np.empty(0)
+
+    size = np.sqrt(_importance(design, theta, parts)) + 1e-100
+    columns = np.concatenate([*map(_factors, parts)])
+    order = np.concatenate([np.arange(len(_factors(part))) + 1 for part in parts])
+    weights = size[np.cumsum(order == 1) - 1] * _TOTAL_WEIGHT / size.sum()
+    weights *= usable[columns] / order**DECAY
+    best = np.sort(np.argsort(-weights, kind="stable")[:_MOST_FACTORS])
+    factors, variances = _likeliest(columns[best], weights[best], basis.sources)
+    variances /= np.append(moments.variance + ~usable, 1)[factors].prod(axis=1)
+    means = np.append(moments.mean, 0)[factors]
+    return basis._replace(factors=factors, means=means), variances
+
+
+def _parts(basis: Basis) -> list[slice]:
+    """The columns of each curve, and every other column alone, but not free text."""
+    parts, first = [], 0
+    for term in basis.terms:
+        if term.kind == CURVE:
+            parts.append(slice(first, first + term.width))
+        elif term.kind != TEXT:
+            parts += [slice(j, j + 1) for j in range(first, first + term.width)]
+        first += term.width
+    return parts
+
+
+def _factors(part: slice) -> Indices:
+    """A curve's position stands for its line."""
+    return np.arange(min(part.start + 1, part.stop - 1), part.stop)
+
+
+def _importance(design: Design, theta: Floats, parts: list[slice]) -> Floats:
+    """The variance of each part's effect, alone and with the others."""
+    block, basis = design.block, design.source.view.basis
+    assert block is not None
+    assert basis is not None
+    assert block.weight is not None
+    weight, raw = block.weight, design.source_theta(theta)
+    residual = block.slopes(raw)[0]
+    raw[basis.shared] += raw[basis.width - 1]
+    first = np.array([_factors(part)[0] for part in parts])
+    places, effects = np.empty((2, block.n_rows, len(parts)))
+    for rows, some in block.slices():
+        columns = some.columns()
+        places[rows] = columns[:, first] * design.inverse_scale[first]
+        effects[rows] = np.column_stack([columns[:, at] @ raw[at] for at in parts])
+    effects -= np.average(effects, axis=0, weights=weight)
+    alone = np.average(effects**2, axis=0, weights=weight)
+    return alone + _pair_effects(places, residual, weight, basis.sources[first])
+
+
+def _pair_effects(
+    places: Floats, residual: Floats, weight: Floats, sources: Indices
+) -> Floats:
+    """For each place, the squared coefficients of its products with the others, as far
+    as score tests find them beyond what the best of so many would be by chance."""
+    information = residual**2 / weight + 1e-300
+    places = places - np.average(places, axis=0, weights=information)
+    score = places.T @ (places * residual[:, None])
+    variance = (places**2).T @ (places**2 * information[:, None]) + 1e-100
+    excess = np.maximum(score**2 / variance - 4 * math.log(len(sources) + 1), 0)
+    return (excess / variance).sum(axis=1, where=sources[:, None] != sources)
+
+
+def _likeliest(
+    columns: Indices, weights: Floats, sources: Indices
+) -> tuple[Indices, Floats]:
+    """The products of rising `columns`, from different sources, that weigh most.
+
+    Each loses the variance of the first that is left out. A small change in the data
+    can then swap only products that have next to none.
+    """
+    source = np.append(sources[columns], sources.max() + 1)  # the last is no factor
+    rises = source[:, None] < source
+    choices = np.argwhere(rises[:, :, None] & rises)
+    variances = np.append(weights, 1)[choices].prod(axis=1)
+    cut = np.sort(variances)[-_PRODUCTS - 1] if len(variances) > _PRODUCTS else 0.0
+    kept = variances > cut * (1 + 1e-9)  # beyond rounding, as ties are common
+    return np.append(columns, -1)[choices[kept]], variances[kept] - cut
