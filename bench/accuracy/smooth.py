@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tqdm.auto import tqdm
 
 from bench.data.surfaces import KINDS, simulate
-from bench.data.tasks import Floats, Task, load_table
+from bench.data.tasks import Floats, Labels, Task, load_table
 from bench.report import Part, markdown, run_parts
 from pufast import PUCalibratedClassifier, PULogisticRegression, PUSmoothClassifier
 from pufast.datasets import make_pu_classification
@@ -144,11 +144,11 @@ def linear(_: Path, runs: int) -> str:
     return markdown(head, rows)
 
 
-def draw(kind: str, n: int, run: int) -> tuple[Floats, Floats, Floats]:
+def draw(kind: str, n: int, run: int) -> tuple[Floats, Labels, Floats]:
     """n rows to fit and then new ones, the former's labels, and the others' truth."""
     rng = np.random.default_rng([zlib.crc32(kind.encode()), n, run])
     X, truth = simulate(kind, n + 4000, (6, 12, 30, 50)[run % 4], rng)
-    return X, rng.random(n) < FREQUENCIES[run % 3] * truth[:n], truth[n:]
+    return X, (rng.random(n) < FREQUENCIES[run % 3] * truth[:n]).astype(int), truth[n:]
 
 
 def kinds(_: Path, runs: int) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from pufast._design.design import CHEAP_WORK
 from pufast._inference.node import Anchors, Node, growth
 
-from libc.math cimport exp, log, sqrt
+from libc.math cimport INFINITY, exp, log, sqrt
 from libc.string cimport memcpy
 
 from pufast._design.design cimport Design
@@ -277,8 +277,8 @@ cdef class Laplace:
         gain *= -self.weight / 2
         for j in range(self.p + 1):
             value += (self.stiffness_at[j] * theta[j] / 2 - self.tilt(j)) * theta[j]
-        self.log_evidence = gain + self.log_volume() - self.weight * value
-        self.log_evidence += self.relevance.credit
+        self.log_evidence = self.log_volume() - self.weight * value
+        self.log_evidence += min(gain, TRUSTED_GAIN) + self.relevance.credit
         if gain < TRUSTED_GAIN:
             kernels().add_scaled(theta, 1., self.step, self.m)
         return gain
@@ -338,7 +338,7 @@ cdef class Laplace:
         cdef Py_ssize_t j, count
         cdef Slope* entry
         cdef double signal, freedom, slope, change, divergence, last = 0, boost = 1
-        cdef double highest = log_tau[0] + TAU_REACH
+        cdef double highest = log_tau[0] + TAU_REACH, lowest = -INFINITY
         cdef double curvature = self.weight * self.sums[CURVATURE_AT]
         self.relevance.centre(theta, self.tau)
         for count in range(MAX_PRIOR_STEPS + 1):
@@ -359,12 +359,14 @@ cdef class Laplace:
                 boost = min(max(boost / max(1 - slope / last, 0.5), 1), MAX_BOOST)
             change, last = boost * slope / (signal + freedom + 1), slope
             change = min(max(change, -1), 1, highest - log_tau[0])
+            if tau_is_fitted and count == 0:  # the rows' sites assume this tau
+                lowest = log_tau[0] - TAU_REACH * curvature / (curvature + freedom + 1)
             if change > 0 and freedom > MAX_VARIANCE * curvature:
                 change = 0
+            self.tau_gain, change = slope * change / 2, max(change, lowest - log_tau[0])
             if count == MAX_PRIOR_STEPS or divergence < self.tolerance and (
                 tau_is_fitted or slope * change < self.tolerance / 10
             ):
-                self.tau_gain = slope * change / 2
                 break
             log_tau[0] += change
             self.relevance.move(exp(change))

@@ -235,3 +235,9 @@ def test_damaged_products_are_refused(model, entry, first, tmp_path):
     path.write_text(json.dumps(document))
     with pytest.raises(ValueError, match=r"damaged.*basis"):
         pufast.load(path)
+
+
+def test_tau_does_not_collapse_where_the_cavities_are_wide():
+    """One quadratic model led it to 0 here, at a node whose evidence then won."""
+    rows, s, truth = simulated("curves", 400, 14)
+    assert error(PUSmoothClassifier().fit(rows[:400], s), rows[400:], truth) < 0.2
