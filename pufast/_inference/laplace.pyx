@@ -67,7 +67,7 @@ cdef class Laplace:
     cdef readonly Design design
     cdef readonly double tolerance  # in log-likelihood
     cdef readonly double unsettled  # the same, for the last step of a node
-    cdef readonly double tau_gain  # and for the last of MacKay's steps, not taken
+    cdef readonly double tau_gain  # what one more step in tau would add to the evidence
     cdef readonly Relevance relevance
     cdef readonly object stiffness  # the prior's curvature, per unit of weight
     cdef const double[::1] fixed
@@ -277,8 +277,8 @@ cdef class Laplace:
         gain *= -self.weight / 2
         for j in range(self.p + 1):
             value += (self.stiffness_at[j] * theta[j] / 2 - self.tilt(j)) * theta[j]
-        self.log_evidence = self.log_volume() - self.weight * value
-        self.log_evidence += min(gain, TRUSTED_GAIN) + self.relevance.credit
+        self.log_evidence = gain + self.log_volume() - self.weight * value
+        self.log_evidence += self.relevance.credit
         if gain < TRUSTED_GAIN:
             kernels().add_scaled(theta, 1., self.step, self.m)
         return gain
@@ -331,10 +331,11 @@ cdef class Laplace:
         return self.model.free[j] * (1 - self.stiffness_at[j] * self.variance(j))
 
     cdef void fit_prior(
-        self, const double* theta, double* log_tau, bint tau_is_fitted
+        self, const double* theta, double* log_tau, bint for_shares
     ) noexcept nogil:
         """MacKay's iteration for tau, and the sites' own, on the likelihood's
-        quadratic model. It takes no pass."""
+        quadratic model. It takes no pass. `for_shares` says that tau was fitted, and
+        moves only while the sites do."""
         cdef Py_ssize_t j, count
         cdef Slope* entry
         cdef double signal, freedom, slope, change, divergence, last = 0, boost = 1
@@ -359,13 +360,13 @@ cdef class Laplace:
                 boost = min(max(boost / max(1 - slope / last, 0.5), 1), MAX_BOOST)
             change, last = boost * slope / (signal + freedom + 1), slope
             change = min(max(change, -1), 1, highest - log_tau[0])
-            if tau_is_fitted and count == 0:  # the rows' sites assume this tau
+            if for_shares and count == 0:  # the rows' sites assume this tau
                 lowest = log_tau[0] - TAU_REACH * curvature / (curvature + freedom + 1)
             if change > 0 and freedom > MAX_VARIANCE * curvature:
                 change = 0
             self.tau_gain, change = slope * change / 2, max(change, lowest - log_tau[0])
             if count == MAX_PRIOR_STEPS or divergence < self.tolerance and (
-                tau_is_fitted or slope * change < self.tolerance / 10
+                for_shares or slope * change < self.tolerance / 10
             ):
                 break
             log_tau[0] += change

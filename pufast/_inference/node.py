@@ -46,7 +46,7 @@ class Node(NamedTuple):
     determination: float  # how far the data fix a typical one of those, from 0 to 1
     curvature: float  # the rows' total, in their linear predictors
     shares: Floats  # those of the `Relevance`
-    doubt: float  # what its sites leave out of `freedom`
+    doubt: float  # the mixture's effective number of coefficients, less `freedom`
     cavities: Any = None  # `Cavities`, under expectation propagation
 
 

@@ -18,7 +18,8 @@ from libc.math cimport INFINITY, exp, fabs, log, log1p, sqrt
 
 cdef double COMMON = 0.05  # the part of the variance that all columns have
 # From one fraction to the next. It is also the fewest columns that are expected to be
-# wide: were none likely, a large tau could pass for a small one.
+# wide: were none likely, a large tau could pass for a small one. So a block of under
+# RUNG^2 columns has one ridge.
 cdef double RUNG = 3.
 # A site's broad variance over its narrow one, at most. Where a slope may or may not be
 # wide, the exact ratio can pass infinity, and similar columns then take turns for ever.
@@ -80,7 +81,8 @@ cdef class Relevance:
             self.tilt[j] = theta[j] / tau * (1 / self.broad[j] - 1 / self.narrow[j])
 
     cdef double weigh(self, bint afresh) noexcept nogil:
-        """Find the next sites from the `slopes`. Returns how far they would move the
+        """Find the next sites from the `slopes`, whose `signal` and `freedom` become
+        the mixture's, and set `narrow`. Returns how far those sites would move the
         posterior, as a divergence. `afresh` says that the likelihood has changed."""
         cdef Py_ssize_t block
         cdef double divergence = 0

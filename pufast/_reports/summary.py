@@ -187,7 +187,7 @@ def _effect_section(result: Result) -> _Section:
 def _pair_section(result: Result) -> _Section:
     effects, names = result.predictor.effects, set_apart(result.feature_names())
     pairs = zip(effects.pairs, effects.pair_sizes.round(3), strict=False)
-    lines = [(f"{names[i]} x {names[j]}", [size]) for (i, j), size in pairs]
+    lines = [(f"{names[i]} * {names[j]}", [size]) for (i, j), size in pairs]
     return _Section(lines, "the strongest pairs among those interactions")
 
 

@@ -138,8 +138,11 @@ def _priors(even: Floats, z_squared: Floats, count: float) -> Iterator[list[Floa
     """
     for shares in (even, even * (1 + z_squared)):
         yield [shares * (tau**2 / shares.sum()) for tau in _TAUS]
-    odds = np.square(np.square(z_squared / math.log(np.count_nonzero(even) + 1))) + 1e-9
-    yield [1 / (count / (4 * odds) + np.sum(odds / (1 + odds)) / _TAUS[0] ** 2)]
+    # Alone, a slope would keep the part `kept` of its size: a half where z^2 is log p.
+    chance = math.log(np.count_nonzero(even) + 1)
+    odds = np.square(np.square(z_squared / chance)) + 1e-9
+    kept, curvature = odds / (1 + odds), count / 4
+    yield [1 / (curvature / odds + kept.sum() / _TAUS[0] ** 2)]
 
 
 def _misfit(line: Design, c: float | Interval | None) -> float:

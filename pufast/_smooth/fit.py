@@ -30,7 +30,6 @@ _PILOT_ITER = 100
 _HEAVY, _DISTINCT = 2.0, 0.9  # a mean weight, and a share of the rows
 _STRAIGHT, _COSINES, _PRODUCTS = range(3)
 _BLOCK_SHARES = np.array([1.0, 0.3, 0.3])  # before the data speak
-_POSITION_SCALE = 6.0  # brings a position's variance to that of a cosine
 
 
 def fit_smooth(plan: Plan, interactions: bool) -> tuple[Design, Estimate, Sample]:
@@ -121,7 +120,6 @@ def _relevance(design: Design, evenness: Floats, of_products: Floats) -> Relevan
         base[straight] = variance[straight] * share / total
         order = np.arange(1, cosines.stop - last + 1)
         blocks[cosines], base[cosines] = _COSINES, variance[cosines] / order**DECAY
-        base[cosines][:1] *= _POSITION_SCALE
         first += term.width
     products = slice(first, first + len(of_products))
     blocks[products], base[products] = _PRODUCTS, variance[products] * of_products

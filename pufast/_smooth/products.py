@@ -14,7 +14,7 @@ from pufast._design.view import CURVE, TEXT, Basis
 from pufast._smooth.terms import DECAY
 from pufast._types import Floats, Indices
 
-_PRODUCTS, _MOST_FACTORS = 120, 40
+_MOST_PRODUCTS, _MOST_FACTORS = 120, 40
 _TOTAL_WEIGHT = 2.0  # of the columns; the larger it is, the more products have three
 
 
@@ -68,7 +68,7 @@ def _importance(design: Design, theta: Floats, parts: list[slice]) -> Floats:
     assert block.weight is not None
     weight, raw = block.weight, design.source_theta(theta)
     residual = block.slopes(raw)[0]
-    raw[basis.shared] += raw[basis.width - 1]
+    raw[basis.shared] += raw[basis.width - 1]  # the slope of their sum
     first = np.array([_factors(part)[0] for part in parts])
     places, effects = np.empty((2, block.n_rows, len(parts)))
     for rows, some in block.slices():
@@ -98,13 +98,17 @@ def _likeliest(
 ) -> tuple[Indices, Floats]:
     """The products of rising `columns`, from different sources, that weigh most.
 
-    Each loses the variance of the first that is left out. A small change in the data
-    can then swap only products that have next to none.
+    Each loses the variance of the first that is left out, so those that a small
+    change in the weights swaps have next to none.
     """
     source = np.append(sources[columns], sources.max() + 1)  # the last is no factor
     rises = source[:, None] < source
     choices = np.argwhere(rises[:, :, None] & rises)
     variances = np.append(weights, 1)[choices].prod(axis=1)
-    cut = np.sort(variances)[-_PRODUCTS - 1] if len(variances) > _PRODUCTS else 0.0
+    cut = (
+        np.sort(variances)[-_MOST_PRODUCTS - 1]
+        if len(variances) > _MOST_PRODUCTS
+        else 0.0
+    )
     kept = variances > cut * (1 + 1e-9)  # beyond rounding, as ties are common
     return np.append(columns, -1)[choices[kept]], variances[kept] - cut

@@ -142,7 +142,7 @@ def limit_cosines(curves: list[Term], sample: Sample) -> list[Term]:
     order = np.concatenate([np.arange(curve.width) for curve in curves])
     excess = np.bincount(owner, (squares - 1) * (order > 0))
     owner, order = owner[order > 0], order[order > 0]
-    claim = np.maximum(excess, 1)[owner] / order**DECAY
+    claim = np.logaddexp(excess, 1)[owner] / order**DECAY
     kept = owner[np.argsort(-claim, kind="stable")[:_ALL_COSINES]]
     widths = 1 + np.bincount(kept, minlength=len(curves))
     return [c._replace(fill=c.fill[:n]) for c, n in zip(curves, widths, strict=True)]

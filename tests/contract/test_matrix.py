@@ -27,7 +27,7 @@ def test_the_outcome_is_the_recorded_one(case):
     assert found.keys() == expected.keys(), found
     if case[0] in REFITTED and "refused" not in expected:
         for question in expected.keys() & {"c", "proba", "score"}:
-            assert_allclose(found[question], expected[question], 0.2, err_msg=question)
+            assert found[question] == pytest.approx(expected[question], abs=0.1)
         expected = expected | {
             question: answer
             for question, answer in outcome(*case[:2], "array").items()

@@ -79,7 +79,7 @@ def test_an_interaction_among_idle_columns():
     model = PUSmoothClassifier().fit(rows, s)
     assert error(model, rows, chance) < 0.1
     first = model.summary().partition("strongest pairs")[2].splitlines()[1].split()
-    assert first[:3] == ["x0", "x", "x1"]
+    assert first[:3] == ["x0", "*", "x1"]
     assert float(first[3]) == pytest.approx(4, rel=0.3)
     additive = PUSmoothClassifier(False, 0.5).fit(rows, s)
     assert "pairs" not in additive.summary()
@@ -98,6 +98,21 @@ def test_one_row_fewer_changes_little(kind, run):
     rows, s, _ = simulated(kind, 5000, run)
     fits = [PUSmoothClassifier().fit(rows[k:5000], s[k:]) for k in (0, 1)]
     assert error(fits[0], rows, fits[1].predict_proba(rows)[:, 1]) < 0.005
+
+
+def test_a_node_whose_prior_swings_leaves_no_cliff_in_the_evidence():
+    rng = np.random.default_rng(1)
+    rows = rng.normal(size=(5000, 40))
+    a, b, c, d = rows.T[:4]
+    s = (rng.random(5000) < expit(2 * a + b**2 - 1 + c * d)) & (rng.random(5000) < 0.5)
+    whole, fewer = (PUSmoothClassifier().fit(rows[k:], s[k:]) for k in (0, 1))
+    assert whole.label_frequency_ == pytest.approx(fewer.label_frequency_, abs=0.005)
+
+
+def test_the_order_of_many_columns_changes_nothing():
+    rows, s, _, _ = draw(hill, 600, 40)
+    fits = [PUSmoothClassifier(False, 0.5).fit(Z, s) for Z in (rows, rows[:, ::-1])]
+    assert error(fits[0], rows, fits[1].predict_proba(rows[:, ::-1])[:, 1]) < 1e-6
 
 
 @pytest.mark.parametrize("p", [33, 34, 101, 500])
