@@ -12,8 +12,8 @@ from pufast._inference.relevance import Relevance
 
 
 def plain_ridge(shares):
-    """The normal prior that these references assume: no block has enough columns."""
-    return Relevance(shares, np.arange(len(shares)))
+    """The normal prior that these references assume: no column is in a block."""
+    return Relevance(shares, np.full(len(shares), -1))
 
 
 def prior_precision(Z, log_tau):

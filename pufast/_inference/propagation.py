@@ -21,7 +21,7 @@ from pufast._solvers.newton_cg import NewtonCG
 from pufast._theta import LOG_C
 from pufast._types import Floats
 
-_MAX_ROUNDS, _MAX_STEPS = 4, 12  # one round of about three steps is usual
+_MAX_ROUNDS, _MAX_STEPS = 10, 12  # one or two rounds of about three steps are usual
 _SCALE_TOL = 0.05  # in the log of the variances
 _ROUND_TOL = 0.15  # a larger error in that, found afterwards, calls for another round
 _LAST_GAIN = 0.5  # so does a larger gain in log evidence that is still to be had

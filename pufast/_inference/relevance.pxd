@@ -20,7 +20,7 @@ cdef class Relevance:
 
     cdef void centre(self, const double* theta, double tau) noexcept nogil
     cdef double weigh(self, bint afresh) noexcept nogil
-    cdef double weigh_block(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil
+    cdef double weigh_block(self, Py_ssize_t block) noexcept nogil
     cdef double match(
         self, Py_ssize_t j, const double* posterior, Py_ssize_t count
     ) noexcept nogil

@@ -2,7 +2,7 @@
 
 In a block of columns, a fraction is *wide*, and holds all of the block's variance but
 the part that every column has. That fraction is 1, 1/3, 1/9 or so on, as the evidence
-says.
+says. In any block but the first, it may also be 0.
 
 Expectation propagation stands a normal *site* in for each slope's prior. Without it,
 the posterior shows what the data say of that slope: its cavity, exp(h b - g b^2 / 2).
@@ -18,8 +18,8 @@ from libc.math cimport INFINITY, exp, fabs, log, log1p, sqrt
 
 cdef double COMMON = 0.05  # the part of the variance that all columns have
 # From one fraction to the next. It is also the fewest columns that are expected to be
-# wide: were none likely, a large tau could pass for a small one. So a block of under
-# RUNG^2 columns has one ridge.
+# wide: were none likely, a large tau could pass for a small one. So a first block
+# of under RUNG^2 columns has one ridge.
 cdef double RUNG = 3.
 # A site's broad variance over its narrow one, at most. Where a slope may or may not be
 # wide, the exact ratio can pass infinity, and similar columns then take turns for ever.
@@ -27,7 +27,7 @@ cdef double BROADEST = 2.
 cdef double LEAST_STRIDE = 0.2
 
 cdef enum:
-    MAX_FRACTIONS = 8
+    MAX_FRACTIONS = 9
 
 cdef double[MAX_FRACTIONS] WIDE  # a wide slope's variance over its base, by fraction
 WIDE[:] = [COMMON + (1 - COMMON) * RUNG**k for k in range(MAX_FRACTIONS)]
@@ -36,7 +36,7 @@ _SLOPE = np.dtype([("", np.float64)] * <int> (sizeof(Slope) // sizeof(double)))
 
 cdef Py_ssize_t count_fractions(Py_ssize_t columns) noexcept nogil:
     cdef Py_ssize_t count = 1
-    while count < MAX_FRACTIONS and RUNG**(count + 1) <= columns:
+    while count < MAX_FRACTIONS - 1 and RUNG**(count + 1) <= columns:
         count += 1
     return count
 
@@ -62,14 +62,15 @@ cdef class Relevance:
     def __init__(self, base, blocks=None):
         self.base, self.shares = base, np.array([base, base])
         self.narrow, self.broad = self.shares
-        members, ends = np.empty(0, np.intp), [0]
         blocks = np.zeros(len(base), np.intp) if blocks is None else blocks
-        for block in range(blocks.max(initial=0) + 1):
-            columns = np.flatnonzero((blocks == block) & (base > 0))
-            if count_fractions(len(columns)) > 1:
-                members = np.append(members, columns)
-                ends.append(len(members))
-        self.members, self.ends = members, np.array(ends, np.intp)
+        members = [
+            np.flatnonzero((blocks == block) & (base > 0))
+            for block in range(blocks.max(initial=0) + 1)
+        ]
+        if count_fractions(len(members[0])) == 1:
+            members[0] = members[0][:0]
+        self.members = np.concatenate(members)
+        self.ends = np.cumsum([0, *map(len, members)], dtype=np.intp)
         self.tilt, self.slopes = np.zeros(len(base)), np.zeros(len(base) + 1, _SLOPE)
         self.inclusion = np.empty((len(base), MAX_FRACTIONS))
 
@@ -88,7 +89,7 @@ cdef class Relevance:
         cdef double divergence = 0
         self.credit = self.doubt = self.along = self.before = 0
         for block in range(len(self.ends) - 1):
-            divergence += self.weigh_block(self.ends[block], self.ends[block + 1])
+            divergence += self.weigh_block(block)
         if afresh:
             self.stride = 1
         elif self.before > 0:  # similar columns overshoot together, so use a secant
@@ -96,14 +97,17 @@ cdef class Relevance:
             self.stride = min(max(self.stride, LEAST_STRIDE), 1)
         return divergence
 
-    cdef double weigh_block(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        cdef Py_ssize_t i, j, k, count = count_fractions(stop - start)
+    cdef double weigh_block(self, Py_ssize_t block) noexcept nogil:
+        cdef Py_ssize_t start = self.ends[block], stop = self.ends[block + 1]
+        cdef Py_ssize_t i, j, k, count = count_fractions(stop - start) + (block > 0)
         cdef double[MAX_FRACTIONS] posterior, log_in, log_out  # of each fraction
         cdef double h, g, common, plain, wide, odds
         cdef double total = 0, best = -INFINITY, divergence = 0
         for k in range(count):
             posterior[k], log_in[k] = 0, -k * log(RUNG)
             log_out[k] = log1p(-exp(log_in[k])) if k else -INFINITY
+        if block > 0:
+            log_in[count - 1], log_out[count - 1] = -INFINITY, 0
         for i in range(start, stop):
             j = self.members[i]
             h, g = cavity(&self.slopes[j], self.broad[j], self.tilt[j])
