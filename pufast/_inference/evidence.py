@@ -70,7 +70,7 @@ _RULED_OUT = 6.0  # a fall in log evidence that no usual interval reaches
 _REACH = 0.25  # the squared length of a predicted step, over that of theta
 _STEEP = 12.0  # a fall between neighbouring nodes that is too much for a spline
 _CAUTION = 0.5  # tempers the evidence for the estimate, as it leans on the model's form
-_INNER = 0.5  # the level of the interval within which the estimate must lie
+_INNER = 0.68  # the estimate must lie in the interval of this level: a standard error
 # The estimate's prior on P(y=1) goes as P(y=0) to this power. Without it, weak features
 # are too often explained by nearly every row being positive.
 _POWER = 3.0

@@ -27,7 +27,7 @@ _KNOTS = 17
 # this many if that is less.
 _TAIL_SHARE, _TAIL_ROWS = 0.005, 20
 _COSINES, _ALL_COSINES = 6, 200  # for one column, and for all together
-DECAY = 2.0  # cosine k has a variance of k to minus this
+DECAY = 3.0  # cosine k has a variance of k to minus this
 _BEND = 2  # the cosine that has the shape of a U
 _LARGEST, _NARROWEST = 1e150, 1e-150  # beyond these, a slope could overflow
 _UNDER = 1 - 1e-12  # so that rounding cannot move a quantile to the next value

@@ -208,7 +208,7 @@ def test_a_vague_count_lies_well_inside_its_interval(seed):
     s = y & (rng.random(100_000) < 0.5)
     with pytest.warns(UncertainFrequencyWarning):
         model = PULogisticRegression().fit(X, s)
-    low, high = model.label_frequency_interval(0.6)
+    low, high = model.label_frequency_interval(0.75)
     assert low < model.label_frequency_ < high
     count, fewest, most = hidden(model)
     assert fewest < (y & ~s).sum() < most

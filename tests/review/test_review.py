@@ -317,3 +317,15 @@ def test_a_series_of_answers_in_another_order_gives_a_warning():
         with warnings.catch_warnings(action="error"):
             review.record(rows, answers)
             review.record(pd.Series(rows, index).sort_index(), answers.sort_index())
+
+
+def test_the_ranking_learns_a_level_that_the_labels_hid():
+    """Shop 3 has many positives, but no more labels than the others."""
+    rng = np.random.default_rng(0)
+    shop, x = rng.integers(8, size=4000), rng.normal(size=4000)
+    s = rng.random(4000) < 0.1 / (1 + np.exp(-x - shop % 3))
+    y = s | (rng.random(4000) < np.where(shop == 3, 0.7, 0.05))
+    review = Review(pd.DataFrame({"shop": [f"s{k}" for k in shop], "x": x}), s)
+    first = review.sample(150)
+    review.record(first, y[first])
+    assert np.mean(shop[review.next(300)] == 3) > 0.95
