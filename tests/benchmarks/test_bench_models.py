@@ -1,10 +1,11 @@
-"""The benchmarks of the smooth model and of uneven labelling measure what they say."""
+"""The benchmarks of the models and of uneven labelling measure what they say."""
 
 import numpy as np
 import pytest
-from scipy.special import expit
+from scipy.special import expit, logit
 
-from bench.accuracy import columns, labelling, maxent, smooth
+from bench.accuracy import columns, labelling, maxent, prior, smooth
+from bench.data import surfaces
 from bench.data.tasks import Task
 from pufast import PULogisticRegression, PUSmoothClassifier
 from pufast.datasets import make_pu_classification
@@ -33,11 +34,36 @@ def test_scores_are_on_the_true_classes():
     assert (brier < 0.16, area > 0.85, error < 0.12) == (True, True, True)
 
 
-@pytest.mark.parametrize("module", [columns, labelling, maxent, smooth])
-def test_missing_data_is_named(module, tmp_path, capsys):
-    part = {columns: "text", labelling: "natural", maxent: "maxent", smooth: "real"}[
-        module
-    ]
+def test_a_wider_table_only_adds_idle_columns():
+    """Or the step from one width to the next would compare different samples."""
+    narrow, _, truth = prior.simulate(300, 4, 3, 0)
+    wide, _, same = prior.simulate(300, 5, 3, 0)
+    assert np.array_equal(wide[:, :4], narrow)
+    assert np.array_equal(same, truth)
+    slopes = np.linalg.lstsq(wide[300:], logit(truth), rcond=None)[0]
+    assert slopes == pytest.approx([prior.SIGNAL / 3**0.5] * 3 + [0, 0], abs=1e-9)
+
+
+@pytest.mark.parametrize("kind", surfaces.KINDS)
+def test_simulated_surfaces_have_both_classes_and_a_signal(kind):
+    X, truth = surfaces.simulate(kind, 2000, 6, np.random.default_rng(0))
+    assert X.shape == (2000, 6)
+    assert np.isfinite(X).all()
+    assert 0.1 <= truth.mean() <= 0.65
+    assert truth.std() > 0.05
+
+
+@pytest.mark.parametrize(
+    ("module", "part"),
+    [
+        (columns, "text"),
+        (labelling, "natural"),
+        (maxent, "maxent"),
+        (prior, "noise"),
+        (smooth, "real"),
+    ],
+)
+def test_missing_data_is_named(module, part, tmp_path, capsys):
     with pytest.raises(SystemExit):
         module.main(["--data", str(tmp_path), "--only", part])
     assert "data.md" in capsys.readouterr().err
