@@ -57,6 +57,9 @@ _ESTIMATE_TOL = 0.05  # in standard errors; an estimate of c is no more exact
 _SITE_TOL = 1e-4  # the sites themselves are no more exact
 _LOOSE_LOG_TAU = 16.0  # as good as no prior
 _LABELS_PER_FEATURE = 10  # with fewer, the joint mode says little about c
+# Expected by chance in a column's rows. With fewer, its likelihood is so far from
+# quadratic that a single label would pass for strong evidence that it matters.
+_LEAST_LABELS = 2
 _MAX_OUTLIER_STARTS = 5  # columns; each costs two fits
 # Of a row's linear predictor, on average. Below it the two approximations agree.
 _LAPLACE_VARIANCE = 0.1
@@ -198,6 +201,13 @@ def prior_shares(spread: Spread, design: Design) -> Floats:
     return shares / (shares.sum() or 1.0)
 
 
+def _relevance(spread: Spread, design: Design) -> Relevance:
+    """One block, of the columns whose rows can say whether they matter."""
+    labels = design.weight * min(design.share, 1 - design.share)
+    is_rare = labels * spread.evenness / 4 < _LEAST_LABELS
+    return Relevance(prior_shares(spread, design), np.where(is_rare, -1, 0))
+
+
 class Search(NamedTuple):
     """Finds a first node near the peak of the posterior. c is None unless known."""
 
@@ -237,7 +247,7 @@ class Search(NamedTuple):
         return laplace, find_node, node, guess
 
     def _laplace(self, log_tau: float) -> Laplace:
-        relevance = self.relevance or Relevance(prior_shares(self.spread, self.design))
+        relevance = self.relevance or _relevance(self.spread, self.design)
         return Laplace(self.design, relevance, self.limits.max_iter, log_tau)
 
     def _mode(

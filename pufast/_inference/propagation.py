@@ -55,19 +55,30 @@ class Propagation:
             self._tol = laplace.solver.tol
 
     def node(self, start: Floats, log_tau: float, near: Node) -> Node:
-        """Fit the coefficients and the prior, with c held where `start` has it."""
+        """Fit the coefficients and the prior, with c held where `start` has it.
+
+        A slope whose prior widens can saturate its rows, and then seem idle again. So
+        the prior goes a smaller `part` of the way after each round that does worse. An
+        unsettled round overstates the evidence, which comes from the most settled one.
+        """
         near = near if near.cavities else self._with_cavities(near)
-        laplace = self._laplace
-        laplace.relevance.shares[:] = near.shares
+        laplace, shares = self._laplace, self._laplace.relevance.shares
+        shares[:], part, last, best = near.shares, 1.0, math.inf, (math.inf, math.nan)
         for _ in range(_MAX_ROUNDS):
             theta, log_tau, assumed, gain = self._settle(start, log_tau, near)
-            near = self._with_cavities(laplace.node_at(theta, log_tau, adapt=True))
-            start, log_tau = near.theta, near.log_tau
-            miss = math.log(mean_variance(near) / assumed)
-            left = laplace.unsettled + laplace.tau_gain / max(near.determination, _TINY)
-            if abs(miss) < _ROUND_TOL and left < _LAST_GAIN:
+            new = laplace.node_at(theta, log_tau, adapt=True)
+            miss = math.log(mean_variance(new) / assumed)
+            left = laplace.unsettled + laplace.tau_gain / max(new.determination, _TINY)
+            error = max(abs(miss) / _ROUND_TOL, left / _LAST_GAIN)
+            best = min(best, (error, new.log_evidence + gain))
+            part, last = part / 2 if left > max(last, _LAST_GAIN) else part, left
+            if part < 1 <= error:
+                shares[:] = near.shares ** (1 - part) * new.shares**part
+                new = laplace.node_at(theta, log_tau + part * (new.log_tau - log_tau))
+            near, start, log_tau = self._with_cavities(new), new.theta, new.log_tau
+            if error < 1:
                 break
-        return near._replace(log_evidence=near.log_evidence + gain)
+        return near._replace(log_evidence=best[1])
 
     def _with_cavities(self, node: Node) -> Node:
         cavities = Cavities(self._laplace.design, node.theta, node.covariance)

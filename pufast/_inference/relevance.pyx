@@ -54,7 +54,7 @@ cdef inline double log_evidence(double h, double g, double variance) noexcept no
 
 cdef class Relevance:
     """`base` is each column's share of tau^2 before the data speak, or 0 for none.
-    Without `blocks`, all columns are in one.
+    Without `blocks`, all columns are in one. A column in block -1 keeps its share.
 
     `shares` has the narrow variances and then the broad ones, and changes in place.
     """

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, logsumexp, softmax
 from sklearn.preprocessing import scale
 
+from bench.accuracy import shapes
 from bench.accuracy.prior import simulate
 from pufast import PULogisticRegression
 from pufast._design.moments import memory_design
@@ -88,3 +89,25 @@ def test_one_large_coefficient_among_null_ones_is_covered():
     fits = (PULogisticRegression().fit(X[:1000], s) for X, s, _ in samples)
     low, high = np.transpose([fit.coef_interval()[0] for fit in fits])
     assert np.sum((low < 2.5) & (high > 2.5)) >= 26
+
+
+@pytest.mark.parametrize(
+    ("n", "prior", "c"), [(200, 0.4, 0.3), (1000, 0.1, 0.6), (5000, 0.02, 0.1)]
+)
+def test_single_labels_in_rare_levels_say_nothing_of_c(n, prior, c):
+    shape = shapes.Shape(n, 300, prior, c, 1.0, "one-hot")
+    for seed in range(2):
+        outcome = shapes.measure(shape, seed)
+        assert outcome.covers_c
+        assert outcome.warns
+
+
+@pytest.mark.parametrize("labels", [1.5, 2.3, 3.5, 5.5])
+def test_flags_that_saturate_their_rows_feign_no_small_frequency(labels):
+    """That many labels are expected in each flag's rows."""
+    for seed in (0, 5, 8, 10):
+        rng, n = np.random.default_rng(seed), round(labels * 30 / 0.08)
+        X = rng.random((n, 150)) < 1 / 30
+        s = rng.random(n) < 0.4 * expit(X[:, :3] @ [4, -4, 4] - 1.6)
+        low, high = PULogisticRegression().fit(X, s).label_frequency_interval()
+        assert low < 0.4 < high
