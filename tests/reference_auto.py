@@ -11,7 +11,7 @@ from sklearn.preprocessing import scale
 from pufast._inference.relevance import Relevance
 
 
-def plain_ridge(shares):
+def plain_ridge(shares, blocks=None):
     """The normal prior that these references assume: no column is in a block."""
     return Relevance(shares, np.full(len(shares), -1))
 

@@ -61,7 +61,9 @@ class Propagation:
         the prior goes a smaller `part` of the way after each round that does worse. An
         unsettled round overstates the evidence, which comes from the most settled one.
         """
-        near = near if near.cavities else self._with_cavities(near)
+        if not near.cavities:
+            near = self._first(start, log_tau, near)
+            start, log_tau = near.theta, near.log_tau
         laplace, shares = self._laplace, self._laplace.relevance.shares
         shares[:], part, last, best = near.shares, 1.0, math.inf, (math.inf, math.nan)
         for _ in range(_MAX_ROUNDS):
@@ -79,6 +81,15 @@ class Propagation:
             if error < 1:
                 break
         return near._replace(log_evidence=best[1])
+
+    def _first(self, start: Floats, log_tau: float, node: Node) -> Node:
+        """Laplace's node, with cavities. These are rough, and would mislead a prior
+        that adapts, so that waits for one round."""
+        node = self._with_cavities(node)
+        if not self._laplace.relevance.adapts:
+            return node
+        theta, log_tau, *_ = self._settle(start, log_tau, node)
+        return self._with_cavities(self._laplace.node_at(theta, log_tau))
 
     def _with_cavities(self, node: Node) -> Node:
         cavities = Cavities(self._laplace.design, node.theta, node.covariance)

@@ -7,6 +7,7 @@ cdef struct Slope:  # what one round knows of a slope, in units of tau
 
 cdef class Relevance:
     cdef readonly object shares
+    cdef readonly bint adapts  # unless it is one ridge
     cdef double[::1] narrow, broad  # the rows of `shares`
     cdef double[::1] tilt
     cdef double credit  # the mixture's log evidence, less that of the sites

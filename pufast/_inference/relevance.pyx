@@ -70,6 +70,7 @@ cdef class Relevance:
         if count_fractions(len(members[0])) == 1:
             members[0] = members[0][:0]
         self.members = np.concatenate(members)
+        self.adapts = len(self.members) > 0
         self.ends = np.cumsum([0, *map(len, members)], dtype=np.intp)
         self.tilt, self.slopes = np.zeros(len(base)), np.zeros(len(base) + 1, _SLOPE)
         self.inclusion = np.empty((len(base), MAX_FRACTIONS))

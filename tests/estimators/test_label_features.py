@@ -307,12 +307,13 @@ def test_a_tiny_prior_keeps_the_labelling_model_finite():
 
 @both_models
 def test_many_idle_labelling_columns_leave_c_alone(kind):
-    rows, _, y = make_pu_classification(1200, 2, random_state=1)
-    s, site = hide_labels(y, 0.5, random_state=1), np.eye(20)[np.arange(1200) % 20]
-    model = kind(label_features=range(2, 21)).fit(np.hstack([rows, site[:, 1:]]), s)
-    assert model.label_frequency_ == pytest.approx(
-        kind().fit(rows, s).label_frequency_, abs=0.04
-    )
+    site, moves = np.eye(20)[np.arange(1200) % 20, 1:], []
+    for seed in range(6):
+        rows, _, y = make_pu_classification(1200, 2, random_state=seed)
+        s = hide_labels(y, 0.5, random_state=seed)
+        model = kind(label_features=range(2, 21)).fit(np.hstack([rows, site]), s)
+        moves.append(model.label_frequency_ - kind().fit(rows, s).label_frequency_)
+    assert abs(np.mean(moves)) < 0.03
 
 
 def test_a_c_that_the_data_contradict_still_converges():
