@@ -20,14 +20,14 @@ from pufast._design.design import Design
 from pufast._design.moments import column_density
 from pufast._inference.evidence import fit_by_evidence
 from pufast._inference.totals import Totals
-from pufast._inference.uncertainty import Estimate
+from pufast._inference.uncertainty import Estimate, central_frequency
 from pufast._objective import Objective
 from pufast._penalties import ridge
 from pufast._selection.equal_rows import Deal, deal, group_by_projection
 from pufast._selection.folds import Fold, check_strata, cross_fit, pool_scores
 from pufast._solvers.minimize import find_minimum
 from pufast._solvers.result import Limits, Minimum, Solution, Status
-from pufast._theta import COEF, LOG_C, make_theta
+from pufast._theta import COEF, LOG_C, frequency, make_theta, with_log_c
 from pufast._types import Floats, Interval
 
 _UNLABELED_PER_LABELED = 10  # more add little to a class-balanced fit
@@ -81,7 +81,8 @@ def find_direction(
     folds, independent = merged_folds(data, dealt)
     folds = [*_thinned(folds, independent)]
     shares = np.sqrt(column_density(data.X, data.counts)) * (design.inverse_scale > 0)
-    task = partial(_candidates, design, shares, independent, limits)
+    guess = central_frequency(c, design.share)
+    task = partial(_candidates, design, shares, independent, guess, limits)
     by_ridge = [*zip(*cross_fit(task, folds), strict=True)]
     lines = [pool_scores(folds, (z for *_, z in f)).design(True, 1) for f in by_ridge]
     best = int(np.argmin([_misfit(line, c) for line in lines]))
@@ -103,9 +104,19 @@ def _thinned(folds: list[Fold], independent: Floats) -> Iterator[Fold]:
 
 
 def _candidates(
-    whole: Design, even: Floats, independent: Floats, limits: Limits, fold: Fold
+    whole: Design,
+    even: Floats,
+    independent: Floats,
+    c: float,
+    limits: Limits,
+    fold: Fold,
 ) -> list[_Candidate]:
-    """Class-balanced fits under each of the `_priors`."""
+    """Class-balanced fits under five priors. `c` is a guess, for the rows as they are.
+
+    The `even` shares of tau^2 go as the root of a column's density, which suits many
+    small effects. For fewer and larger ones, a share also grows with the column's own
+    z-score. The last prior is for a `_handful`.
+    """
     check_row_copy(fold.data.X, len(fold.train) + len(fold.test))
     seen, unseen = fold.training(), fold.held_out().X
     design = seen.balanced().design(True, whole.source.threads)
@@ -115,34 +126,53 @@ def _candidates(
     used = (whole.inverse_scale > 0) & (design.inverse_scale > 0)
     units = np.ones(len(used))
     np.divide(design.inverse_scale, whole.inverse_scale, units, where=used)
-    zero, found = make_theta(whole.n_features), []
-    z_squared = 4 * count * Objective(design).gradient(zero)[1][COEF] ** 2
-    for variances in _priors(even, z_squared, count):
-        start = zero
-        for variance in variances:
-            precision = units**2 / np.where(used, count * variance, 1.0)
-            objective = Objective(design, ridge(design, precision))
-            result = find_minimum(objective, 1, Limits(_TOL, limits.max_iter), start)
-            start, model = result.theta, design.to_model(result.theta)
-            found.append((result, np.append(*model), linear_predictor(unseen, *model)))
-            limits.report(result.value, 1.0)
-    return found
+    likelihood, zero, found = Objective(design), make_theta(whole.n_features), []
 
+    def fit(variance: Floats, start: Floats) -> Minimum:
+        precision = units**2 / np.where(used, count * variance, 1.0)
+        objective = Objective(design, ridge(design, precision))
+        rough = Limits(_TOL, limits.max_iter)
+        result = find_minimum(objective, frequency(start), rough, start)
+        limits.report(result.value, 1.0)
+        return result
 
-def _priors(even: Floats, z_squared: Floats, count: float) -> Iterator[list[Floats]]:
-    """The slopes' variances, in groups that differ only by a factor.
-
-    The `even` shares of tau^2 go as the root of a column's density, which suits many
-    small effects. For fewer and larger ones, a share also grows with the column's own
-    z-score. For a handful, a slope is shrunk away unless that is beyond chance.
-    """
+    z_squared, curvature = _z_squared(likelihood, zero, count)
     for shares in (even, even * (1 + z_squared)):
-        yield [shares * (tau**2 / shares.sum()) for tau in _TAUS]
-    # Alone, a slope would keep the part `kept` of its size: a half where z^2 is log p.
+        start = zero
+        for tau in _TAUS:
+            found.append(fit(shares * (tau**2 / shares.sum()), start))
+            start = found[-1].theta
+    # A handful of effects can be strong enough for the PU curve to matter, and each
+    # shows better once the others are fitted. Balancing has raised the odds of c.
+    balanced_c = c * (1 - whole.share) / (c * (1 - whole.share) + (1 - c) * whole.share)
+    start = with_log_c(zero, math.log(balanced_c))
+    start = fit(_handful(z_squared, curvature, even), start).theta
+    found.append(fit(_handful(*_z_squared(likelihood, start, count), even), start))
+    models = [design.to_model(result.theta) for result in found]
+    return [
+        (result, np.append(*model), linear_predictor(unseen, *model))
+        for result, model in zip(found, models, strict=True)
+    ]
+
+
+def _z_squared(
+    likelihood: Objective, theta: Floats, count: float
+) -> tuple[Floats, float]:
+    """Of each slope with the others held, and the information about a slope."""
+    curvature = max(likelihood.curvature(theta), 1e-100)
+    score = curvature * theta[COEF] - likelihood.gradient(theta)[1][COEF]
+    return count * score**2 / curvature, count * curvature
+
+
+def _handful(z_squared: Floats, information: float, even: Floats) -> Floats:
+    """The slopes' variances, which shrink each away unless it is beyond chance.
+
+    Alone, a slope would keep the part `kept` of its size: a half where z^2 is log p.
+    """
     chance = math.log(np.count_nonzero(even) + 1)
     odds = np.square(np.square(z_squared / chance)) + 1e-9
-    kept, curvature = odds / (1 + odds), count / 4
-    yield [1 / (curvature / odds + kept.sum() / _TAUS[0] ** 2)]
+    kept = odds / (1 + odds)
+    return 1 / (information / odds + kept.sum() / _TAUS[0] ** 2)
 
 
 def _misfit(line: Design, c: float | Interval | None) -> float:

@@ -225,3 +225,16 @@ def test_density_ignores_stored_zeros(n, p, seed):
     stored.data[:] = X.ravel()
     for form in X, stored:
         assert_allclose(column_density(form, weight), np.average(X != 0, 0, weight))
+
+
+@vague
+def test_effects_near_the_noise_show_once_the_others_are_fitted():
+    """Each of 30 has a z-score of about 3 alone. Columns kept by that give 0.64."""
+    fits, truth = [], np.arange(1001) < 30
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X = rng.standard_normal((3000, len(truth)))
+        s = rng.random(len(X)) < 0.4 * expit(X @ truth * 2.5 / np.sqrt(30))
+        fits.append(PULogisticRegression().fit(X, s).coef_[0])
+    cosines = [b @ truth / np.linalg.norm(b) / np.sqrt(30) for b in fits]
+    assert np.mean(np.square(cosines)) > 0.67
