@@ -83,8 +83,8 @@ def _slices(whole: Block) -> Iterator[tuple[Floats, Flags, Floats]]:
 
 
 def _unlabeled_range(block: Block) -> tuple[Floats, Floats]:
-    parts = (X[~labeled & (weight > 0)] for X, labeled, weight in _slices(block))
-    ends = [(X.min(0, initial=np.inf), X.max(0, initial=-np.inf)) for X in parts]
+    parts = (X.T.compress(~s & (w > 0), axis=1) for X, s, w in _slices(block))
+    ends = [(X.min(1, initial=np.inf), X.max(1, initial=-np.inf)) for X in parts]
     return np.min(ends, axis=0)[0], np.max(ends, axis=0)[1]
 
 

@@ -40,7 +40,7 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, codes: Floats, *sums: Floats) -> Self:
-        distinct, places = np.unique(codes, return_inverse=True)
+        places = (distinct := np.unique(codes)).searchsorted(codes)
         return cls(distinct, *np.array([np.bincount(places, each) for each in sums]))
 
     def take(self, levels: np.ndarray) -> Self:
@@ -94,7 +94,8 @@ def _tally_part(
     sums, tallies = np.array([w, w * labeled, w * (w if robust else w.clip(0, 1))]), []
     for column in columns:
         rows = np.isfinite(X[:, column]) & (w > 0)
-        tallies.append(np.array(Tally.of(X[rows, column], *sums[:, rows]), np.float64))
+        tally = Tally.of(X[:, column][rows], *sums.compress(rows, axis=1))
+        tallies.append(np.array(tally, np.float64))
     return tallies
 
 

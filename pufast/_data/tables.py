@@ -85,11 +85,12 @@ def read_table(
     if (rows := _numbers(table, columns)) is None:
         finds_text = parameters.get("text_features") is None
         rows = np.empty(check_floats(table.shape), order="F")
-        for j, (cells, is_category) in enumerate(_cells(table)):
+        for j, (cells, at, is_category) in enumerate(_cells(table)):
             kind = (
                 CODE if is_category and columns[j].kind == NUMBER else columns[j].kind
             )
-            rows[:, j], columns[j] = _learn_column(cells, names[j], kind)
+            x, columns[j] = _learn_column(cells, names[j], kind)
+            rows[:, j] = x[at]
             if columns[j].kind == CATEGORY and kind == NUMBER and finds_text:
                 columns[j] = columns[j]._replace(kind=CATEGORY_OR_TEXT)
     return rows, schema._replace(columns=columns)
@@ -118,8 +119,9 @@ def read_as_fitted(X: Input, schema: Schema) -> np.ndarray:
     columns, names = schema.columns, schema.feature_names()
     if (rows := _numbers(table, columns)) is None:
         rows, counts = np.empty(check_floats(table.shape), order="F"), {}
-        for j, (cells, _) in enumerate(_cells(table)):
+        for j, (cells, at, _) in enumerate(_cells(table)):
             values, places = _distinct(cells, names[j], columns[j].kind)
+            places = at if isinstance(places, slice) else places[at]
             if columns[j].kind == CATEGORY:
                 rows[:, j] = _match_levels(values, columns[j].levels)[places]
                 is_new = rows[:, j] == OTHER
@@ -131,7 +133,7 @@ def read_as_fitted(X: Input, schema: Schema) -> np.ndarray:
             else:
                 rows[:, j] = _match_numbers(values, names[j], columns[j].kind)[places]
                 continue
-            _warn_of_new(names[j], columns[j], rows[:, j], is_new, cells)
+            _warn_of_new(names[j], columns[j], rows[:, j], is_new, cells[at])
         if schema.words:
             rows[:, [*counts]] += schema.words.parts([*counts.values()])
     for j, column in enumerate(columns):
@@ -198,10 +200,11 @@ def _numbers(table: Input, columns: Sequence[Column]) -> np.ndarray | None:
     return read_numbers(table)
 
 
-def _cells(table: Input) -> Iterator[tuple[np.ndarray, bool]]:
-    """Each column's cells, and whether its type says that they are categories."""
+def _cells(table: Input) -> Iterator[tuple[np.ndarray, Indices | slice, bool]]:
+    """Each column's cells, each row's place among those, and whether the column's type
+    says that they are categories."""
     if not isinstance(table, nw.DataFrame):
-        yield from ((cells, False) for cells in table.T)
+        yield from ((cells, slice(None), False) for cells in table.T)
         return
     for series in table.iter_columns():
         if (dtype := series.dtype).is_nested():
@@ -210,7 +213,12 @@ def _cells(table: Input) -> Iterator[tuple[np.ndarray, bool]]:
             )
         if dtype.is_decimal():
             series = series.cast(nw.Float64)
-        yield as_array(series.to_native()), dtype in (nw.Categorical, nw.Enum)
+        cells, at = series.to_native(), slice(None)
+        is_category = dtype in (nw.Categorical, nw.Enum)
+        if is_category and table.implementation.is_pandas():  # it has them coded
+            at = cells.factorize(use_na_sentinel=False)[0]
+            cells = cells.drop_duplicates()
+        yield as_array(cells), at, is_category
 
 
 def _distinct(

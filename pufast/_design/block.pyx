@@ -1,5 +1,8 @@
 """Rows in memory, handed to the kernels without a copy."""
 
+from itertools import islice, takewhile
+from operator import attrgetter
+
 import numpy as np
 
 from pufast._design.strata import take_sample
@@ -22,7 +25,7 @@ PRODUCT, MOMENTS, SPREAD = types.PRODUCT, types.MOMENTS, types.SPREAD
 RISK, FISHER = types.RISK, types.FISHER
 CONCAVE, SQUARES = types.CONCAVE, types.SQUARES
 GRADIENT_AT = types.GRADIENT_AT
-_SLICE_ENTRIES = 1 << 19
+_SLICE_ENTRIES = 1 << 17  # a megabyte, which stays in the cache
 _PACKED_WIDTH = 40  # a narrower tile fits the first cache, and is quick to make
 _PACKED_ENTRIES = 3_000_000  # beyond the caches, a tile is as quickly made as read
 
@@ -65,8 +68,13 @@ cdef class Expansion:
         last = max(named.max(initial=-1), basis.factors.max(initial=-1))
         if named.min(initial=0) < 0 or last >= basis.additive_width:
             raise ValueError("A factor of the basis is not one of its terms' columns.")
+        first = takewhile(attrgetter("has_many_levels"), basis.terms)
+        indexed = sum(term.width for term in islice(first, <int> types.MOST_INDEXED))
+        is_factor = np.zeros(basis.additive_width + 1, np.uint8)
+        is_factor[basis.factors.clip(-1)] = is_factor[basis.shared] = 1
         self.basis = Basis(
-            terms, count, products, shared,
+            terms, count, products, shared, indexed,
+            <const unsigned char*> self.keep(is_factor, np.uint8, len(is_factor)),
             <const Py_ssize_t*> self.keep(basis.factors, np.intp, size),
             <const double*> self.keep(basis.means, np.float64, size),
             <const Py_ssize_t*> self.keep(basis.shared, np.intp, shared),
@@ -124,7 +132,10 @@ cdef class Block:
             self.rows.indptr = address(X.indptr, n + 1, (X.indices.dtype,))
 
     def pack(self):
-        """Keep a dense block's tiles, so that later passes need not make them."""
+        """Keep a dense block's tiles, so that later passes need not make them. Levels
+        that are read as indices are quicker as they are."""
+        if self.rows.basis != NULL and self.rows.basis.indexed:
+            return
         tiles = (self.rows.n + types.TILE - 1) // types.TILE
         size = tiles * tile_size(self.rows.p) + 8
         self.tiles = np.empty(size)
@@ -190,6 +201,7 @@ cdef class Block:
 
     cdef label(self, view):
         self.view, self.labelling = view, None
+        self.rows.rough = view.rough and isinstance(self.X, np.ndarray)
         if view.labelling is not None:
             origin = self.origin[view.labelling.columns]
             self.labelling = LabellingPass(view.labelling, origin)
@@ -197,13 +209,14 @@ cdef class Block:
     def cavities(self, theta, lower):
         """Shape (4, n_rows): each cavity's mean, variance and log-odds, and weight."""
         # An array that has crossed a network can begin at any byte of a message.
-        theta, lower = theta.copy(), lower if lower.flags.aligned else lower.copy()
+        precision = np.float32 if self.rows.rough else np.float64
+        theta, lower = theta.copy(), np.require(lower, precision, "CA")
         cdef Py_ssize_t p = self.rows.p
         result = np.empty((4, self.rows.n))
         result[3] = 1. if self.weight is None else self.weight
         cdef Query query = Query(
             types.CAVITIES, types.RISK, doubles(theta, theta_size(p)),
-            doubles(lower, (p + 1) * (p + 1)), NULL,
+            <const double*> address(lower, (p + 1) * (p + 1), (precision,)), NULL,
         )
         return self.write(query, result)
 

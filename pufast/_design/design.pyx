@@ -93,6 +93,13 @@ cdef class Design:
         if self.block is not None:
             self.source = self.block = self.block.packed()
 
+    def roughen(self, bint rough=True):
+        """Have later passes make their matrices in single precision, or in double."""
+        view = self.source.view._replace(rough=rough)
+        sampled = self.sampled and self.sampled.with_view(view)
+        self.use(self.source.with_view(view))
+        self.sampled = sampled
+
     def to_model(self, theta):
         """The coefficients and intercept on the caller's columns."""
         coef = theta[COEF] * self.inverse_scale

@@ -182,6 +182,7 @@ class PartitionedSource:
         other = self.with_view(self.view)
         parts = self._rows.of_values(variances).map(lambda v: [_aligned(v)])
         other._blocks = other._blocks.map(lambda b, v: b.with_cavities(v), parts)
+        other._recent = deque(maxlen=0)  # a site's value depends on what is asked
         return other
 
     def with_view(self, view: View) -> "PartitionedSource":

@@ -16,6 +16,7 @@ KINDS = CURVE, MISSING, INDICATORS, SCORE, TEXT = (
     "text",
 )
 _NOTHING = np.empty(0)
+_MANY_LEVELS = 24  # fewer are quicker as columns
 
 
 class Term(NamedTuple):
@@ -31,6 +32,11 @@ class Term(NamedTuple):
     def width(self) -> int:
         widths = {CURVE: len(self.fill), INDICATORS: len(self.points)}
         return widths.get(self.kind, 1)
+
+    @property
+    def has_many_levels(self) -> bool:
+        """If such terms come first in a basis, the kernels read them as indices."""
+        return self.kind == INDICATORS and len(self.points) >= _MANY_LEVELS
 
     @property
     def is_score(self) -> bool:
@@ -87,6 +93,7 @@ class Labelling(NamedTuple):
 class View(NamedTuple):
     basis: Basis | None = None
     labelling: Labelling | None = None  # among the basis's columns, if there is one
+    rough: bool = False  # whether single precision will do for a matrix
 
     def origin(self, plain: Floats) -> Floats:
         """That of the columns seen, given that of the plain ones."""

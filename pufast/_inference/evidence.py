@@ -21,10 +21,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln, expit, ndtri, xlog1py, xlogy
 
-from pufast._design.design import Design
+from pufast._design.design import CHEAP_WORK, Design
 from pufast._design.moments import Spread, measure_spread, without_outliers
 from pufast._inference.laplace import TYPICAL_LOG_TAU, Laplace
 from pufast._inference.node import FindNode, Local, Node
+from pufast._inference.precision import choose_precision
 from pufast._inference.propagation import Propagation, mean_variance
 from pufast._inference.propensity import labelling_credit
 from pufast._inference.relevance import Relevance
@@ -98,6 +99,8 @@ def fit_by_evidence(
     low, high = c if isinstance(c, tuple) else (0.0, 1.0)
     bounds, given = Bounds(max(low, design.share), high), design
     design.pack()
+    if design.work > CHEAP_WORK:
+        choose_precision(design)
     if spread.excess.max() > 1:
         design = without_outliers(design, spread)
         start = None if start is None else _convert(start, given, design)
@@ -255,7 +258,7 @@ class Search(NamedTuple):
     ) -> Minimum:
         """An outlier can hold its column's slope at 0, so try both sides of that."""
         objective = Objective(self.design, laplace.objective.penalty, free_c=c is None)
-        limits, rough = self.limits._replace(tol=tol), self.design.sample is not None
+        limits, rough = self.limits._replace(tol=tol), self.design.work > CHEAP_WORK
         solve = partial(find_minimum, objective, c, limits, rough=rough)
         best, excess = solve(start=start), self.spread.excess
         worst = np.argsort(-excess, kind="stable")[:_MAX_OUTLIER_STARTS]

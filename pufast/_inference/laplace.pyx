@@ -11,6 +11,7 @@ import numpy as np
 
 from pufast._design.design import CHEAP_WORK
 from pufast._inference.node import Anchors, Node, growth
+from pufast._solvers.result import Minimum, Status
 
 from libc.math cimport INFINITY, exp, log, sqrt
 from libc.string cimport memcpy
@@ -19,12 +20,11 @@ from pufast._design.design cimport Design
 from pufast._inference.relevance cimport Relevance, Slope
 from pufast._kernels.runtime cimport doubles, kernels
 from pufast._kernels.types cimport (
-    CURVATURE_AT, FISHER, GRADIENT_AT, HESSIAN, VALUE_AT, sums_size,
+    CURVATURE_AT, FISHER, GRADIENT_AT, HESSIAN, VALUE, VALUE_AT, sums_size,
 )
 from pufast._objective cimport Objective
 from pufast._solvers.newton cimport Newton
 from pufast._solvers.quadratic cimport Quadratic, factorize, invert, newton_step
-from pufast._solvers.solver cimport Solver
 from pufast._theta cimport intercept_at, log_c_at, theta_size
 
 cdef double LOG_TAU_MEAN = log(4.)
@@ -74,7 +74,6 @@ cdef class Laplace:
     cdef double tau
     cdef Objective likelihood
     cdef Newton newton
-    cdef public Solver solver  # that of `mode`
     cdef Quadratic model
     cdef double weight, log_evidence
     cdef bint costly, primed  # the latter, once a pass has made a model
@@ -101,7 +100,6 @@ cdef class Laplace:
         self.newton = Newton(
             self.objective, sqrt(20 * self.tolerance / self.weight), max_iter
         )
-        self.solver = self.newton
         sums, self.centre = np.zeros(sums_size(HESSIAN, p)), np.zeros(m)
         self.sums, self.centre_at = doubles(sums, sums.size), doubles(self.centre, m)
         self.fisher = sums[GRADIENT_AT + m :].reshape(m, m)
@@ -160,31 +158,42 @@ cdef class Laplace:
 
     def mode(self, start, double log_tau, double tol):
         """The mode of the coefficients, given tau and the start's c."""
+        theta = np.array(start)
+        cdef int stop = self.find_mode(doubles(theta, self.m), log_tau, tol, False)
+        return Minimum(theta, self.newton.value, self.newton.n_iter, Status(stop))
+
+    def rough_mode(self, start, double log_tau):
+        """One that is near enough for a node; the rows' total expected curvature in
+        their linear predictors there; and twice the prior's cost that tau sets."""
+        theta = np.array(start)
+        cdef double* at = doubles(theta, self.m)
+        cdef double signal = 0, tol = sqrt(self.tolerance / self.weight)
+        cdef Py_ssize_t j
+        # With its own Hessian, Newton's last step squares the error.
+        self.find_mode(at, log_tau, tol if self.costly else self.newton.tol, self.costly)
+        if self.newton.exact or not self.costly:
+            self.likelihood.evaluate(at, VALUE, FISHER, self.newton.here)
+        for j in range(self.p + 1):
+            signal += self.tau_part(j) * self.objective.ridge_at[j] * at[j] * at[j]
+        return theta, self.weight * self.newton.here[CURVATURE_AT], self.weight * signal
+
+    cdef int find_mode(
+        self, double* theta, double log_tau, double tol, bint rough
+    ) except -1:
+        cdef double loose = self.newton.tol
+        cdef int stop
         self.set_prior(log_tau)
         self.pass_on_curvature(NULL)
-        loose, self.solver.tol = self.solver.tol, tol
-        try:
-            return self.solver.solve(start)
-        finally:
-            self.solver.tol = loose
+        self.newton.tol, self.newton.rough = tol, rough
+        with nogil:
+            stop = self.newton.minimize(theta)
+        self.newton.tol, self.newton.rough = loose, False
+        return stop
 
     def use(self, source):
         """Go on with the sites of expectation propagation, which the sample lacks."""
         self.design.use(source)
         self.anchors = None
-
-    def curvature(self, theta):
-        """The rows' total expected curvature in their linear predictors."""
-        return self.weight * self.likelihood.curvature(theta)
-
-    def signal(self, theta):
-        """Twice the prior's cost of theta, as far as tau sets it."""
-        cdef const double* at = doubles(theta, self.m)
-        cdef Py_ssize_t j
-        cdef double total = 0
-        for j in range(self.p + 1):
-            total += self.tau_part(j) * self.objective.ridge_at[j] * at[j] * at[j]
-        return self.weight * total
 
     def unpenalised_gain(self):
         """The log-likelihood that the last node would gain without its prior."""
@@ -215,8 +224,12 @@ cdef class Laplace:
         return self.relevance.tilt[j] / (self.tau * self.weight) if j < self.p else 0
 
     cdef void pass_on_curvature(self, const double* sums) noexcept nogil:
+        cdef Py_ssize_t j, m = self.m
+        cdef double* hessian = self.newton.hessian
         if self.costly and self.primed:
-            self.newton.guess(self.matrix, sums)
+            self.newton.guess(self.sums + GRADIENT_AT + m, sums)
+            for j in range(m):
+                hessian[j * m + j] += self.objective.ridge_at[j]
 
     cdef is_within_reach(self, theta):
         return self.anchors is not None and self.anchors.reach(theta)
@@ -288,15 +301,16 @@ cdef class Laplace:
         tangent, covariance = np.empty(m), np.empty((size, size))
         cdef double* out = doubles(covariance, size * size)
         cdef const double* ridge = self.stiffness_at
-        cdef const double* root = self.root
         cdef double information = self.follow_c(doubles(tangent, m))
         cdef double slope = kernels().dot(self.gradient, doubles(tangent, m), m)
         cdef double entry, freedom = 0, squares = 0
+        cdef double* inverse = self.newton.there + GRADIENT_AT  # as room to work in
+        kernels().square(self.root, inverse, m)
         for i in range(size):
             freedom += self.tau_part(i) * self.determined(i)
             squares += self.tau_part(i) * self.determined(i)**2
-            for j in range(i + 1):  # the root is upper triangular
-                entry = kernels().dot(root + i * m + i, root + j * m + i, m - i)
+            for j in range(i + 1):
+                entry = inverse[i * m + j]
                 out[i * size + j] = out[j * size + i] = entry / self.weight
                 if j < i and self.fixed[j] == 0 and (i == self.p or self.fixed[i] == 0):
                     squares += 2 * entry * entry * ridge[i] * ridge[j]

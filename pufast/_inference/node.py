@@ -93,7 +93,7 @@ class _Anchor:
     def distance(self, theta: Floats) -> float:
         """The move of a typical row's linear predictor, and of log c."""
         step, matrix = theta - self._theta, self.matrix[LINEAR, LINEAR]
-        moved = np.einsum("i,ij,j", step[LINEAR], matrix, step[LINEAR])
+        moved = np.einsum("ij,j", matrix, step[LINEAR]) @ step[LINEAR]
         moved /= max(self.matrix[INTERCEPT, INTERCEPT], 1e-300)
         return math.sqrt(max(moved, 0) + step[LOG_C] ** 2)
 

@@ -17,7 +17,6 @@ from functools import cached_property
 from pufast._design.design import Design
 from pufast._inference.laplace import Laplace, predictor_variance, tau_prior
 from pufast._inference.node import Node
-from pufast._solvers.newton_cg import NewtonCG
 from pufast._theta import LOG_C
 from pufast._types import Floats
 
@@ -26,7 +25,6 @@ _SCALE_TOL = 0.05  # in the log of the variances
 _ROUND_TOL = 0.15  # a larger error in that, found afterwards, calls for another round
 _LAST_GAIN = 0.5  # so does a larger gain in log evidence that is still to be had
 _LONGEST_STEP = 0.7  # in log tau
-_MAX_FACTORED_FEATURES = 150  # beyond this, gradients are far cheaper than a factor
 # At this variance the sigmoid is nearly a step, which has no scale. If the classes
 # separate, only a limit then stops tau.
 _STEP_VARIANCE, _MAX_LOG_TAU = 4.0, math.log(10)
@@ -48,11 +46,6 @@ class Cavities:
 class Propagation:
     def __init__(self, laplace: Laplace) -> None:
         self._laplace, self._rows = laplace, laplace.design.source
-        self._tol = math.sqrt(laplace.tolerance / laplace.design.weight)
-        if laplace.design.n_varying > _MAX_FACTORED_FEATURES:
-            laplace.solver = NewtonCG(laplace.objective, 0, laplace.solver.max_iter)
-        else:  # Newton's last step squares the error
-            self._tol = laplace.solver.tol
 
     def node(self, start: Floats, log_tau: float, near: Node) -> Node:
         """Fit the coefficients and the prior, with c held where `start` has it.
@@ -118,8 +111,7 @@ class Propagation:
             scale = math.exp(log_scale)
             variances = [scale * block[1] for block in near.cavities.blocks]
             laplace.use(self._rows.with_cavities(variances))
-            theta = laplace.mode(theta, log_tau, self._tol).theta
-            curvature, signal = laplace.curvature(theta), laplace.signal(theta)
+            theta, curvature, signal = laplace.rough_mode(theta, log_tau)
             freedom, determination = _extrapolate(near, log_tau, curvature)
             spent = freedom * (1 + near.doubt / max(near.freedom, _TINY))
             slope = signal - spent + tau_prior(log_tau)[1]

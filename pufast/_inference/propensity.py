@@ -55,7 +55,7 @@ class Propensity(NamedTuple):
         cls, design: Design, found: Estimate, log_odds: float, chosen: Indices
     ) -> Self:
         """`log_odds` are those of c, and `chosen` lists the labelling columns of X."""
-        (basis, labelling), theta = design.source.view, found.solution.theta
+        (basis, labelling, _), theta = design.source.view, found.solution.theta
         assert labelling is not None
         columns, zeros, ones = chosen, np.zeros(1), np.ones(1)
         if basis is not None:

@@ -60,18 +60,14 @@ cdef void write_curve(
 
 
 cdef void write_scores(
-    const Term* term, const double* x, Py_ssize_t count, double* out
+    const Term* term, const double* x, Py_ssize_t n, double* out
 ) noexcept nogil:
-    """Each level's score, by a binary search; 0 for any other value."""
-    cdef Py_ssize_t i, at, size
-    memset(out, 0, padded_count(count) * sizeof(double))
-    for i in range(count):
-        at, size = 0, term.size
-        while size > 1:
-            at += size // 2 if term.points[at + size // 2] <= x[i] else 0
-            size -= size // 2
-        if term.points[at] == x[i]:
-            out[i] = term.values[at]
+    """Each level's score; 0 for any other value."""
+    cdef int[TILE] at
+    cdef Py_ssize_t i
+    find_levels(term, x, n, at)
+    for i in range(n):
+        out[i] = term.values[at[i]] if term.points[at[i]] == x[i] else 0.
 
 
 cdef void write_product(
@@ -103,12 +99,15 @@ cdef void write_sum(
 
 
 cdef void expand_tile(
-    const Rows* rows, Py_ssize_t start, Py_ssize_t count, double* columns
+    const Rows* rows, Py_ssize_t start, Py_ssize_t count, double* columns,
+    Levels* levels,
 ) noexcept nogil:
+    """Given `levels`, the first terms go there, and only their factors get a column."""
     cdef const Basis* basis = rows.basis
     cdef const Term* term
     cdef double[TILE] x
     cdef double* out = columns
+    cdef bint is_indexed
     cdef Py_ssize_t i, j, k, n = padded_count(count)
     for j in range(basis.n_terms):
         term = basis.terms + j
@@ -116,7 +115,7 @@ cdef void expand_tile(
         if term.kind == CURVE:
             write_curve(term, x, n, out)
         elif term.kind == SCORE:
-            write_scores(term, x, count, out)
+            write_scores(term, x, n, out)
         elif term.kind == READY:
             for i in range(n):
                 out[i] = 0. if x[i] != x[i] else x[i]
@@ -124,7 +123,12 @@ cdef void expand_tile(
             for i in range(n):
                 out[i] = 1. if x[i] != x[i] else 0.
         else:
+            is_indexed = levels != NULL and out < columns + basis.indexed * PITCH
+            if is_indexed:
+                index_term(term, x, n, levels)
             for k in range(term.size):
+                if is_indexed and not basis.is_factor[levels.width - term.size + k]:
+                    continue
                 for i in range(n):
                     out[k * PITCH + i] = 1. if x[i] == term.points[k] else 0.
         out += term.width * PITCH

@@ -126,10 +126,12 @@ cdef void solve_means(Cavities* rows, double log_c) noexcept nogil:
             return
 
 
-cdef void site_terms(Tile* tile, double log_c, Loss loss) noexcept nogil:
+cdef void site_terms(
+    Tile* tile, double log_c, Loss loss, Output output
+) noexcept nogil:
     """As `loss_derivatives` and `loss_values`, for the sites.
 
-    With the expected curvature, the value also has the site's part of the evidence:
+    With the Fisher matrix, the value also has the site's part of the evidence:
     what Laplace's formula then gives is the evidence of expectation propagation.
     """
     cdef Cavities rows
@@ -158,7 +160,7 @@ cdef void site_terms(Tile* tile, double log_c, Loss loss) noexcept nogil:
         store(tile.cross + i, w * cross * gain * shrink)
         cross = load(rows.flat.c_curve + i) + lam * cross * cross * gain
         store(tile.c_curve + i, w * cross)
-        if loss == FISHER:
+        if loss == FISHER and output == HESSIAN:
             value = 0.5 * w * vector_log1p(lam * curve * gain)
             store(tile.value + i, load(tile.value + i) - value)
 

@@ -40,11 +40,11 @@ cdef void copy_tile(
 
 cdef void fill_tile(
     const Rows* rows, Py_ssize_t start, Py_ssize_t count, double* columns,
-    Lookahead* ahead,
+    Lookahead* ahead, Levels* levels,
 ) noexcept nogil:
     cdef Py_ssize_t i, first = start * rows.row_stride
     if rows.basis != NULL:
-        expand_tile(rows, start, count, columns)
+        expand_tile(rows, start, count, columns, levels)
     elif rows.single:
         copy_tile(<const float*> rows.data + first, rows, count, columns, ahead)
     else:
@@ -55,16 +55,17 @@ cdef void fill_tile(
 
 cdef void pack(const Rows* rows, double* tiles) noexcept nogil:
     """Make every tile once, for data small enough to be worth a copy."""
-    cdef Py_ssize_t start
+    cdef Py_ssize_t start, count
     cdef Lookahead nothing = Lookahead(NULL, NULL)
     for start from 0 <= start < rows.n by TILE:
-        fill_tile(rows, start, min(<Py_ssize_t> TILE, rows.n - start), tiles, &nothing)
+        count = min(<Py_ssize_t> TILE, rows.n - start)
+        fill_tile(rows, start, count, tiles, &nothing, NULL)
         tiles += tile_size(rows.p)
 
 
 cdef void combine_columns(
-    const double* columns, Py_ssize_t p, Py_ssize_t n, const double* b, double* z,
-    Lookahead* upcoming,
+    const double* columns, Py_ssize_t p, const Levels* levels, Py_ssize_t n,
+    const double* b, double* z, Lookahead* upcoming,
 ) noexcept nogil:
     """z = X b + intercept."""
     cdef vec[4] sums
@@ -73,37 +74,27 @@ cdef void combine_columns(
     for i from 0 <= i < n by 4 * WIDTH:
         for k in range(4):
             sums[k] = splat(b[p])
-        for j in range(p):
+        for j in range(levels.width, p):
             look_ahead(&ahead, 8 * WIDTH)
             for k in range(4):
                 sums[k] = sums[k] + b[j] * load(columns + j * PITCH + i + k * WIDTH)
         for k in range(4):
             store(z + i + k * WIDTH, sums[k])
+    add_level_slopes(levels, n, b, z)
     upcoming[0] = ahead
 
 
-cdef inline void add_some_totals(
-    double* out, Py_ssize_t room, vec a, vec b, vec c, vec d
-) noexcept nogil:
-    cdef double[4] totals = [0., 0., 0., 0.]
-    cdef Py_ssize_t k
-    if room >= 4:
-        add_totals(out, a, b, c, d)
-    else:
-        add_totals(totals, a, b, c, d)
-        for k in range(room):
-            out[k] += totals[k]
-
-
 cdef void add_gradient(
-    const double* columns, Py_ssize_t p, const Tile* tile, double* gradient
+    const double* columns, Py_ssize_t p, const Levels* levels, const Tile* tile,
+    double* gradient,
 ) noexcept nogil:
     """gradient += X' slope."""
     cdef Lookahead ahead = tile.ahead
     cdef vec[4] sums
     cdef (const double*)[4] x
     cdef Py_ssize_t i, j, k, n = tile.padded
-    for j in range(0, p + 1, 4):
+    add_by_level(levels, tile.count, tile.slope, gradient)
+    for j in range(levels.width, p + 1, 4):
         for k in range(4):
             x[k] = columns + min(j + k, p) * PITCH
             sums[k] = splat(0.)
@@ -111,66 +102,43 @@ cdef void add_gradient(
             look_ahead(&ahead, 8 * WIDTH)
             for k in range(4):
                 sums[k] = sums[k] + load(tile.slope + i) * load(x[k] + i)
-        add_some_totals(gradient + j, p + 1 - j, sums[0], sums[1], sums[2], sums[3])
+        add_four(gradient + j, p + 1 - j, &sums[0])
 
 
-cdef void add_block_of_dots(
-    const double* factors, const double* columns, Py_ssize_t width, Py_ssize_t n,
-    double** out, Lookahead* upcoming,
+cdef void add_hessian(
+    const double* columns, Py_ssize_t p, const Levels* levels, Tile* tile,
+    double* gradient, double* rough,
 ) noexcept nogil:
-    """out[r][j] += factor r . column j, for BLOCK factors and `width` columns."""
-    cdef vec[BLOCK][4] sums
-    cdef Lookahead ahead = upcoming[0]
-    cdef vec column
-    cdef (const double*)[4] x
-    cdef Py_ssize_t i, j, k, r
-    for j in range(0, width, 4):
-        for k in range(4):
-            x[k] = columns + min(j + k, width - 1) * PITCH
-            for r in range(BLOCK):
-                sums[r][k] = splat(0.)
-        for i from 0 <= i < n by WIDTH:
-            look_ahead(&ahead, 8 * WIDTH)
-            for k in range(4):
-                column = load(x[k] + i)
-                for r in range(BLOCK):
-                    sums[r][k] = sums[r][k] + load(factors + r * TILE + i) * column
-        for r in range(BLOCK):
-            if out[r] != NULL:
-                add_some_totals(
-                    out[r] + j, width - j, sums[r][0], sums[r][1], sums[r][2],
-                    sums[r][3],
-                )
-    upcoming[0] = ahead
+    """The gradient, which is always exact, and the matrix that follows it."""
+    cdef Py_ssize_t m = theta_size(p), first = levels.width
+    if rough == NULL:
+        add_by_level(levels, tile.count, tile.slope, gradient)
+    else:
+        add_gradient(columns, p, levels, tile, gradient)
+    add_level_matrix(levels, columns, p, tile, gradient + m)
+    add_matrix(
+        columns + first * PITCH, p - first, tile, gradient + m + first * (m + 1), m,
+        gradient + first, rough,
+    )
 
 
-cdef void add_gradient_and_matrix(
-    const double* columns, Py_ssize_t p, const Tile* tile, double* gradient
+cdef void write_variances(
+    const double* columns, Py_ssize_t p, const Levels* levels, Tile* tile,
+    const double* lower, double* rough,
 ) noexcept nogil:
-    """Multiply X by curve * X and cross for the matrix, and slope for the gradient."""
-    cdef vec[BLOCK * TILE / WIDTH] aligned
-    cdef double* factors = <double*> aligned
-    cdef (double*)[BLOCK] out
-    cdef Lookahead ahead = tile.ahead
-    cdef Py_ssize_t m = theta_size(p), n = tile.padded
-    cdef Py_ssize_t first, r, row, i
-    for first from 0 <= first < m + 1 by BLOCK:
-        for r in range(BLOCK):
-            row = first + r
-            out[r] = gradient + m + row * m if row < m else NULL
-            if row <= p:
-                for i from 0 <= i < n by WIDTH:
-                    store(
-                        factors + r * TILE + i,
-                        load(tile.curve + i) * load(columns + row * PITCH + i),
-                    )
-            elif row == log_c_at(p):
-                memcpy(factors + r * TILE, tile.cross, n * sizeof(double))
-            else:
-                memcpy(factors + r * TILE, tile.slope, n * sizeof(double))
-                if row == m:
-                    out[r] = gradient
-        add_block_of_dots(factors, columns, min(first + BLOCK, p + 1), n, out, &ahead)
+    """Of the rows' linear predictors, into `dz`."""
+    cdef Py_ssize_t first = levels.width, corner = first * (p + 2), n = tile.padded
+    cdef const double* dense = columns + first * PITCH
+    cdef const float* rounded = <const float*> lower
+    if rough == NULL:
+        write_quadratic(<vec*> dense, p - first, n, lower + corner, p + 1, tile.dz)
+        add_level_variances(levels, columns, p, n, lower, tile.dz)
+    else:
+        write_quadratic(
+            round_columns(dense, p + 1 - first, n, rough), p - first, n,
+            rounded + corner, p + 1, tile.dz,
+        )
+        add_level_variances(levels, columns, p, n, rounded, tile.dz)
 
 
 cdef void add_dense_moments(
@@ -216,45 +184,19 @@ cdef void add_dense_spread(
             out[k * theta_size(p) + j] += total(sums[k])
 
 
-cdef void write_variances(
-    const double* columns, Py_ssize_t p, Py_ssize_t n, const double* lower, double* out
-) noexcept nogil:
-    """x' S x for each row and its 1. `lower` is S with its upper triangle added to its
-    lower one, and is (p + 1) x (p + 1)."""
-    cdef vec[BLOCK][4] sums
-    cdef vec[4] totals
-    cdef vec column
-    cdef (const double*)[BLOCK] factors
-    cdef Py_ssize_t i, j, k, r, first
-    for i from 0 <= i < n by 4 * WIDTH:
-        for k in range(4):
-            totals[k] = splat(0.)
-        for first from 0 <= first <= p by BLOCK:
-            for r in range(BLOCK):
-                factors[r] = lower + min(first + r, p) * (p + 1)
-                for k in range(4):
-                    sums[r][k] = splat(0.)
-            for j in range(min(first + BLOCK, p + 1)):
-                for k in range(4):
-                    column = load(columns + j * PITCH + i + k * WIDTH)
-                    for r in range(BLOCK):
-                        sums[r][k] = sums[r][k] + factors[r][j] * column
-            for r in range(BLOCK):
-                if first + r <= p:
-                    for k in range(4):
-                        column = load(columns + (first + r) * PITCH + i + k * WIDTH)
-                        totals[k] = totals[k] + sums[r][k] * column
-        for k in range(4):
-            store(out + i + k * WIDTH, totals[k])
-
-
 cdef void add_dense_tile(
     const Rows* rows, const Query* query, Py_ssize_t start, Tile* tile, double* sums,
     double* scratch,
 ) noexcept nogil:
     cdef Py_ssize_t j, p = rows.p, row_bytes = p * (4 if rows.single else 8)
     cdef const double* columns = scratch
+    cdef double* rough = scratch + tile_size(p) if rows.rough else NULL
     cdef Lookahead* ahead = &tile.ahead
+    cdef Levels levels
+    cdef bint needs_all = query.output in (MOMENTS, SPREAD, COLUMNS)
+    if rows.labelling != NULL and rows.basis != NULL:
+        needs_all |= rows.labelling.columns[0] < rows.basis.indexed
+    levels.count = levels.width = 0
     if rows.storage == PACKED:
         columns = <const double*> rows.data + start // TILE * tile_size(p)
     else:
@@ -263,7 +205,9 @@ cdef void add_dense_tile(
             ahead.end = (
                 <const char*> rows.data + min(start + 2 * TILE, rows.n) * row_bytes
             )
-        fill_tile(rows, start, tile.count, scratch, ahead)
+        fill_tile(
+            rows, start, tile.count, scratch, ahead, NULL if needs_all else &levels
+        )
     if query.output == MOMENTS:
         add_dense_moments(columns, p, tile, sums + GRADIENT_AT)
         return
@@ -279,20 +223,22 @@ cdef void add_dense_tile(
         return
     if tile.own != NULL:
         tile.own.columns = columns
-    combine_columns(columns, p, tile.padded, query.theta, tile.z, ahead)
+    combine_columns(columns, p, &levels, tile.padded, query.theta, tile.z, ahead)
     if query.output == CAVITIES:
-        write_variances(columns, p, tile.padded, query.direction, tile.dz)
+        write_variances(columns, p, &levels, tile, query.direction, rough)
     if query.output == CAVITIES or query.output == PREDICTORS:
         return
     if query.output == PRODUCT:
-        combine_columns(columns, p, tile.padded, query.direction, tile.dz, ahead)
+        combine_columns(
+            columns, p, &levels, tile.padded, query.direction, tile.dz, ahead
+        )
     query_terms(tile, query, p, sums)
     if query.output == HESSIAN:
-        add_gradient_and_matrix(columns, p, tile, sums + GRADIENT_AT)
+        add_hessian(columns, p, &levels, tile, sums + GRADIENT_AT, rough)
     elif query.output != VALUE and query.output != SLOPES:
-        add_gradient(columns, p, tile, sums + GRADIENT_AT)
+        add_gradient(columns, p, &levels, tile, sums + GRADIENT_AT)
     else:  # the gradient's loop would have asked for the rest
         while ahead.at < ahead.end:
             look_ahead(ahead, 64)
     for j in range(labelling_rows(tile, query.output)):
-        add_gradient(columns, p, tile, start_labelling_row(tile, j, p, sums))
+        add_gradient(columns, p, &levels, tile, start_labelling_row(tile, j, p, sums))

@@ -40,6 +40,8 @@ cdef double pass_cost(const Rows* rows, Output output) noexcept nogil:
         if output == HESSIAN or output == CAVITIES:
             cost += entries * (2 + 0.5 * entries)
     else:
+        if rows.basis != NULL and rows.storage == DENSE:
+            entries -= rows.basis.indexed
         cost = 3 + entries * (0.2 if rows.storage == PACKED else 0.5)
         if output == HESSIAN or output == CAVITIES:
             cost += entries * (0.2 + 0.025 * entries)
@@ -70,6 +72,8 @@ cdef inline Py_ssize_t all_sums(const Rows* rows, Output output) noexcept nogil:
 cdef Py_ssize_t scratch_size(const Rows* rows) noexcept nogil:
     if rows.storage == SPARSE and rows.labelling != NULL:
         return tile_size(rows.labelling.size)
+    if rows.rough:
+        return 2 * tile_size(rows.p)
     return tile_size(rows.p) if rows.storage == DENSE else 0
 
 

@@ -31,16 +31,19 @@
 #if PF_WIDTH > 1
 typedef double pf_vec __attribute__((vector_size(8 * PF_WIDTH)));
 typedef uint64_t pf_bits __attribute__((vector_size(8 * PF_WIDTH)));
+typedef float pf_floats __attribute__((vector_size(8 * PF_WIDTH)));
 #define pf_less(a, b) ((pf_bits)((a) < (b)))
 #define pf_prefetch(address) __builtin_prefetch(address, 0, 2)
 #else
 typedef double pf_vec;
 typedef uint64_t pf_bits;
+typedef float pf_floats;
 #define pf_less(a, b) ((pf_bits)0 - ((a) < (b)))
 #define pf_prefetch(address) ((void)0)
 #endif
 
 static inline pf_vec pf_splat(double x) { pf_vec zero = {0}; return x - zero; }
+static inline pf_floats pf_no_floats(void) { pf_floats zero = {0}; return zero; }
 static inline pf_vec pf_load(const double *x) { pf_vec v; memcpy(&v, x, sizeof v); return v; }
 static inline void pf_store(double *x, pf_vec v) { memcpy(x, &v, sizeof v); }
 static inline pf_bits pf_to_bits(pf_vec v) { pf_bits b; memcpy(&b, &v, sizeof b); return b; }
@@ -101,6 +104,30 @@ static inline void pf_add_totals(double *out, pf_vec a, pf_vec b, pf_vec c, pf_v
 #else
     out[0] += pf_total(a); out[1] += pf_total(b);
     out[2] += pf_total(c); out[3] += pf_total(d);
+#endif
+}
+
+/* The same for vectors of floats. */
+#define PF_FOLD(mm, type)                                                         \
+    type ab = mm##_unpacklo_ps(a, b) + mm##_unpackhi_ps(a, b);                    \
+    type cd = mm##_unpacklo_ps(c, d) + mm##_unpackhi_ps(c, d);                    \
+    type fours = mm##_shuffle_ps(ab, cd, 0x44) + mm##_shuffle_ps(ab, cd, 0xee)
+static inline void pf_add_float_totals(double *out, pf_floats a, pf_floats b,
+                                       pf_floats c, pf_floats d) {
+#if PF_WIDTH == 8
+    PF_FOLD(_mm512, __m512);
+    __m256 half = _mm512_castps512_ps256(fours) + _mm512_extractf32x8_ps(fours, 1);
+#elif PF_WIDTH == 4
+    PF_FOLD(_mm256, __m256), half = fours;
+#endif
+#if PF_WIDTH >= 4
+    __m128 totals = _mm256_castps256_ps128(half) + _mm256_extractf128_ps(half, 1);
+    _mm256_storeu_pd(out, _mm256_loadu_pd(out) + _mm256_cvtps_pd(totals));
+#else
+    pf_floats all[4] = {a, b, c, d};
+    for (size_t k = 0; k < 4; k++)
+        for (size_t i = 0; i < sizeof a / sizeof(float); i++)
+            out[k] += ((float *)(all + k))[i];
 #endif
 }
 

@@ -3,6 +3,7 @@
 
 cdef extern from "simd.h" nogil:
     ctypedef double vec "pf_vec"
+    ctypedef float floats "pf_floats"  # as many as fill a `vec`
 
     enum:
         WIDTH "PF_WIDTH"
@@ -10,6 +11,7 @@ cdef extern from "simd.h" nogil:
     const double ROUND "PF_ROUND"
 
     vec splat "pf_splat"(double x)
+    floats no_floats "pf_no_floats"()
     vec load "pf_load"(const double* x)
     void store "pf_store"(double* x, vec v)
     vec if_less "pf_if_less"(vec a, vec b, vec yes, vec no)
@@ -18,6 +20,8 @@ cdef extern from "simd.h" nogil:
     vec exponent "pf_exponent"(vec v)
     double total "pf_total"(vec v)
     void add_totals "pf_add_totals"(double* out, vec a, vec b, vec c, vec d)
+    void add_float_totals "pf_add_float_totals"(
+        double* out, floats a, floats b, floats c, floats d)
     void prefetch "pf_prefetch"(const void* address)
     void transpose_doubles "pf_transpose_doubles"(
         const double* x, Py_ssize_t stride, const double* origin, double* out,

@@ -29,7 +29,7 @@ cdef inline void scatter(
 cdef inline double sparse_variance(
     const floating* x, const index* at, Py_ssize_t n, const double* lower, Py_ssize_t p
 ) noexcept nogil:
-    """As `write_variances`, for one row."""
+    """As `write_quadratic`, for one row."""
     cdef const double* last = lower + p * (p + 1)
     cdef double variance = last[p] + sparse_dot(x, at, n, last)
     cdef Py_ssize_t k

@@ -45,7 +45,7 @@ cdef void query_terms(
             tile.curve[i] = tile.w[i]
             tile.cross[i] = 0.
     elif tile.variance != NULL:
-        site_terms(tile, log_c, query.loss)
+        site_terms(tile, log_c, query.loss, query.output)
     else:
         loss_derivatives(tile, log_c, query.loss)
         if query.output != PRODUCT:

@@ -29,10 +29,13 @@ cdef struct Term:
 
 cdef enum:
     FACTORS = 3  # of a product, at most
+    MOST_INDEXED = 16  # terms
 
 cdef struct Basis:  # the terms' columns, the products, and a sum; see `basis.pxi`
     const Term* terms
     Py_ssize_t n_terms, n_products, n_shared
+    Py_ssize_t indexed  # the first columns, of terms with many levels; see `levels.pxi`
+    const unsigned char* is_factor  # for each of the terms' columns
     const Py_ssize_t* factors  # n_products x FACTORS of the terms' columns, or -1
     const double* means  # of those factors
     const Py_ssize_t* shared  # the terms' columns that the sum holds, if there is one
@@ -63,6 +66,7 @@ cdef struct Rows:
     const double* variance  # of each row's cavity, or NULL; see `cavity.pxi`
     const Basis* basis  # or NULL. DENSE data are expanded in it, and p is its width
     const Labelling* labelling  # or NULL
+    bint rough  # DENSE and PACKED: a matrix is in single precision; see `matrix.pxi`
 
 cdef enum Output:
     VALUE  # the three scalars, and the gradient's entry for log c
@@ -88,7 +92,7 @@ cdef struct Query:
     Output output
     Loss loss
     const double* theta
-    const double* direction  # CAVITIES: the covariance, as `write_variances` has it
+    const double* direction  # CAVITIES: as `write_quadratic` has it; floats if rough
     double* out
 
 cdef enum:
@@ -107,6 +111,8 @@ cdef struct Kernels:
     void (*write_sigmoids)(const double* z, Py_ssize_t n, double* out) noexcept nogil
     void (*pack)(const Rows*, double* tiles) noexcept nogil
     bint (*cholesky)(double* matrix, Py_ssize_t m) noexcept nogil
+    void (*invert)(const double* factor, double* root, Py_ssize_t m) noexcept nogil
+    void (*square)(const double* root, double* out, Py_ssize_t m) noexcept nogil
     double (*dot)(const double*, const double*, Py_ssize_t) noexcept nogil
     void (*add_scaled)(double*, double, const double*, Py_ssize_t) noexcept nogil
 

@@ -16,7 +16,9 @@ include "loss.pxi"
 include "cavity.pxi"
 include "labelling.pxi"
 include "terms.pxi"
+include "levels.pxi"
 include "basis.pxi"
+include "matrix.pxi"
 include "dense.pxi"
 include "sparse.pxi"
 include "algebra.pxi"
@@ -52,6 +54,7 @@ cdef void add_rows(
 
 
 cdef Kernels kernels = Kernels(
-    add_rows, write_row_terms, write_sigmoids, pack, cholesky, dot, add_scaled
+    add_rows, write_row_terms, write_sigmoids, pack, cholesky, invert, square, dot,
+    add_scaled,
 )
 table = PyCapsule_New(&kernels, "pufast.kernels", NULL)

@@ -50,10 +50,11 @@ def expand(X: np.ndarray, basis: Basis, threads: int) -> Iterator[tuple[slice, F
 def contributions(X: np.ndarray, basis: Basis, coef: Floats, threads: int) -> Floats:
     """Shape (rows, columns of X): the sum of each column's terms, without products."""
     additive, result = basis.additive(), np.zeros(X.shape, order="F")
-    sources, firsts = np.unique(additive.sources, return_index=True)
+    ends = np.cumsum([term.width for term in basis.terms])
     for rows, columns in expand(X, additive, threads):
-        columns *= coef[: additive.width]
-        result[rows, sources] = np.add.reduceat(columns, firsts, axis=1)
+        for term, end in zip(basis.terms, ends, strict=True):
+            own = slice(end - term.width, end)
+            result[rows, term.column] += np.einsum("ij,j", columns[:, own], coef[own])
     return result
 
 

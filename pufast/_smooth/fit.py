@@ -15,6 +15,7 @@ from pufast._design.moments import Spread, measure_spread, viewed_design
 from pufast._design.view import CURVE, TEXT, Basis, View
 from pufast._inference.evidence import fit_by_evidence
 from pufast._inference.laplace import TYPICAL_LOG_TAU, Laplace
+from pufast._inference.precision import choose_precision
 from pufast._inference.propensity import with_labelling
 from pufast._inference.relevance import Relevance
 from pufast._inference.totals import recount
@@ -101,6 +102,7 @@ def _with_labelling(design: Design, basis: Basis, plan: Plan) -> Design:
 
 
 def _fit_pilot(design: Design, evenness: Floats, c: float | Interval | None) -> Floats:
+    choose_precision(design)
     laplace = Laplace(design, _relevance(design, evenness, np.empty(0)), _PILOT_ITER)
     start = null_model(design, central_frequency(c, design.share))
     return laplace.node(start, TYPICAL_LOG_TAU).theta

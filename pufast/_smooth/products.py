@@ -9,9 +9,13 @@ import math
 
 import numpy as np
 
+from pufast._design.block import SQUARES, Block
 from pufast._design.design import Design
+from pufast._design.moments import measure
 from pufast._design.view import CURVE, TEXT, Basis
+from pufast._objective import Objective
 from pufast._smooth.terms import DECAY
+from pufast._theta import COEF
 from pufast._types import Floats, Indices
 
 _MOST_PRODUCTS, _MOST_FACTORS = 120, 40
@@ -65,32 +69,38 @@ def _importance(design: Design, theta: Floats, parts: list[slice]) -> Floats:
     block, basis = design.block, design.source.view.basis
     assert block is not None
     assert basis is not None
-    assert block.weight is not None
-    weight, raw = block.weight, design.source_theta(theta)
+    raw = design.source_theta(theta)
     residual = block.slopes(raw)[0]
-    raw[basis.shared] += raw[basis.width - 1]  # the slope of their sum
     first = np.array([_factors(part)[0] for part in parts])
-    places, effects = np.empty((2, block.n_rows, len(parts)))
+    apart = basis.sources[first, None] != basis.sources[first]
+    together = _pair_effects(design, first, residual).sum(axis=1, where=apart)
+    raw[basis.shared] += raw[basis.width - 1]  # the slope of their sum
+    slopes = raw[COEF] * np.sqrt(design.moments.variance)
+    correlation = Objective(design).hessian(theta, SQUARES)[2]
+    alone = [slopes[at] @ correlation[at, at] @ slopes[at] for at in parts]
+    return np.maximum(alone, 0) + together
+
+
+def _pair_effects(design: Design, columns: Indices, residual: Floats) -> Floats:
+    """The squared coefficient of each product of two of these standardised columns, as
+    far as a score test finds it beyond what the best of so many would be by chance."""
+    block = design.block
+    assert block is not None
+    information = residual**2 / block.weight + 1e-300
+    weighted = Block(block.X, block.labeled, information, None, block.threads, block.view)
+    centre = measure(weighted).finish().mean[columns, None]
+    score, variance = np.zeros((2, len(columns), len(columns)))
     for rows, some in block.slices():
-        columns = some.columns()
-        places[rows] = columns[:, first] * design.inverse_scale[first]
-        effects[rows] = np.column_stack([columns[:, at] @ raw[at] for at in parts])
-    effects -= np.average(effects, axis=0, weights=weight)
-    alone = np.average(effects**2, axis=0, weights=weight)
-    return alone + _pair_effects(places, residual, weight, basis.sources[first])
-
-
-def _pair_effects(
-    places: Floats, residual: Floats, weight: Floats, sources: Indices
-) -> Floats:
-    """For each place, the squared coefficients of its products with the others, as far
-    as score tests find them beyond what the best of so many would be by chance."""
-    information = residual**2 / weight + 1e-300
-    places = places - np.average(places, axis=0, weights=information)
-    score = places.T @ (places * residual[:, None])
-    variance = (places**2).T @ (places**2 * information[:, None]) + 1e-100
-    excess = np.maximum(score**2 / variance - 4 * math.log(len(sources) + 1), 0)
-    return (excess / variance).sum(axis=1, where=sources[:, None] != sources)
+        places = some.columns().T[columns]
+        places -= centre
+        score += places @ (places * residual[rows]).T
+        places *= places
+        places *= np.sqrt(information[rows])
+        variance += places @ places.T
+    variance += 1e-100
+    excess = np.maximum(score**2 / variance - 4 * math.log(len(columns) + 1), 0)
+    squares = design.moments.variance[columns]
+    return excess / variance * np.outer(squares, squares)
 
 
 def _likeliest(

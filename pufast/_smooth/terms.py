@@ -85,7 +85,7 @@ def additive_basis(
     terms += [Term(MISSING, int(j)) for j in partly]
     if all(term.column in labelling for term in terms):  # a basis cannot be empty
         terms.append(Term(MISSING, min(set(range(X.shape[1])) - set(labelling))))
-    terms.sort(key=lambda term: term.column)
+    terms.sort(key=lambda t: (t.column in labelling or not t.has_many_levels, t.column))
     # Positives often lie in the middle of every column, or at the ends of every one.
     widths = np.array([term.width for term in terms])
     bends = np.array([term.kind == CURVE for term in terms]) & (widths > _BEND)

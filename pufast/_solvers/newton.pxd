@@ -10,12 +10,10 @@ cdef class Newton(Solver):
     cdef double radius  # of the trust region
     cdef double hessian_price  # in gradients; 0 if it is cheap
     cdef public bint final_hessian, rough
-    # The last step is not taken, so `here` has the result's sums; and unless they are
-    # `exact`, their curvature is the expected one.
-    cdef bint stays
+    cdef bint stays  # the last step is not taken, so `here` has the result's sums
     cdef bint has_guess  # `hessian` was given for the next solve
     cdef bint has_start  # and so was `here`
-    cdef bint exact  # `hessian` was computed at the current point
+    cdef bint exact  # `hessian` is from here; if not, `here` has the expected curvature
     cdef bint clipped  # the bound on c shortened `step`
 
     cdef void guess(self, const double* hessian, const double* sums) noexcept nogil

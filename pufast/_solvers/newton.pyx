@@ -227,9 +227,7 @@ cdef class Newton(Solver):
     cdef int evaluate(self, const double* theta, bint hessian) except -1 nogil:
         if hessian:
             return self.objective.evaluate(theta, HESSIAN, RISK, self.there)
-        return self.objective.evaluate(
-            theta, GRADIENT, FISHER if self.stays else RISK, self.there
-        )
+        return self.objective.evaluate(theta, GRADIENT, FISHER, self.there)
 
     cdef void accept(self, bint hessian) noexcept nogil:
         """Make the point last evaluated the current one."""

@@ -82,19 +82,11 @@ cdef void newton_step(const Quadratic* model, double* step) noexcept nogil:
 
 cdef void invert(const Quadratic* model, double* inverse) noexcept nogil:
     """Write the transpose of inverse(L): its rows' products make inverse(L L')."""
-    cdef Py_ssize_t i, j, m = model.m
-    cdef const double* factor = model.factor
-    cdef double* row
+    cdef Py_ssize_t j, m = model.m
+    memset(inverse, 0, m * m * sizeof(double))
     for j in range(m):
-        row = inverse + j * m
-        memset(row, 0, m * sizeof(double))
-        if model.free[j]:
-            row[j] = 1 / factor[j * m + j]
-            for i in range(j + 1, m):
-                row[i] = (
-                    -kernels().dot(factor + i * m + j, row + j, i - j)
-                    / factor[i * m + i]
-                )
+        inverse[j * m + j] = model.free[j]
+    kernels().invert(model.factor, inverse, m)
 
 
 cdef double decrease(const Quadratic* model, const double* step) noexcept nogil:
