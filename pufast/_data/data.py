@@ -78,7 +78,9 @@ class HeldOut(NamedTuple):
 
     def beside(self, X: Floats, labeled: Flags, _: Any = None) -> Rows:
         """These rows of X, with their scores as further columns."""
-        return np.hstack([X[self.rows], self.scores]), labeled[self.rows], self.weight
+        both = np.empty((len(self.rows), X.shape[1] + self.scores.shape[1]), order="F")
+        both[:, : X.shape[1]], both[:, X.shape[1] :] = X[self.rows], self.scores
+        return both, labeled[self.rows], self.weight
 
 
 class Kept(NamedTuple):

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
-from itertools import islice
+from itertools import islice, repeat
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -41,6 +41,7 @@ OTHER = -0.5  # the code of a string that is no level of the fit; real codes are
 CATEGORY_OR_TEXT = "category or free text"
 _DAY, _EPOCH = np.timedelta64(1, "D"), np.datetime64(0, "D")
 _BOOLEANS = {"false": False, "true": True}
+_FEW_ROWS = 16  # pandas hands these over sooner as objects than column by column
 _SEARCHED = 1000  # of a column's distinct values, for those that spell amounts
 _MANY_AMOUNTS, _AMOUNT_SHARE = 20, 0.8  # of those
 # New cells are a surprise if they are most of a column, and at least so many, where
@@ -114,12 +115,17 @@ def declared_columns(
 
 def read_as_fitted(X: Input, schema: Schema) -> np.ndarray:
     """New rows as floats, with each column read as the fitted one was."""
-    table = _as_table(X, schema.model)
-    schema.check(table if isinstance(table, np.ndarray) else X)
+    types = None
+    if nw.dependencies.is_pandas_dataframe(X) and len(X) <= _FEW_ROWS:
+        types = X.dtypes.tolist()
+    are_floats = types and all(dtype == np.float64 for dtype in types)
+    cells = X if types is None else X.to_numpy(None if are_floats else object)
+    table = _as_table(cells, schema.model)
+    schema.check(table if isinstance(table, np.ndarray) and types is None else X)
     columns, names = schema.columns, schema.feature_names()
     if (rows := _numbers(table, columns)) is None:
         rows, counts = np.empty(check_floats(table.shape), order="F"), {}
-        for j, (cells, at, _) in enumerate(_cells(table)):
+        for j, (cells, at, _) in enumerate(_cells(table, types)):
             values, places = _distinct(cells, names[j], columns[j].kind)
             places = at if isinstance(places, slice) else places[at]
             if columns[j].kind == CATEGORY:
@@ -133,7 +139,8 @@ def read_as_fitted(X: Input, schema: Schema) -> np.ndarray:
             else:
                 rows[:, j] = _match_numbers(values, names[j], columns[j].kind)[places]
                 continue
-            _warn_of_new(names[j], columns[j], rows[:, j], is_new, cells[at])
+            if len(rows) >= _LEAST_NEW:
+                _warn_of_new(names[j], columns[j], rows[:, j], is_new, cells[at])
         if schema.words:
             rows[:, [*counts]] += schema.words.parts([*counts.values()])
     for j, column in enumerate(columns):
@@ -148,7 +155,9 @@ def _as_table(X: Input, model: str) -> Input:
     if sparse.issparse(X):
         raise TypeError(NO_SPARSE.format(model=model))
     refuse_lazy(X)
-    table = nw.from_native(X, eager_only=True, pass_through=True)
+    table = X
+    if not isinstance(X, np.ndarray):
+        table = nw.from_native(X, eager_only=True, pass_through=True)
     if not isinstance(table, nw.DataFrame):
         table = _as_array(X)
     if not all(table.shape):
@@ -200,11 +209,15 @@ def _numbers(table: Input, columns: Sequence[Column]) -> np.ndarray | None:
     return read_numbers(table)
 
 
-def _cells(table: Input) -> Iterator[tuple[np.ndarray, Indices | slice, bool]]:
+def _cells(
+    table: Input, types: Sequence[Any] | None = None
+) -> Iterator[tuple[np.ndarray, Indices | slice, bool]]:
     """Each column's cells, each row's place among those, and whether the column's type
-    says that they are categories."""
+    says that they are categories. `types` are those that an array had as a frame."""
     if not isinstance(table, nw.DataFrame):
-        yield from ((cells, slice(None), False) for cells in table.T)
+        for cells, dtype in zip(table.T, types or repeat(None), strict=False):
+            is_plain = isinstance(dtype, np.dtype) and dtype.kind in "biufc"
+            yield cells.astype(dtype) if is_plain else cells, slice(None), False
         return
     for series in table.iter_columns():
         if (dtype := series.dtype).is_nested():

@@ -1,7 +1,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from pufast._design.view import View
+from pufast._design.view import Basis, View
 from pufast._types import Flags, Floats, Matrix
 
 _T = TypeVar("_T")
@@ -17,6 +17,9 @@ FISHER: int
 CONCAVE: int
 SQUARES: int
 GRADIENT_AT: int
+
+class Expansion:
+    def __init__(self, basis: Basis, n_columns: int) -> None: ...
 
 class Block:
     X: Matrix
@@ -34,6 +37,7 @@ class Block:
         origin: Floats | None = None,
         threads: int = 1,
         view: View = ...,
+        expansion: Expansion | None = None,
     ) -> None: ...
     def pack(self) -> None: ...
     def packed(self) -> Block: ...

@@ -41,10 +41,13 @@ cdef class Expansion:
 
     cdef Basis basis
     cdef list arrays
+    cdef tuple arguments
+    cdef Py_ssize_t n_columns, width  # of X, and of the basis
 
     def __init__(self, basis, Py_ssize_t n_columns):
         cdef Py_ssize_t count = len(basis.terms), size = count * sizeof(Term), j
-        self.arrays = []
+        self.arrays, self.n_columns, self.width = [], n_columns, basis.width
+        self.arguments = basis, n_columns
         cdef Term* terms = <Term*> self.keep(np.empty(size, np.uint8), np.uint8, size)
         cdef Term* out
         held_out = n_columns - sum(term.is_score for term in basis.terms)
@@ -80,8 +83,11 @@ cdef class Expansion:
             <const Py_ssize_t*> self.keep(basis.shared, np.intp, shared),
         )
 
+    def __reduce__(self):
+        return Expansion, self.arguments
+
     cdef const void* keep(self, values, dtype, Py_ssize_t size) except NULL:
-        array = np.require(values, dtype, "CA")
+        array = np.array(values, dtype, order="C")
         if array.size != size:
             raise ValueError(f"The basis has {array.size} numbers where {size} belong.")
         self.arrays.append(array)
@@ -93,19 +99,21 @@ cdef class Block:
 
     The sums are those of the caller's rows less `origin`. The kernels subtract it
     from dense rows; sparse rows come with it subtracted. The columns of a basis
-    have an origin of 0.
+    have an origin of 0. `expansion` spares making that of the view's basis again.
     """
 
     def __init__(
-        self, X, labeled, weight=None, origin=None, int threads=1, view=PLAIN
+        self, X, labeled, weight=None, origin=None, int threads=1, view=PLAIN,
+        Expansion expansion=None,
     ):
         n, p = X.shape
         if view.basis is not None:
             if not isinstance(X, np.ndarray):
                 raise ValueError("Only dense rows can be expanded in a basis.")
-            self.expansion = Expansion(view.basis, p)
-            self.rows.basis = &(<Expansion> self.expansion).basis
-            p = view.basis.width
+            self.expansion = expansion = expansion or Expansion(view.basis, p)
+            if expansion.n_columns != p:
+                raise ValueError("The basis was made for rows of another width.")
+            self.rows.basis, p = &expansion.basis, expansion.width
         floats = (np.float64, np.float32)
         self.X, self.labeled, self.weight = X, labeled, weight
         self.origin = np.zeros(p) if origin is None else origin
@@ -174,8 +182,8 @@ cdef class Block:
         for start in range(0, n, step):
             rows = slice(start, min(start + step, n))
             weight = None if self.weight is None else self.weight[rows]
-            some = self.X[rows], self.labeled[rows], weight
-            yield rows, Block(*some, self.origin, self.threads, self.view)
+            some = self.X[rows], self.labeled[rows], weight, self.origin
+            yield rows, Block(*some, self.threads, self.view, self.expansion)
 
     cdef Block copy(self):
         cdef Block other = Block.__new__(Block)

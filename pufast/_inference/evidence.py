@@ -111,8 +111,13 @@ def fit_by_evidence(
     theta, log_tau, grid, tol = node.theta, node.log_tau, None, limits.tol
     if known is None:
         grid = Grid(design, find_node, node, bounds, tempering)
-        grid.fill(limits)
-        theta, log_tau, node = grid.predict(grid.estimate())
+        theta, log_tau, node = grid.fill(limits)
+        if not node.cavities and mean_variance(node) > 1.5 * _LAPLACE_VARIANCE:
+            # The first node, which chose the approximation, was far from the peak.
+            find_node = Propagation(laplace).node
+            node = find_node(theta, log_tau, node)
+            grid = Grid(design, find_node, node, bounds, tempering)
+            theta, log_tau, node = grid.fill(limits)
         tol = max(tol, _ESTIMATE_TOL / math.sqrt(design.weight))
         if node.cavities:  # expectation propagation needs the cavities at this very c
             node = find_node(theta, log_tau, node)
@@ -327,12 +332,14 @@ class Grid:
             self._no_signal = tempering * betaln(labeled + 1, rows - labeled + 1)
         self._points = [self._point(bounds.to_v(frequency(first.theta)), first)]
 
-    def fill(self, limits: Limits) -> None:
+    def fill(self, limits: Limits) -> tuple[Floats, float, Node]:
+        """Returns what `predict` gives at the estimate."""
         while len(self._points) < _MAX_NODES and (v := self._next()) is not None:
             node = self._find_node(*self.predict(v))
             insort(self._points, self._point(v, node), key=lambda point: point.v)
             misfit = -node.log_evidence / self._design.weight
             limits.report(misfit, frequency(node.theta))
+        return self.predict(self.estimate())
 
     def evidence(self) -> tuple[list[Node], Floats, Floats]:
         """The nodes, their v, and the heights that intervals go by."""
@@ -384,7 +391,8 @@ class Grid:
         log_c_per_v = float(self._bounds.c_per_v(c)) / c
         width = 1 / math.sqrt(max(node.information, 0) * log_c_per_v**2 + 0.5)
         longest = 2.0 if c > 0.9 * self._bounds.high else 1.2
-        stride = min(3.6 * width, max(1.5 * width, 0.3), longest)
+        shortest = 0.5 if self._design.work > CHEAP_WORK else 0.3  # if nodes are dear
+        stride = min(3.6 * width, max(1.5 * width, shortest), longest)
         # Newton's step to the peak in v, if at most 1, less one stride.
         beyond = min(abs(node.slope) * log_c_per_v * width**2, 1.0) - stride
         climb = math.copysign(max(beyond, 0), node.slope)

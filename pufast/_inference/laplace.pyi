@@ -16,6 +16,7 @@ class Laplace:
     objective: Objective
     design: Design
     tolerance: float
+    costly: bool
     unsettled: float
     tau_gain: float
     relevance: Relevance

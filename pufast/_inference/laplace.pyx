@@ -10,7 +10,7 @@ The curvature is the Fisher matrix.
 import numpy as np
 
 from pufast._design.design import CHEAP_WORK
-from pufast._inference.node import Anchors, Node, growth
+from pufast._inference.node import Anchors, Node, growth, is_near
 from pufast._solvers.result import Minimum, Status
 
 from libc.math cimport INFINITY, exp, log, sqrt
@@ -34,13 +34,14 @@ cdef double INTERCEPT_VARIANCE = 3.  # makes P(y=1) about uniform
 LABEL_VARIANCE = 1.  # odds ratios of up to about 7 for a standard deviation
 cdef double LEAST_VARIANCE = 1e-100  # for a column without a share
 cdef double TRUSTED_GAIN = 3.  # further off, the trust region is the safer guide
+cdef double LAST_GAIN = 0.5  # a costly node adds so much to its evidence unchecked
 cdef double TAU_REACH = 1.5  # how far in log tau one quadratic model is trusted
 cdef double MAX_BOOST = 4.  # of a secant step in log tau, over MacKay's
 # Of a row's linear predictor. Beyond it the classes separate, and tau would run off.
 cdef double MAX_VARIANCE = 0.5
 cdef Py_ssize_t MAX_ROUNDS = 30, MAX_PRIOR_STEPS = 20  # two or three are usual
 # More show that the Fisher matrix is far from the Hessian, as a rare column's can be.
-cdef Py_ssize_t FISHER_ROUNDS = 2
+cdef Py_ssize_t FISHER_ROUNDS = 3
 TYPICAL_LOG_TAU = LOG_TAU_MEAN
 
 
@@ -76,7 +77,8 @@ cdef class Laplace:
     cdef Newton newton
     cdef Quadratic model
     cdef double weight, log_evidence
-    cdef bint costly, primed  # the latter, once a pass has made a model
+    cdef readonly bint costly
+    cdef bint primed  # once a pass has made a model
     cdef Py_ssize_t p, m
     cdef object anchors, centre, fisher  # the last is a view of `sums`
     cdef double* centre_at
@@ -124,15 +126,20 @@ cdef class Laplace:
         if near is not None:
             self.relevance.shares[:] = near.shares
         self.set_prior(log_tau)
+        cdef double gain
+        cdef bint is_stale = False
         if not self.primed or at[u] != self.centre_at[u]:
-            self.approach(theta, True)
+            is_stale = self.approach(theta, True, True)
         for _round in range(MAX_ROUNDS):
             with nogil:
                 memcpy(at, self.centre_at, self.m * sizeof(double))
                 self.fit_prior(at, &log_tau, False)
-                if self.take_step(at) < self.tolerance:
-                    break
-            self.approach(theta, _round < FISHER_ROUNDS)
+                gain = self.take_step(at)
+            if gain < (LAST_GAIN if self.costly else self.tolerance) and not is_stale:
+                break
+            is_stale = self.approach(
+                theta, _round < FISHER_ROUNDS, gain > TRUSTED_GAIN and not is_stale
+            )
         node = self.describe(theta, log_tau)
         if not self.is_within_reach(theta):
             return node
@@ -170,7 +177,8 @@ cdef class Laplace:
         cdef double signal = 0, tol = sqrt(self.tolerance / self.weight)
         cdef Py_ssize_t j
         # With its own Hessian, Newton's last step squares the error.
-        self.find_mode(at, log_tau, tol if self.costly else self.newton.tol, self.costly)
+        tol = tol if self.costly else self.newton.tol
+        self.find_mode(at, log_tau, tol, self.costly)
         if self.newton.exact or not self.costly:
             self.likelihood.evaluate(at, VALUE, FISHER, self.newton.here)
         for j in range(self.p + 1):
@@ -234,34 +242,40 @@ cdef class Laplace:
     cdef is_within_reach(self, theta):
         return self.anchors is not None and self.anchors.reach(theta)
 
-    cdef approach(self, theta, bint by_fisher):
+    cdef bint approach(self, theta, bint by_fisher, bint early) except -1:
         """Move theta near the mode, and expand the likelihood there.
 
         `by_fisher` lets the last matrix stand in for the Hessian. If it can be carried
-        to the mode, Newton's last pass gives the rest of the model.
+        to the mode, Newton's last pass gives the rest of the model. If it is `early`,
+        as the prior has yet to move, a stale matrix will do. Returns whether it is one.
         """
         cdef double* at = doubles(theta, self.m)
         cdef Newton newton = self.newton
         cdef double loose = newton.tol
         cdef bint near = by_fisher and self.is_within_reach(theta)
+        early &= self.costly and self.primed and by_fisher and not near
         if by_fisher and self.primed and np.array_equal(theta, self.centre):
             self.add_prior(self.sums, newton.here, 1)
             self.pass_on_curvature(newton.here)
         elif by_fisher:
             self.pass_on_curvature(NULL)
+        newton.stays, newton.rough = near or early, self.costly
         if near:
-            newton.stays, newton.tol = True, sqrt(self.tolerance / self.weight)
+            newton.tol = sqrt(self.tolerance / self.weight)
         with nogil:
             newton.minimize(at)
-        newton.stays, newton.tol = False, loose
+        newton.stays, newton.rough, newton.tol = False, False, loose
         matrix = None
         if near and not newton.exact:
             matrix = self.anchors.carry(theta, newton.here[CURVATURE_AT])
+        elif early and not newton.exact and is_near(self.fisher, theta - self.centre):
+            matrix = self.fisher * (newton.here[CURVATURE_AT] / self.sums[CURVATURE_AT])
         if matrix is None:
             self.expand(theta)
         else:
             self.centre[:], self.fisher[:] = theta, matrix
             self.add_prior(newton.here, self.sums, -1)
+        return early and matrix is not None
 
     cdef expand(self, theta):
         """The likelihood's quadratic model, from one pass."""

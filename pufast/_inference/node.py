@@ -24,7 +24,7 @@ from pufast._solvers.quadratic import is_positive_definite, relative_size
 from pufast._theta import INTERCEPT, LINEAR, LOG_C
 from pufast._types import Floats
 
-_LONGEST_STEP = 0.5  # see `_Anchor.distance`
+_LONGEST_STEP = 0.5  # see `_length`
 # A step's length times the sample's relative error. The log evidence is then good to
 # about a twentieth of this.
 _MOST_ERROR = 1.0
@@ -78,6 +78,18 @@ def growth(sample: Objective, start: Floats, end: Floats) -> float:
     return math.log(after / before)
 
 
+def is_near(fisher: Floats, step: Floats) -> bool:
+    """Whether a step leaves a Fisher matrix much as it was."""
+    return _length(fisher, step) < _LONGEST_STEP
+
+
+def _length(fisher: Floats, step: Floats) -> float:
+    """The move of a typical row's linear predictor, and of log c."""
+    moved = np.einsum("ij,j", fisher[LINEAR, LINEAR], step[LINEAR]) @ step[LINEAR]
+    moved /= max(fisher[INTERCEPT, INTERCEPT], 1e-300)
+    return math.sqrt(max(moved, 0) + step[LOG_C] ** 2)
+
+
 class _Anchor:
     def __init__(
         self, sample: Objective, theta: Floats, matrix: Floats, ridge: Floats
@@ -91,11 +103,7 @@ class _Anchor:
         return self._sample.hessian(self._theta, FISHER)[2] - self.matrix
 
     def distance(self, theta: Floats) -> float:
-        """The move of a typical row's linear predictor, and of log c."""
-        step, matrix = theta - self._theta, self.matrix[LINEAR, LINEAR]
-        moved = np.einsum("ij,j", matrix, step[LINEAR]) @ step[LINEAR]
-        moved /= max(self.matrix[INTERCEPT, INTERCEPT], 1e-300)
-        return math.sqrt(max(moved, 0) + step[LOG_C] ** 2)
+        return _length(self.matrix, theta - self._theta)
 
 
 class Anchors:

@@ -7,8 +7,8 @@ as `_kernels/cavity.pxi` derives. `Laplace` then runs as before, but on the site
 place of the losses, and the mode that it finds is the posterior mean.
 
 The sites depend on the cavities' variances, and those on tau and on the sites. Each
-row's variance costs as much as a Hessian, so they are found once for each node. In
-between, only their common scale moves, together with tau.
+row's variance costs as much as a Hessian, so they are found at most once for each node.
+In between, only their common scale moves, together with tau.
 """
 
 import math
@@ -28,19 +28,26 @@ _LONGEST_STEP = 0.7  # in log tau
 # At this variance the sigmoid is nearly a step, which has no scale. If the classes
 # separate, only a limit then stops tau.
 _STEP_VARIANCE, _MAX_LOG_TAU = 4.0, math.log(10)
+# Below this, sites are so near the losses that one shape serves every c.
+_SLIGHT_VARIANCE = 0.3
 _TINY = 1e-6  # a total curvature that says nothing
 
 
 class Cavities:
     """Each row's cavity under a posterior. The pass for them waits until needed."""
 
-    def __init__(self, design: Design, theta: Floats, covariance: Floats) -> None:
-        self._design, self._posterior = design, (theta, covariance)
+    def __init__(self, design: Design, node: Node) -> None:
+        self._design, self._node = design, node
 
     @cached_property
     def blocks(self) -> list[Floats]:
         """As `Design.cavities` gives them."""
-        return self._design.cavities(*self._posterior)
+        return self._design.cavities(self._node.theta, self._node.covariance)
+
+    @cached_property
+    def shape(self) -> list[Floats]:
+        """The variances of each block, over their mean."""
+        return [block[1] / mean_variance(self._node) for block in self.blocks]
 
 
 class Propagation:
@@ -54,7 +61,7 @@ class Propagation:
         the prior goes a smaller `part` of the way after each round that does worse. An
         unsettled round overstates the evidence, which comes from the most settled one.
         """
-        if not near.cavities:
+        if not (earlier := near.cavities):
             near = self._first(start, log_tau, near)
             start, log_tau = near.theta, near.log_tau
         laplace, shares = self._laplace, self._laplace.relevance.shares
@@ -73,6 +80,8 @@ class Propagation:
             near, start, log_tau = self._with_cavities(new), new.theta, new.log_tau
             if error < 1:
                 break
+        if earlier and laplace.costly and mean_variance(near) < _SLIGHT_VARIANCE:
+            near.cavities.shape = earlier.shape
         return near._replace(log_evidence=best[1])
 
     def _first(self, start: Floats, log_tau: float, node: Node) -> Node:
@@ -85,7 +94,7 @@ class Propagation:
         return self._with_cavities(self._laplace.node_at(theta, log_tau))
 
     def _with_cavities(self, node: Node) -> Node:
-        cavities = Cavities(self._laplace.design, node.theta, node.covariance)
+        cavities = Cavities(self._laplace.design, node._replace(cavities=None))
         return node._replace(cavities=cavities)
 
     def _settle(
@@ -108,8 +117,8 @@ class Propagation:
         log_scale -= near.determination * (theta[LOG_C] - near.theta[LOG_C])
         part, last_step = 1.0, 0.0
         for steps_left in reversed(range(_MAX_STEPS)):
-            scale = math.exp(log_scale)
-            variances = [scale * block[1] for block in near.cavities.blocks]
+            assumed = base * math.exp(log_scale)
+            variances = [assumed * block for block in near.cavities.shape]
             laplace.use(self._rows.with_cavities(variances))
             theta, curvature, signal = laplace.rough_mode(theta, log_tau)
             freedom, determination = _extrapolate(near, log_tau, curvature)
@@ -129,7 +138,7 @@ class Propagation:
                 part *= last_step / (last_step - scale_step)
             log_tau, log_scale = log_tau + part * step, log_scale + part * scale_step
             last_step = scale_step
-        return theta, log_tau, scale * base, min(gain, laplace.tolerance)
+        return theta, log_tau, assumed, min(gain, laplace.tolerance)
 
 
 def mean_variance(node: Node) -> float:

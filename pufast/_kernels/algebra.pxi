@@ -28,7 +28,7 @@ cdef void subtract_dots(
     double* out, const double* a, const double* b, Py_ssize_t m, Py_ssize_t row,
     Py_ssize_t column, Py_ssize_t start, Py_ssize_t stop,
 ) noexcept nogil:
-    """Take a b' from a BLOCK x 4 block of `out`, by whole vectors from start to stop."""
+    """Take a b' from a BLOCK x 4 block of `out`, by vectors from start to stop."""
     cdef vec[BLOCK][4] sums
     cdef (const double*)[BLOCK] left
     cdef (const double*)[4] right

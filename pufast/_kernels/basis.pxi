@@ -22,16 +22,20 @@ cdef void write_positions(
     const Term* term, const double* x, Py_ssize_t n, double* out
 ) noexcept nogil:
     """Interpolate between the knots by a sum of ramps, which needs no search."""
-    cdef vec ramp, zero = splat(0.), rise
-    cdef double knot, slope
-    cdef Py_ssize_t i, k
-    memset(out, 0, n * sizeof(double))
-    for k in range(term.size - 1):
-        knot, rise = term.points[k], splat(term.values[k + 1] - term.values[k])
-        slope = (term.values[k + 1] - term.values[k]) / (term.points[k + 1] - knot)
-        for i from 0 <= i < n by WIDTH:
-            ramp = clip((load(x + i) - knot) * slope, zero, rise)
-            store(out + i, load(out + i) + ramp)
+    cdef vec[4] sums
+    cdef vec ramp, zero = splat(0.)
+    cdef double knot, rise, slope
+    cdef Py_ssize_t i, j, k
+    for i from 0 <= i < n by 4 * WIDTH:
+        clear(&sums[0])
+        for k in range(term.size - 1):
+            knot, rise = term.points[k], term.values[k + 1] - term.values[k]
+            slope = rise / (term.points[k + 1] - knot)
+            for j in range(4):
+                ramp = (load(x + i + j * WIDTH) - knot) * slope
+                sums[j] = sums[j] + clip(ramp, zero, splat(rise))
+        for j in range(4):
+            store(out + i + j * WIDTH, sums[j])
 
 
 cdef void write_curve(
@@ -39,7 +43,7 @@ cdef void write_curve(
 ) noexcept nogil:
     """The clipped value, then its position u, then cos(pi k u) from k = 2 on."""
     cdef double low = term.points[0], inverse = 1 / (term.points[term.size - 1] - low)
-    cdef vec first, before, now, zero = splat(0.), one = splat(1.)
+    cdef vec first, before, now, fill, zero = splat(0.), one = splat(1.)
     cdef Py_ssize_t i, k
     cdef bint missing = False
     for i from 0 <= i < n by WIDTH:
@@ -54,9 +58,11 @@ cdef void write_curve(
                 store(out + k * PITCH + i, now)
     for i in range(n):
         missing |= x[i] != x[i]
-    for i in range(n if missing else 0):
-        for k in range(term.width if x[i] != x[i] else 0):
-            out[k * PITCH + i] = term.fill[k]
+    for k in range(term.width if missing else 0):
+        fill = splat(term.fill[k])
+        for i from 0 <= i < n by WIDTH:  # only NaN is not above -1 in size
+            now = load(out + k * PITCH + i)
+            store(out + k * PITCH + i, if_less(-one, absolute(load(x + i)), now, fill))
 
 
 cdef void write_scores(
@@ -78,12 +84,15 @@ cdef void write_product(
     cdef const double* first = columns + factors[0] * PITCH
     cdef const double* second = columns + factors[1] * PITCH
     cdef const double* third = columns + max(factors[2], 0) * PITCH
-    cdef Py_ssize_t i
-    for i from 0 <= i < n by WIDTH:
-        store(out + i, (load(first + i) - means[0]) * (load(second + i) - means[1]))
-    if factors[2] >= 0:
-        for i from 0 <= i < n by WIDTH:
-            store(out + i, load(out + i) * (load(third + i) - means[2]))
+    cdef double a = means[0], b = means[1], c = means[2]
+    cdef bint has_third = factors[2] >= 0
+    cdef Py_ssize_t i, j, k
+    cdef vec product
+    for j from 0 <= j < n by 4 * WIDTH:
+        for k in range(4):
+            i = j + k * WIDTH
+            product = (load(first + i) - a) * (load(second + i) - b)
+            store(out + i, product * (load(third + i) - c) if has_third else product)
 
 
 cdef void write_sum(

@@ -188,7 +188,7 @@ cdef void add_dense_tile(
     const Rows* rows, const Query* query, Py_ssize_t start, Tile* tile, double* sums,
     double* scratch,
 ) noexcept nogil:
-    cdef Py_ssize_t j, p = rows.p, row_bytes = p * (4 if rows.single else 8)
+    cdef Py_ssize_t j, p = rows.p, row_bytes = rows.row_stride * (8 - 4 * rows.single)
     cdef const double* columns = scratch
     cdef double* rough = scratch + tile_size(p) if rows.rough else NULL
     cdef Lookahead* ahead = &tile.ahead
@@ -200,7 +200,7 @@ cdef void add_dense_tile(
     if rows.storage == PACKED:
         columns = <const double*> rows.data + start // TILE * tile_size(p)
     else:
-        if rows.column_stride == 1 and rows.row_stride == p and rows.basis == NULL:
+        if rows.column_stride == 1 and 0 < rows.row_stride <= p:
             ahead.at = <const char*> rows.data + (start + tile.count) * row_bytes
             ahead.end = (
                 <const char*> rows.data + min(start + 2 * TILE, rows.n) * row_bytes

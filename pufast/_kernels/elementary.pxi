@@ -41,11 +41,6 @@ cdef inline vec vector_cos_pi(vec x) noexcept nogil:
     return r * series
 
 
-cdef inline vec clip(vec x, vec low, vec high) noexcept nogil:
-    """NaN gives `low`."""
-    return if_less(low, x, if_less(x, high, x, high), low)
-
-
 cdef void write_sigmoids(const double* z, Py_ssize_t n, double* out) noexcept nogil:
     """Pairs of those of -z and of z, for at most a tile of rows."""
     cdef double[TILE] odds

@@ -61,6 +61,17 @@ static inline pf_vec pf_if_less(pf_vec a, pf_vec b, pf_vec yes, pf_vec no) {
 #endif
 }
 
+/* NaN gives `low`. */
+static inline pf_vec pf_clip(pf_vec x, pf_vec low, pf_vec high) {
+#if PF_WIDTH == 8
+    return _mm512_min_pd(_mm512_max_pd(x, low), high);
+#elif PF_WIDTH == 4
+    return _mm256_min_pd(_mm256_max_pd(x, low), high);
+#else
+    return pf_if_less(low, x, pf_if_less(x, high, x, high), low);
+#endif
+}
+
 static inline pf_vec pf_abs(pf_vec v) { return pf_from_bits(pf_to_bits(v) << 1 >> 1); }
 
 /* Adding PF_ROUND to a small double leaves its nearest integer in the low bits. */

@@ -15,6 +15,7 @@ cdef extern from "simd.h" nogil:
     vec load "pf_load"(const double* x)
     void store "pf_store"(double* x, vec v)
     vec if_less "pf_if_less"(vec a, vec b, vec yes, vec no)
+    vec clip "pf_clip"(vec x, vec low, vec high)
     vec absolute "pf_abs"(vec v)
     vec power_of_two "pf_power_of_two"(vec shifted)
     vec exponent "pf_exponent"(vec v)

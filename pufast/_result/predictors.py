@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from pufast._columns.linear import encode
 from pufast._data.data import Kept
 from pufast._data.features import Schema, as_matrix, as_rows, linear_predictor
 from pufast._data.tables import read_as_fitted
+from pufast._design.block import Expansion
 from pufast._design.design import Design
 from pufast._design.view import Basis, Term
 from pufast._inference.uncertainty import Estimate
@@ -152,6 +154,10 @@ class GAM(Predictor):
     def has_interactions(self) -> bool:
         return self.width > self.basis.additive_width
 
+    @cached_property
+    def _expansion(self) -> Expansion:
+        return Expansion(self.basis, len(self.effects.means))
+
     def read(self, X: Input, schema: Schema) -> Matrix:
         return read_as_fitted(X, schema)
 
@@ -164,7 +170,9 @@ class GAM(Predictor):
         if self.bumps:
             parts = [X @ coef for _, X in self.columns(rows, threads)]
             return np.concatenate(parts) + offset
-        return predict_in_basis(rows, self.basis, coef, offset, threads)
+        return predict_in_basis(
+            rows, self.basis, coef, offset, threads, self._expansion
+        )
 
     def columns(self, rows: Matrix, threads: int) -> Iterator[tuple[slice, Matrix]]:
         if not self.bumps:

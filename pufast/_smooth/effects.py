@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 
 from pufast._data.capacity import check_predictions
 from pufast._data.features import float_slices
-from pufast._design.block import SQUARES, Block
+from pufast._design.block import SQUARES, Block, Expansion
 from pufast._design.design import Design
 from pufast._design.view import CURVE, INDICATORS, MISSING, TEXT, Basis, View
 from pufast._inference.node import Local
@@ -30,12 +30,17 @@ _UNCHANGED = 0.05  # no variance is off by more than this share
 
 
 def predict_in_basis(
-    X: np.ndarray, basis: Basis, coef: Floats, intercept: float, threads: int
+    X: np.ndarray,
+    basis: Basis,
+    coef: Floats,
+    intercept: float,
+    threads: int,
+    expansion: Expansion | None = None,
 ) -> Floats:
     """The log-odds of each row."""
     check_predictions(len(X))
     theta = make_theta(len(coef), coef, intercept)
-    parts = [block.predictors(theta) for block in _blocks(X, basis, threads)]
+    parts = [block.predictors(theta) for block in _blocks(X, basis, threads, expansion)]
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
@@ -58,9 +63,12 @@ def contributions(X: np.ndarray, basis: Basis, coef: Floats, threads: int) -> Fl
     return result
 
 
-def _blocks(X: np.ndarray, basis: Basis, threads: int) -> Iterator[Block]:
+def _blocks(
+    X: np.ndarray, basis: Basis, threads: int, expansion: Expansion | None = None
+) -> Iterator[Block]:
     for rows in float_slices(X):
-        yield Block(rows, np.zeros(len(rows), bool), None, None, threads, View(basis))
+        unlabeled = np.zeros(len(rows), bool)
+        yield Block(rows, unlabeled, None, None, threads, View(basis), expansion)
 
 
 class Bumps(NamedTuple):
@@ -137,6 +145,7 @@ def find_effects(
     assert basis is not None
     basis = basis._replace(held_out=False)
     some, n_columns = sample.design(basis), sample.X.shape[1]
+    some.roughen(design.source.view.rough)
     of_class = some.inverse_scale > 0
     of_class[design.labelling_columns] = False
     moments = Objective(some).hessian(make_theta(basis.width), SQUARES)[2]

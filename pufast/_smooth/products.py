@@ -6,16 +6,17 @@ fit, and what its products with other columns explain of the residuals.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from pufast._design.block import SQUARES, Block
+from pufast._design.block import GRADIENT_AT, HESSIAN, SQUARES, Block
 from pufast._design.design import Design
 from pufast._design.moments import measure
-from pufast._design.view import CURVE, TEXT, Basis
+from pufast._design.view import CURVE, INDICATORS, TEXT, Basis, View
 from pufast._objective import Objective
 from pufast._smooth.terms import DECAY
-from pufast._theta import COEF
+from pufast._theta import COEF, make_theta
 from pufast._types import Floats, Indices
 
 _MOST_PRODUCTS, _MOST_FACTORS = 120, 40
@@ -84,23 +85,38 @@ def _importance(design: Design, theta: Floats, parts: list[slice]) -> Floats:
 def _pair_effects(design: Design, columns: Indices, residual: Floats) -> Floats:
     """The squared coefficient of each product of two of these standardised columns, as
     far as a score test finds it beyond what the best of so many would be by chance."""
-    block = design.block
+    block, basis = design.block, design.source.view.basis
     assert block is not None
-    information = residual**2 / block.weight + 1e-300
-    weighted = Block(block.X, block.labeled, information, None, block.threads, block.view)
-    centre = measure(weighted).finish().mean[columns, None]
-    score, variance = np.zeros((2, len(columns), len(columns)))
-    for rows, some in block.slices():
-        places = some.columns().T[columns]
-        places -= centre
-        score += places @ (places * residual[rows]).T
-        places *= places
-        places *= np.sqrt(information[rows])
-        variance += places @ places.T
+    assert basis is not None
+
+    def squares(weight: Floats, basis: Basis, *line: Any) -> Floats:
+        """The weighted sums of products of the columns a x[at] + b."""
+        (at, a, b), ones = line, basis.width
+        rows = Block(block.X, block.labeled, weight, None, block.threads, View(basis))
+        sums = rows.sums(HESSIAN, SQUARES, make_theta(ones))[GRADIENT_AT:]
+        sums = sums.reshape(-1, ones + 2)[1:]
+        sums = sums[:, at] * a + sums[:, [ones]] * b
+        return sums[at].T * a + sums[[ones]].T * b
+
+    information, basis = residual**2 / block.weight + 1e-300, basis.additive()
+    rows = Block(block.X, block.labeled, information, None, block.threads, View(basis))
+    mean = measure(rows).finish().mean[columns]
+    score = squares(residual, basis, columns, 1, -mean)
+    # A centred column's square is a product, but an indicator's is a line in it.
+    kinds = np.repeat([t.kind for t in basis.terms], [t.width for t in basis.terms])
+    bent = kinds[columns] != INDICATORS
+    factors, means = np.outer(columns[bent], [1, 1, 0]) - [0, 0, 1], mean[bent, None]
+    line = (
+        np.where(bent, basis.width + bent.cumsum() - 1, columns),
+        np.where(bent, 1, 1 - 2 * mean),
+        np.where(bent, 0, mean**2),
+    )
+    basis = basis._replace(factors=factors, means=means.repeat(3, axis=1))
+    variance = np.maximum(squares(information, basis, *line), 0)
     variance += 1e-100
     excess = np.maximum(score**2 / variance - 4 * math.log(len(columns) + 1), 0)
-    squares = design.moments.variance[columns]
-    return excess / variance * np.outer(squares, squares)
+    scales = design.moments.variance[columns]
+    return excess / variance * np.outer(scales, scales)
 
 
 def _likeliest(

@@ -55,7 +55,7 @@ def draw_sample(source: RowSource, weight: float, share: float, width: int) -> S
     if source.n_rows > size:
         source, factor = source.subsample(size, share), weight * size / source.n_rows
     X, labeled, counts = map(np.concatenate, zip(*source.map(_rows), strict=True))
-    return Sample(X, labeled, factor * counts, threads)
+    return Sample(np.asfortranarray(X), labeled, factor * counts, threads)
 
 
 def _rows(block: Block) -> tuple[Floats, Flags, Floats]:

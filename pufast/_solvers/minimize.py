@@ -95,7 +95,10 @@ def _first_guess(objective: Objective, c: float | None) -> tuple[Floats, Floats 
     if not is_matrix_free(design.n_features) and (sample := design.sample):
         size = sample.source.n_rows
         # A feature that the sample barely holds must not run off in it.
+        # A basis has many, and so keeps its prior at full strength.
         given = objective.penalty.ridge
+        if design.source.view.basis is not None:
+            given = given * design.source.n_rows / size
         penalty = ridge(design, np.maximum(given[COEF], 1 / size), given[INTERCEPT])
         small = Objective(sample, penalty, objective.linear, objective.free_c)
         tol = 0.3 * math.sqrt(design.n_varying / size)  # of the sample's own error

@@ -1,8 +1,8 @@
 from pufast._solvers.quadratic cimport Quadratic
-from pufast._solvers.solver cimport Solver
+from pufast._solvers.solver cimport SecantSolver
 
 
-cdef class Newton(Solver):
+cdef class Newton(SecantSolver):
     cdef Quadratic model
     cdef double* hessian
     cdef double* free
@@ -14,6 +14,7 @@ cdef class Newton(Solver):
     cdef bint has_guess  # `hessian` was given for the next solve
     cdef bint has_start  # and so was `here`
     cdef bint exact  # `hessian` is from here; if not, `here` has the expected curvature
+    cdef bint factored  # the factor and the secants since then make `hessian`
     cdef bint clipped  # the bound on c shortened `step`
 
     cdef void guess(self, const double* hessian, const double* sums) noexcept nogil
@@ -22,6 +23,7 @@ cdef class Newton(Solver):
     cdef int take_detour(self, double* theta) except -1 with gil
     cdef bint hessian_pays(self, double, double, double, bint) noexcept nogil
     cdef bint judge_step(self, double, double, double) noexcept nogil
+    cdef bint update_step(self) noexcept nogil
     cdef bint propose(self, const double* theta) noexcept nogil
     cdef int evaluate(self, const double* theta, bint hessian) except -1 nogil
     cdef void accept(self, bint hessian) noexcept nogil

@@ -3,8 +3,9 @@
 The risk's Hessian is often indefinite, which the trust region absorbs. With c fixed
 at 1 the loss is logistic and the steps are those of iteratively reweighted least
 squares. Where a Hessian costs several gradients, the last one is kept and corrected
-by the BFGS formula for as long as that converges at a lower price. With many
-features, an indefinite one sends the search to `Scoring` for a while.
+by the BFGS formula: until its steps have cost as much as a new one, and then for as
+long as they converge at a lower price. With many features, an indefinite one sends the
+search to `Scoring` for a while.
 """
 
 import numpy as np
@@ -25,8 +26,8 @@ from pufast._solvers.quadratic cimport (
     Quadratic, bounded_step, decrease, factorize, newton_step,
 )
 from pufast._solvers.solver cimport (
-    CONVERGED, MAX_ITER, RAN_OFF, RUN_OFF_SIZE, STALLED, SecantSolver, Solver, largest,
-    resolution,
+    CONVERGED, MAX_ITER, MAX_SECANTS, RAN_OFF, RUN_OFF_SIZE, STALLED, SecantSolver,
+    Solver, largest, resolution,
 )
 from pufast._theta cimport is_held_at_bound, log_c_limit
 
@@ -46,7 +47,7 @@ cdef Py_ssize_t SCORING_STEPS = 20  # with one matrix; each later one serves lon
 cdef Py_ssize_t SCORING_ATTEMPTS = 4  # in a line search
 
 
-cdef class Newton(Solver):
+cdef class Newton(SecantSolver):
     """Stops when the Newton decrement, sqrt(g' inverse(H) g), is below `tol`.
 
     With `final_hessian` set, the Hessian is computed once near the minimum, so that
@@ -62,6 +63,7 @@ cdef class Newton(Solver):
         self.model = Quadratic(
             m, NULL, self.hessian, self.free, self.allocate(m * (m + 1))
         )
+        self.reserve(MAX_SECANTS, 2)
         source = objective.design.source
         if objective.design.work <= CHEAP_WORK:
             self.hessian_price = 0
@@ -89,13 +91,13 @@ cdef class Newton(Solver):
             self.accept(False)
 
     cdef int minimize(self, double* theta) except -1 nogil:
-        cdef Py_ssize_t m = self.m, next_detour = 0
+        cdef Py_ssize_t m = self.m, next_detour = 0, stale = 0
         cdef double predicted, earlier = 0, target, length
-        cdef bint full_step, last, refresh, accurate = False
+        cdef bint full_step, last, refresh, patient, accurate = False
         self.radius = 2 + sqrt(kernels().dot(theta, theta, m))
         if not self.has_start:
             self.start_at(theta, not self.has_guess)
-        self.has_guess = self.has_start = False
+        self.has_guess = self.has_start = self.factored = False
 
         self.n_iter = 0
         if isnan(self.value):
@@ -122,8 +124,12 @@ cdef class Newton(Solver):
                 self.value -= predicted
                 break
 
+            stale = 0 if self.exact else stale + 1
+            patient = 0 < stale < self.hessian_price
             refresh = not last and (
-                not full_step or self.hessian_pays(predicted, earlier, target, accurate)
+                not (full_step or patient) or self.hessian_pays(
+                    predicted, 0 if patient else earlier, target, accurate
+                )
             )
             self.evaluate(self.trial, refresh)
             if self.judge_step(predicted, target, length):
@@ -132,6 +138,8 @@ cdef class Newton(Solver):
                     self.update_bfgs()
                 self.accept(refresh)
                 earlier = predicted
+            elif patient and not last:
+                self.update_bfgs()
             elif not self.exact and not last:  # blame the Hessian before the radius
                 self.start_at(theta, True)
             else:
@@ -161,6 +169,7 @@ cdef class Newton(Solver):
         if not (self.exact and self.hessian_price and self.u > DETOUR_FEATURES):
             return False
         memcpy(self.free, self.objective.free_at, self.m * sizeof(double))
+        self.factored = False
         return not factorize(&self.model, 0)
 
     cdef int take_detour(self, double* theta) except -1 with gil:
@@ -172,7 +181,7 @@ cdef class Newton(Solver):
             if scoring.minimize(theta) != CONVERGED or tol < least or self.stays:
                 return self.start_at(theta, True)
         memcpy(self.hessian, scoring.model.hessian, self.m * self.m * sizeof(double))
-        self.value, self.exact = scoring.value, False
+        self.value, self.exact, self.factored = scoring.value, False, False
         return True
 
     cdef bint hessian_pays(
@@ -202,18 +211,33 @@ cdef class Newton(Solver):
             self.radius = length / 2
         return True
 
+    cdef bint update_step(self) noexcept nogil:
+        """Newton's step without a new factor. True if it is within the radius."""
+        cdef Quadratic seen = self.model
+        memcpy(self.work, seen.gradient, self.m * sizeof(double))
+        self.remove_seen(self.work)
+        seen.gradient = self.work
+        newton_step(&seen, self.step)
+        self.correct_step()
+        return kernels().dot(self.step, self.step, self.m) <= self.radius**2
+
     cdef bint propose(self, const double* theta) noexcept nogil:
         """Set `step` and `trial`, with c <= 1. True if no bound cut the step."""
         cdef Py_ssize_t j, m = self.m, u = self.u
         cdef double room = log_c_limit(theta[u]) - theta[u], part
         cdef bint full_step
+        cdef double had_c = self.free[u]
         memcpy(self.free, self.objective.free_at, m * sizeof(double))
         if is_held_at_bound(theta[u], self.model.gradient[u]):
             self.free[u] = 0
-        full_step = bounded_step(&self.model, self.radius, self.step)
-        if self.step[u] > room and room == 0:
-            self.free[u] = 0
+        full_step = self.factored and had_c == self.free[u] and self.update_step()
+        if not full_step:
             full_step = bounded_step(&self.model, self.radius, self.step)
+            self.n_secants = 0
+        if self.step[u] > room and room == 0:
+            self.free[u], self.n_secants = 0, 0
+            full_step = bounded_step(&self.model, self.radius, self.step)
+        self.factored = full_step
         self.clipped = self.step[u] > room
         if self.clipped:
             part = room / self.step[u]
@@ -236,6 +260,7 @@ cdef class Newton(Solver):
         self.value, self.exact = self.here[VALUE_AT], hessian
         self.model.gradient = self.here + GRADIENT_AT
         if hessian:
+            self.factored = False
             memcpy(self.hessian, self.model.gradient + m, m * m * sizeof(double))
 
     cdef int start_at(self, const double* theta, bint hessian) except -1 nogil:
@@ -253,7 +278,11 @@ cdef class Newton(Solver):
             expected[j] = kernels().dot(self.hessian + j * m, self.step, m)
         cdef double real = kernels().dot(seen, self.step, m)
         cdef double modelled = kernels().dot(expected, self.step, m)
+        cdef double* record = self.record(self.n_secants)
         if modelled > 0 and real > 1e-3 * modelled:
+            for j in range(m):
+                record[j], record[m + j] = self.step[j], self.free[j] * seen[j]
+            self.factored &= self.n_secants < self.capacity and self.keep_secant()
             for j in range(m):
                 kernels().add_scaled(self.hessian + j * m, seen[j] / real, seen, m)
                 kernels().add_scaled(
