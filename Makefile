@@ -23,8 +23,12 @@ lint: $(VENV)/.dev
 		tests/kernels/extension/*.pyx
 	$(BIN)/mypy
 
+# adelie needs NumPy 1, so it meets the other peers again in an environment of its own.
 bench: build $(VENV)/.bench
 	$(BIN)/python -m pytest bench $(ARGS)
+	-$(MAKE) $(VENV)/adelie/.installed
+	[ ! -f $(VENV)/adelie/.installed ] || $(VENV)/adelie/bin/python -m pytest \
+		bench/speed/test_speed.py -k "(adelie or cholesky or auto) and 500" $(ARGS)
 
 sanitize: $(VENV)/.dev
 	.ci/sanitize $(ARGS)
@@ -43,6 +47,12 @@ $(VENV)/.dev: pyproject.toml | $(BIN)/pip
 
 $(VENV)/.bench: pyproject.toml | $(VENV)/.dev
 	$(BIN)/pip install --quiet --disable-pip-version-check -e ".[bench]"
+	@touch $@
+
+$(VENV)/adelie/.installed: pyproject.toml | $(VENV)/.dev
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check \
+		adelie ipython "numpy<2" narwhals pandas pytest-benchmark scikit-learn tqdm
 	@touch $@
 
 # setuptools does not notice a change of flags, so a new setup.py forces the build.

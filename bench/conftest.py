@@ -8,8 +8,8 @@ from typing import Any
 import pytest
 from joblib import cpu_count
 
-import pufast
 from bench.data.tasks import DEFAULT_DATA
+from bench.report import kernels_in_use
 from bench.speed.comparisons import Comparison, comparisons
 from bench.speed.problems import Problem, Sample
 from bench.speed.report import Results, report
@@ -76,10 +76,7 @@ def load(pytestconfig: pytest.Config) -> Callable[[Problem], Sample]:
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
     results = config.stash[_RESULTS]
     if results.seconds or results.memory:
-        build = pufast.show_config(mode="dicts") or {}
-        terminalreporter.section(
-            f"pufast {build['version']}, {build['instruction_set']}"
-        )
+        terminalreporter.section(kernels_in_use())
         for line in report(_comparisons(config), results):
             terminalreporter.line(line)
         if config.option.quick:

@@ -1,6 +1,7 @@
 """What the commands share: their arguments, a timer, and tables in Markdown."""
 
 import argparse
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -8,11 +9,29 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_info
 
+import pufast
 from bench.data.tasks import DEFAULT_DATA
 
 Part = Callable[[Path, int], str]  # from the data's folder and a number of runs
 SPIN = 0.2  # seconds
+
+
+def kernels_in_use() -> str:
+    """pufast's, and those of each BLAS that is loaded."""
+    build = pufast.show_config(mode="dicts") or {}
+    blas = {
+        f"{pool['internal_api']} {pool.get('architecture', '')}".strip()
+        for pool in threadpool_info()
+        if pool["user_api"] == "blas"
+    }
+    ours = f"pufast {build['version']}, {build['instruction_set']}"
+    return f"{ours}; BLAS: {', '.join(sorted(blas)) or 'unknown'}"
+
+
+def print_kernels() -> None:
+    print(kernels_in_use(), file=sys.stderr)
 
 
 def markdown(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -55,6 +74,7 @@ def run_parts(
     if arguments.runs is not None and arguments.runs < 1:
         parser.error("--runs must be at least 1.")
     warnings.simplefilter("ignore")  # of a vague c, and the peers' own
+    print_kernels()
     for name in arguments.only:
         part, runs = parts[name]
         try:

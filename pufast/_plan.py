@@ -81,6 +81,28 @@ class Request(NamedTuple):
         """The one through which `value` was given."""
         return "class_prior" if self.traits & rules.GIVEN_PRIOR else "label_frequency"
 
+    @contextmanager
+    def progress(self, name: str, total: int | None = None) -> Iterator[Limits]:
+        """The solvers' limits. With `verbose`, their monitor advances a bar."""
+        if not self.verbose:
+            yield self.limits
+            return
+        from tqdm.auto import tqdm
+
+        class Bar(tqdm):
+            """A plain bar keeps a thread, and fixes multiprocessing's start method."""
+
+            monitor_interval = 0
+
+        Bar.set_lock(threading.RLock())
+        with Bar(desc=name, total=total, unit=" steps") as bar:
+
+            def advance(risk: float, c: float) -> None:
+                bar.set_postfix(risk=f"{risk:.6f}", c=f"{c:.4f}", refresh=False)
+                bar.update()
+
+            yield self.limits._replace(monitor=advance)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -167,28 +189,6 @@ class Plan:
         risk = Objective(design)
         return start if risk.value(start) <= risk.value(null_model(design, c)) else None
 
-    @contextmanager
-    def progress(self, name: str, total: int | None = None) -> Iterator[Limits]:
-        """The solvers' limits. With `verbose`, their monitor advances a bar."""
-        if not self.request.verbose:
-            yield self.request.limits
-            return
-        from tqdm.auto import tqdm
-
-        class Bar(tqdm):
-            """A plain bar keeps a thread, and fixes multiprocessing's start method."""
-
-            monitor_interval = 0
-
-        Bar.set_lock(threading.RLock())
-        with Bar(desc=name, total=total, unit=" steps") as bar:
-
-            def advance(risk: float, c: float) -> None:
-                bar.set_postfix(risk=f"{risk:.6f}", c=f"{c:.4f}", refresh=False)
-                bar.update()
-
-            yield self.request.limits._replace(monitor=advance)
-
 
 def check_request(
     model: str, parameters: Mapping[str, Any], traits: Traits, X: Input, groups: Input
@@ -251,13 +251,12 @@ def make_plan(request: Request, data: Data) -> Plan:
 
     given, encoding = data, None
     terms: tuple[Term, ...] = ()
-    learn = partial(
-        learn_encoding,
-        robust=bool(survey),
-        clusters=clusters,
-        limits=request.limits,
-        threads=request.threads,
-    )
+
+    def learn(data: Data, labelling: set[int]) -> Encoding:
+        with request.progress("Columns") as limits:
+            sampled = bool(survey), clusters
+            return learn_encoding(data, labelling, *sampled, limits, request.threads)
+
     if data.form == TABLE and not traits & rules.SMOOTH:
         encoding = learn(data.loaded(), {*labelling})
         terms = linear_terms(encoding)

@@ -2,10 +2,19 @@
 
 from dataclasses import dataclass, replace
 
+from bench.data.natural import CONDITIONS
 from bench.data.tasks import SMALL_SETS, UCI_SETS
 from bench.speed import methods
 from bench.speed.methods import Method
-from bench.speed.problems import Newsgroup, PaperTask, Problem, Simulated
+from bench.speed.problems import (
+    Levels,
+    Newsgroup,
+    PaperTask,
+    Problem,
+    Simulated,
+    Species,
+    Table,
+)
 
 
 @dataclass(frozen=True)
@@ -41,13 +50,36 @@ ADULT = PaperTask("Adult", c=0.3, n_features=None)
 DENSE: tuple[Problem, ...] = (LARGE, WIDE, ADULT)
 SUPERVISED_TARGETS: tuple[tuple[Problem, Method, float], ...] = (
     (LARGE, methods.RIDGE_NEWTON, 16),
-    (LARGE, methods.AUTO, 8),
+    (LARGE, methods.AUTO, 10),
     (WIDE, methods.RIDGE_NEWTON, 7),
-    (WIDE, methods.AUTO, 3.5),
+    (WIDE, methods.AUTO, 4),
     (ADULT, methods.RIDGE_NEWTON, 2),
-    (ADULT, methods.AUTO, 4),
+    (ADULT, methods.AUTO, 5),
     (Simulated(500, 5), methods.AUTO, 2),
     (Simulated(5000, 500), methods.RIDGE_NEWTON, 1),
+    (Simulated(5000, 500), methods.AUTO, 1),
+)
+NHANES = tuple(Table(f"natural/nhanes_{name}_2007_2012") for name in CONDITIONS)
+OTHERS: tuple[Problem, ...] = (
+    *map(Table, ("more/magic", "more/mammography", "uci/Adult")),
+    Levels(30),
+    LARGE,
+)
+SPECIES = (*map(Species, ("nz", "swi", "flora")),)
+_FIT, _TREES = "The smooth model against supervised boosting", methods.BOOSTING
+TREE_TARGETS: tuple[tuple[str, tuple[Problem, ...], Method, Method, float], ...] = (
+    (_FIT, NHANES, methods.SMOOTH, _TREES, 2),
+    (_FIT, (Table("natural/docred_pairs"),), methods.SMOOTH, _TREES, 1),
+    (_FIT, (Levels(250),), methods.SMOOTH, _TREES, 1),
+    (_FIT, OTHERS, methods.SMOOTH, _TREES, 1 / 1.5),
+    (_FIT, SPECIES, methods.POOLED_SMOOTH, _TREES, 1 / 1.5),
+    (
+        "The probability of one row of a frame",
+        (NHANES[0], Table("more/magic")),
+        methods.SMOOTH_ROW,
+        methods.BOOSTING_ROW,
+        5,
+    ),
 )
 TEXT = (Newsgroup("sci.med", 0.3), Newsgroup("comp.graphics", 0.7))
 PAPER = tuple(PaperTask(name) for name in UCI_SETS)
@@ -70,6 +102,8 @@ def shrink(problem: Problem) -> Problem:
         return Simulated(
             max(problem.n_samples // 100, 2000), min(problem.n_features, 200)
         )
+    if isinstance(problem, Table | Species | Levels):
+        return Levels(30, 2000)
     return PaperTask("diabetes")
 
 
@@ -134,13 +168,9 @@ def comparisons(threads: int, quick: bool) -> list[Comparison]:
             )
             for problem, ours, target in SUPERVISED_TARGETS
         ),
-        Comparison(
-            "The smooth model against supervised boosting",
-            (LARGE,),
-            methods.SMOOTH,
-            (methods.BOOSTING,),
-            threads,
-            target=0.5,
+        *(
+            Comparison(title, problems, ours, (peer,), threads, target)
+            for title, problems, ours, peer, target in TREE_TARGETS
         ),
         *(
             Comparison(

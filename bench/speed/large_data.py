@@ -21,6 +21,7 @@ import numpy as np
 import psutil
 from distributed import Client, LocalCluster, get_task_stream, wait
 
+from bench.report import print_kernels
 from pufast import PULogisticRegression
 from pufast.datasets import make_pu_classification
 
@@ -170,6 +171,7 @@ def main() -> None:
     parser.add_argument("--worker-memory", type=float, default=1.0, metavar="GB")
     parser.add_argument("--folder", type=Path, help="where the temporary folder goes")
     options = parser.parse_args()
+    print_kernels()
     partitions = max(round(options.rows / PARTITION_ROWS), 1)
     needed = partitions * PARTITION_ROWS * (8 * FEATURES + 1)
     with tempfile.TemporaryDirectory(dir=options.folder) as name:

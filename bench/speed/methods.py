@@ -156,6 +156,10 @@ def _pulearn(sample: Sample) -> Call:
     return partial(model.fit, sample.X, sample.s)
 
 
+def _trees() -> HistGradientBoostingClassifier:
+    return HistGradientBoostingClassifier(random_state=0)
+
+
 def _one_pass(name: str, function: Callable[[Floats, Any, Floats], Any]) -> Method:
     def prepare(sample: Sample) -> Call:
         theta = np.append(np.linspace(-0.5, 0.5, sample.X.shape[1] + 1), 0.3)
@@ -199,7 +203,7 @@ SUPERVISED = (
     scikit_learn("newton-cg"),
     _fitter("glum", _glum, "y", C=1),
 )
-# These are in no extra: adelie needs NumPy 1, and the other an x86-64 processor.
+# The first needs an x86-64 processor, and adelie an environment with NumPy 1.
 OPTIONAL = tuple(
     _fitter(name, prepare, "y", C=1)
     for name, module, prepare in (
@@ -208,9 +212,18 @@ OPTIONAL = tuple(
     )
     if find_spec(module)
 )
+POOLED_SMOOTH = Method(
+    "pufast smooth, case-control",
+    lambda d: partial(PUSmoothClassifier(sampling="case-control").fit, d.X, d.s),
+)
 SMOOTH = Method("pufast smooth", lambda d: partial(PUSmoothClassifier().fit, d.X, d.s))
-BOOSTING = Method(
-    "scikit-learn boosting",
-    lambda d: partial(HistGradientBoostingClassifier(random_state=0).fit, d.X, d.y),
+BOOSTING = Method("scikit-learn boosting", lambda d: partial(_trees().fit, d.X, d.y))
+SMOOTH_ROW = Method(
+    "pufast smooth, one row",
+    lambda d: partial(PUSmoothClassifier().fit(d.X, d.s).predict_proba, d.X[:1]),
+)
+BOOSTING_ROW = Method(
+    "boosting, one row",
+    lambda d: partial(_trees().fit(d.X, d.y).predict_proba, d.X[:1]),
 )
 PULEARN = Method("pulearn Elkan-Noto", _pulearn)

@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from bench.data.newsgroups import load_corpus
 from bench.data.tasks import DEFAULT_DATA, load_table
+from bench.report import print_kernels
 from pufast import PULogisticRegression, PULogisticRegressionCV
 from pufast._data.data import read
 from pufast._inference.sampling import CaseControl
@@ -137,6 +138,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     add("--only", choices=PARTS, help="run one part")
     add("--repeats", type=int, default=3, help="report the best of this many times")
     arguments = parser.parse_args(argv)
+    print_kernels()
     if arguments.repeats < 1:
         parser.error("--repeats must be at least 1")
     if find_spec("glum"):

@@ -51,7 +51,7 @@ def _comparison(comparison: Comparison, results: Results) -> Iterator[str]:
                 peer.method.name,
                 _duration(seconds[ours]),
                 _duration(seconds[peer]),
-                f"{seconds[peer] / seconds[ours]:,.1f}x",
+                f"{seconds[peer] / seconds[ours]:,.2f}x",
                 results.gap(ours),
                 results.gap(peer),
             )
@@ -63,14 +63,14 @@ def _comparison(comparison: Comparison, results: Results) -> Iterator[str]:
     yield _ROW.format("problem", "peer", "ours", "theirs", "ratio", "gap", "peer's")
     yield from rows
     mean = geometric_mean(ratios)
-    summary = f"  Against the fastest peer: {mean:,.1f}x"
+    summary = f"  Against the fastest peer: {mean:,.2f}x"
     if len(ratios) > 1:
-        summary += f" (geometric mean; lowest {min(ratios):,.1f}x)"
+        summary += f" (geometric mean; lowest {min(ratios):,.2f}x)"
     if comparison.target:
         verdict = "met" if mean >= comparison.target else "MISSED"
         if len(ratios) < len(comparison.problems):
             verdict = "not judged, as some problems did not run"
-        summary += f". Target {comparison.target:g}x: {verdict}"
+        summary += f". Target {comparison.target:.2g}x: {verdict}"
     yield summary
     yield ""
 

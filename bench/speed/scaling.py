@@ -16,6 +16,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bench.data.tasks import DEFAULT_DATA
+from bench.report import print_kernels
 from bench.speed import methods, peers
 from bench.speed.comparisons import DENSE
 from bench.speed.memory import extra_memory
@@ -125,6 +126,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     add("--figure", type=Path, default=_RESULTS / "scaling.png")
     add("--quick", action="store_true", help="stop at 100,000 rows")
     options = parser.parse_args(argv)
+    print_kernels()
     sizes = [10**power for power in range(3, 6 if options.quick else 8)]
     with threadpool_limits(2):
         if not options.quick:

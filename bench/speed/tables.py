@@ -18,6 +18,7 @@ from sklearn.preprocessing import scale
 from bench.accuracy.columns import reviews
 from bench.data.natural import CONDITIONS, load_survey
 from bench.report import markdown, median_seconds, run_parts
+from bench.speed.problems import Levels
 from pufast import PULogisticRegression, PUSmoothClassifier
 from pufast.datasets import hide_labels, make_pu_classification
 
@@ -66,6 +67,14 @@ def smooth(_: Path, runs: int) -> str:
     )
     head = [f"{ROWS:,} × {COLUMNS}", "time", "ratio", "extra memory, of X", "Brier"]
     return markdown(head, rows)
+
+
+def levels(data: Path, runs: int) -> str:
+    counts = 3, 30, 100, 250, 1000, 10_000
+    samples = [Levels(count).load(data) for count in counts]
+    calls = [_fit(PUSmoothClassifier(), sample.X, sample.s) for sample in samples]
+    seconds = [f"{1000 * time:.0f} ms" for time in median_seconds(calls, runs)]
+    return markdown(["levels", *(f"{n:,}" for n in counts)], [["a fit", *seconds]])
 
 
 def labelling(data: Path, runs: int) -> str:
@@ -146,7 +155,12 @@ def text(data: Path, runs: int) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    parts = {"smooth": (smooth, 3), "labelling": (labelling, 7), "text": (text, 3)}
+    parts = {
+        "smooth": (smooth, 3),
+        "levels": (levels, 3),
+        "labelling": (labelling, 7),
+        "text": (text, 3),
+    }
     run_parts("bench.speed.tables", __doc__, parts, argv)
 
 

@@ -11,6 +11,7 @@ from sklearn.metrics import f1_score
 from threadpoolctl import threadpool_limits
 
 from bench.data.tasks import DEFAULT_DATA
+from bench.report import print_kernels
 from bench.speed.paths import timed
 from bench.speed.problems import Newsgroup
 from pufast import LeeLiuClassifier, PULogisticRegression
@@ -67,6 +68,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     add("--repeats", type=int, default=3, help="report the best of this many times")
     add("--threads", type=int, default=2, help="for each fit")
     arguments = parser.parse_args(argv)
+    print_kernels()
     if min(arguments.repeats, arguments.threads) < 1:
         parser.error("--repeats and --threads must be at least 1")
     print(f"| {' | '.join(HEAD)} |\n|{' --- |' * len(HEAD)}")

@@ -133,7 +133,7 @@ class JointClassifier(PUClassifier):
             log_c = math.log(c or (design.share + 1) / 2)
             start = make_theta(design.n_features, log_c=log_c)
         history = [(objective.value(start), frequency(start))]
-        with plan.progress(self.solver.upper()) as shown:
+        with plan.request.progress(self.solver.upper()) as shown:
 
             def record(value: float, c: float) -> None:
                 history.append((value, c))

@@ -156,7 +156,7 @@ class LeeLiuClassifier(Classifier):
             C = float(Cs[np.argmax(scores >= scores.max() * (1 - 1e-12))])
 
         objective = Objective(design, elastic_net(design, C))
-        with plan.progress("Newton") as limits:
+        with plan.request.progress("Newton") as limits:
             solution = conclude(objective, find_minimum(objective, 1.0, limits))
         solution = solution._replace(status=solution.status or path_status)
         warn_of_extremes(plan, design)
@@ -181,6 +181,6 @@ class LeeLiuClassifier(Classifier):
                 shown.report(found.value, 1.0)
             return tables, status
 
-        with plan.progress("Path", len(folds) * len(Cs)) as shown:
+        with plan.request.progress("Path", len(folds) * len(Cs)) as shown:
             tables, statuses = zip(*cross_fit(follow_path, folds), strict=True)
         return [Rates(table) for table in np.sum(tables, axis=0)], max(statuses)

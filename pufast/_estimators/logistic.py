@@ -205,7 +205,7 @@ class PULogisticRegression(LikelihoodClassifier):
 
     def _run(self, plan: Plan) -> Result:
         design, start = plan.design, plan.warm_start(plan.c)
-        with plan.progress("Newton") as limits:
+        with plan.request.progress("Newton") as limits:
             if plan.method == "evidence":
                 found = fit_by_evidence(
                     design, plan.allowed, limits, start, tempering=plan.tempering

@@ -184,7 +184,7 @@ class PULogisticRegressionCV(IntervalClassifier):
         jobs = 1 if self.n_jobs is None else int(effective_n_jobs(self.n_jobs))
         paths, about_c = FoldPaths(folds, design, l1_ratio, jobs), None
         if c is None:
-            with plan.progress("Estimating c") as limits:
+            with plan.request.progress("Estimating c") as limits:
                 c, about_c = paths.estimate_frequency(self.eps, limits)
         sampling = plan.sampling(c)
         if isinstance(Cs, int):
@@ -217,7 +217,7 @@ class PULogisticRegressionCV(IntervalClassifier):
         if self.scoring is not None:
             metric = _scorer(self.scoring, sampling.c, plan.share)
             scorer = partial(self._score, plan, metric, sampling)
-        with plan.progress("Path", len(Cs)) as limits:
+        with plan.request.progress("Path", len(Cs)) as limits:
             found = paths.search(Cs, sampling.c, scorer, limits, automatic)
         losses, chosen = found.losses, found.losses[found.best]
         rising = paths.clearly_above(losses[3 * (len(losses) - 1) // 4], losses[-1])

@@ -110,7 +110,7 @@ class WeightedLogisticRegression(PUClassifier):
         objective = _weighted_objective(design, self.C, c)
         resume = getattr(self, "converged_", False)
         start = plan.warm_start(1.0) if resume else None
-        with plan.progress("Newton") as limits:
+        with plan.request.progress("Newton") as limits:
             if show := limits.monitor:  # the solver's own c is 1
                 limits = limits._replace(monitor=lambda value, _: show(value, c))
             minimum = find_minimum(objective, 1.0, limits, start)

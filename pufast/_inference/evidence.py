@@ -359,7 +359,8 @@ class Grid:
 
     def predict(self, v: float) -> tuple[Floats, float, Node]:
         """A guess at theta and log tau, and the nearest node."""
-        near, *others = sorted(self._points, key=lambda point: abs(point.v - v))
+        aim = v + 1e-9  # so that rounding does not choose between two as near
+        near, *others = sorted(self._points, key=lambda point: abs(point.v - aim))
         log_c, node = math.log(self._bounds.to_c(v)), near.node
         step = (log_c - node.theta[LOG_C]) * node.tangent
         reach = _REACH * (1 + node.theta @ node.theta)

@@ -56,7 +56,7 @@ def fit_smooth(plan: Plan, interactions: bool) -> tuple[Design, Estimate, Sample
     design = _with_labelling(viewed_design(source, View(basis)), basis, plan)
     relevance = _relevance(design, evenness, of_products)
     fit = partial(fit_by_evidence, spread=Spread.even(design), relevance=relevance)
-    with plan.progress("Newton") as limits:
+    with plan.request.progress("Newton") as limits:
         found = fit(design, plan.allowed, limits, tempering=plan.tempering)
     if encoding.scores:
         view = design.source.view._replace(basis=basis._replace(held_out=False))

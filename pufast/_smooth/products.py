@@ -87,6 +87,7 @@ def _pair_effects(design: Design, columns: Indices, residual: Floats) -> Floats:
     far as a score test finds it beyond what the best of so many would be by chance."""
     block, basis = design.block, design.source.view.basis
     assert block is not None
+    assert block.weight is not None
     assert basis is not None
 
     def squares(weight: Floats, basis: Basis, *line: Any) -> Floats:

@@ -190,3 +190,43 @@ def test_crossed_dates_stay_dates():
         PULogisticRegression().fit(table, S), table, S, by=["age", "day"]
     )
     assert counts["group"][1] == (18, np.datetime64("1970-01-02"))
+
+
+@pytest.mark.filterwarnings("ignore::pufast.UncertainFrequencyWarning")
+@pytest.mark.parametrize("size", [1, 16, 17])
+def test_a_few_rows_of_a_frame_are_read_as_many_are(size):
+    rng, n = np.random.default_rng(0), 600
+    k, gaps = rng.integers(4, size=n), rng.random(n) < 0.2
+    days = pd.Series(pd.to_datetime(19_000 + k * 100, unit="D")).mask(gaps)
+    table = pd.DataFrame(
+        {
+            "single": rng.normal(size=n).astype(np.float32),
+            "flag": k > 1,
+            "nullable": pd.Series(k, dtype="Int64").mask(gaps),
+            "maybe": pd.Series(k > 0, dtype="boolean").mask(gaps),
+            "long": 2**60 + k,
+            "category": pd.Categorical.from_codes(k - 1, [*"cbaz"]),
+            "coded": pd.Categorical(k * 10),
+            "string": pd.Series([*"wxyz"])[k].reset_index(drop=True).mask(gaps),
+            "day": days,
+            "zoned": days.dt.tz_localize("UTC"),
+            "wait": days - days.min(),
+        }
+    )
+    s = rng.random(n) < k / 6
+    model = PUSmoothClassifier(categorical_features=["long"]).fit(table, s)
+    whole = model.decision_function(table)
+    for start in range(0, 68, size):
+        rows = slice(start, start + size)
+        assert_allclose(model.decision_function(table[rows]), whole[rows], atol=1e-12)
+    spelled = table.astype({"category": object})
+    other = PUSmoothClassifier(categorical_features=["long"]).fit(spelled, s)
+    assert_allclose(other.decision_function(table), whole, atol=1e-12)
+
+
+def test_the_reading_of_a_table_shows_its_progress(capsys):
+    table = pd.DataFrame({"x": np.arange(400.0), "kind": [*"ab"] * 200})
+    s = (table["x"] > 200) & (np.arange(400) % 3 == 0)
+    PUSmoothClassifier(verbose=1).fit(table, s)
+    bars = capsys.readouterr().err
+    assert bars.index("Columns: ") < bars.index("Newton: ")

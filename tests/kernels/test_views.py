@@ -10,6 +10,7 @@ from scipy.special import expit
 from pufast._design.block import GRADIENT, GRADIENT_AT, HESSIAN, PRODUCT, RISK, Block
 from pufast._design.view import Basis, Labelling, Term, View
 from pufast._kernels import runtime
+from pufast._solvers.quadratic import inverse_root
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(301, 5)) * (RNG.random((301, 5)) < 0.7)
@@ -118,3 +119,82 @@ def test_a_basis():
     fitting = View(basis._replace(held_out=True))
     block = Block(np.hstack([table, X[:, 3:]]), S, W, view=fitting)
     assert_allclose(block.columns(), expected, atol=1e-12)
+
+
+def with_levels(n):
+    """Two terms of many levels, one of few and a curve; and the same written out."""
+    rng = np.random.default_rng(n)
+    table = np.column_stack([rng.integers(-1, [33, 27, 3], (n, 3)), rng.random(n)])
+    table[::7, 0] = np.nan
+    points = [np.arange(size, dtype=float) for size in (30, 24, 2)]
+    terms = [Term("indicators", j, levels) for j, levels in enumerate(points)]
+    terms.append(Term("curve", 3, np.array([0.0, 1]), np.array([0.0, 1]), np.zeros(1)))
+    factors, means = np.array([[3, 56, -1], [0, 31, 56]]), np.full((2, 3), 0.1)
+    own = np.hstack([table[:, [j]] == levels for j, levels in enumerate(points)])
+    own = np.column_stack([own, table[:, 3]])
+    products = [(own[:, at[at >= 0]] - 0.1).prod(axis=1) for at in factors]
+    labels = rng.random(n) < 0.3, rng.exponential(size=n)
+    return (
+        table,
+        Basis((*terms,), factors, means),
+        np.column_stack([own, *products]),
+        labels,
+    )
+
+
+@pytest.mark.parametrize("labelling", [None, 5, 55])
+@pytest.mark.parametrize("rough", [False, True])
+@pytest.mark.parametrize("n", [1, 33, 128, 301])
+def test_levels_as_indices_give_what_their_columns_give(n, rough, labelling):
+    table, basis, columns, labels = with_levels(n)
+    if labelling:
+        labelling = Labelling(
+            np.array([labelling]), np.eye(2, 1), np.full(2, 0.5), False
+        )
+    block = Block(table, *labels, view=View(basis, labelling, rough))
+    plain = Block(columns, *labels, view=View(None, labelling))
+    rng = np.random.default_rng(0)
+    theta, direction = rng.normal(size=(2, basis.width + 2)) / 3
+    theta[-1], tol = -1, 1e-4 if rough else 1e-10
+    assert_allclose(block.columns(), columns, atol=1e-12)
+    assert_allclose(block.predictors(theta), plain.predictors(theta), atol=1e-12)
+    for output, atol in (GRADIENT, 1e-10), (PRODUCT, 1e-10), (HESSIAN, tol):
+        found, expected = (
+            b.sums(output, RISK, theta, direction) for b in (block, plain)
+        )
+        assert_allclose(found, expected, atol=atol)
+        exact = slice(GRADIENT_AT + len(theta))
+        assert_allclose(found[exact], expected[exact], atol=1e-10)
+    lower = np.tril(rng.random((basis.width + 1,) * 2)) / 50
+    assert_allclose(
+        block.cavities(theta, lower), plain.cavities(theta, lower), atol=tol
+    )
+
+
+@pytest.mark.parametrize("pack", [False, True])
+@pytest.mark.parametrize("p", [1, 2, 3, 4, 5, 17, 64])
+def test_a_rough_matrix_is_good_to_single_precision_on_any_threads(p, pack):
+    rng = np.random.default_rng(p)
+    rows, theta = rng.normal(size=(5001, p)), np.zeros(p + 2)
+    s, weight = rng.random(5001) < 0.3, rng.exponential(size=5001)
+    found = []
+    for threads in 1, 3:
+        block = Block(rows, s, weight, None, threads, View(rough=True))
+        if pack:
+            block.pack()
+        found.append(block.sums(HESSIAN, RISK, theta))
+    assert_array_equal(*found)
+    matrix = found[0][GRADIENT_AT + p + 2 :].reshape(p + 2, -1)[:p, :p]
+    error = np.abs(matrix - (rows.T * weight) @ rows / 4).max() / matrix.max()
+    assert 1e-13 < error < 3e-7
+
+
+@pytest.mark.parametrize("m", [1, 2, 3, 4, 5, 7, 8, 9, 12, 13, 16, 17, 31, 70])
+def test_the_root_of_an_inverse(m):
+    rng = np.random.default_rng(m)
+    factor, free = rng.normal(size=(m, m + 3)), 1.0 * (np.arange(m) % 5 != 3)
+    matrix, expected = factor @ factor.T, np.zeros((m, m))
+    kept = np.ix_(free > 0, free > 0)
+    expected[kept] = np.linalg.inv(matrix[kept])
+    root = inverse_root(matrix, free)
+    assert_allclose(root @ root.T, expected, atol=1e-9)
