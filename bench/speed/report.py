@@ -70,7 +70,7 @@ def _comparison(comparison: Comparison, results: Results) -> Iterator[str]:
         verdict = "met" if mean >= comparison.target else "MISSED"
         if len(ratios) < len(comparison.problems):
             verdict = "not judged, as some problems did not run"
-        summary += f". Target {comparison.target:.2g}x: {verdict}"
+        summary += f". Target {round(comparison.target, 2):g}x: {verdict}"
     yield summary
     yield ""
 

@@ -13,6 +13,7 @@ from pufast import (
     AuditedClassifier,
     JointClassifier,
     PULogisticRegression,
+    PUSmoothClassifier,
     count_hidden,
 )
 from pufast.datasets import make_pu_table
