@@ -57,7 +57,8 @@ def step(_: Path, runs: int) -> str:
         widths = WIDEST, WIDEST + 1
         found = [[_fit(X[:, :k], s, t) for k in widths] for X, s, t in samples]
         (below, above), seconds = np.mean(found, axis=0).T
-        scores = f"{below:.4f}", f"{above:.4f}", f"{above - below:+.4f}"
+        error = np.diff(np.array(found)[:, :, 0]).std() / np.sqrt(max(runs - 1, 1))
+        scores = f"{below:.4f}", f"{above:.4f}", f"{above - below:+.4f} ± {error:.4f}"
         rows.append([f"{real:,}", *scores, "{:.2f} and {:.2f}".format(*seconds)])
     head = ["real", f"{WIDEST:,} columns", f"{WIDEST + 1:,}", "step", "seconds"]
     return markdown(head, rows)
@@ -95,7 +96,7 @@ def large(_: Path, runs: int) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    parts = {"few": (few, 10), "step": (step, 5), "noise": (noise, 3)}
+    parts = {"few": (few, 10), "step": (step, 20), "noise": (noise, 3)}
     run_parts("bench.accuracy.prior", __doc__, parts | {"large": (large, 200)}, argv)
 
 

@@ -116,7 +116,7 @@ def declared_columns(
 def read_as_fitted(X: Input, schema: Schema) -> np.ndarray:
     """New rows as floats, with each column read as the fitted one was."""
     types = None
-    if nw.dependencies.is_pandas_dataframe(X) and len(X) <= _FEW_ROWS:
+    if nw.dependencies.is_pandas_dataframe(X) and len(X) <= _FEW_ROWS and X.shape[1] > 1:
         types = X.dtypes.tolist()
     are_floats = types and all(dtype == np.float64 for dtype in types)
     cells = X if types is None else X.to_numpy(None if are_floats else object)
@@ -306,6 +306,7 @@ def _as_number(value: Any) -> tuple[str, float]:
         return DURATION, (value.hour + value.minute / 60 + value.second / 3600) / 24
     if isinstance(value, datetime.datetime) and value.tzinfo:
         return DATE, value.timestamp() / 86_400
+    value = getattr(value, "asm8", value)  # pandas has nanoseconds, unlike Python
     if isinstance(value, datetime.date | np.datetime64):
         return DATE, (np.datetime64(value) - _EPOCH) / _DAY
     if isinstance(value, datetime.timedelta | np.timedelta64):

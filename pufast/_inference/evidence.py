@@ -263,7 +263,7 @@ class Search(NamedTuple):
     ) -> Minimum:
         """An outlier can hold its column's slope at 0, so try both sides of that."""
         objective = Objective(self.design, laplace.objective.penalty, free_c=c is None)
-        limits, rough = self.limits._replace(tol=tol), self.design.work > CHEAP_WORK
+        limits, rough = self.limits._replace(tol=tol), self.design.sample is not None
         solve = partial(find_minimum, objective, c, limits, rough=rough)
         best, excess = solve(start=start), self.spread.excess
         worst = np.argsort(-excess, kind="stable")[:_MAX_OUTLIER_STARTS]

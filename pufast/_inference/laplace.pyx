@@ -178,7 +178,9 @@ cdef class Laplace:
         cdef Py_ssize_t j
         # With its own Hessian, Newton's last step squares the error.
         tol = tol if self.costly else self.newton.tol
-        self.find_mode(at, log_tau, tol, self.costly)
+        # A last step may go unchecked in a basis, where no row has an outlying value.
+        is_bounded = self.design.source.view.basis is not None
+        self.find_mode(at, log_tau, tol, self.costly and is_bounded)
         if self.newton.exact or not self.costly:
             self.likelihood.evaluate(at, VALUE, FISHER, self.newton.here)
         for j in range(self.p + 1):
@@ -259,12 +261,12 @@ cdef class Laplace:
             self.pass_on_curvature(newton.here)
         elif by_fisher:
             self.pass_on_curvature(NULL)
-        newton.stays, newton.rough = near or early, self.costly
+        newton.stays = near or early
         if near:
             newton.tol = sqrt(self.tolerance / self.weight)
         with nogil:
             newton.minimize(at)
-        newton.stays, newton.rough, newton.tol = False, False, loose
+        newton.stays, newton.tol = False, loose
         matrix = None
         if near and not newton.exact:
             matrix = self.anchors.carry(theta, newton.here[CURVATURE_AT])
@@ -304,8 +306,8 @@ cdef class Laplace:
         gain *= -self.weight / 2
         for j in range(self.p + 1):
             value += (self.stiffness_at[j] * theta[j] / 2 - self.tilt(j)) * theta[j]
-        self.log_evidence = gain + self.log_volume() - self.weight * value
-        self.log_evidence += self.relevance.credit
+        self.log_evidence = self.log_volume() - self.weight * value
+        self.log_evidence += self.relevance.credit + min(gain, TRUSTED_GAIN)
         if gain < TRUSTED_GAIN:
             kernels().add_scaled(theta, 1., self.step, self.m)
         return gain

@@ -231,3 +231,17 @@ def test_the_reading_of_a_table_shows_its_progress(capsys):
     PUSmoothClassifier(verbose=1).fit(table, s)
     bars = capsys.readouterr().err
     assert bars.index("Columns: ") < bars.index("Newton: ")
+
+
+@pytest.mark.parametrize("beside", [{}, {"flag": True}])
+@pytest.mark.parametrize("kind", ["category", "m8[ns]"])
+def test_a_few_rows_lose_no_digits(kind, beside):
+    rng = np.random.default_rng(0)
+    k = rng.integers(6, size=1500)
+    cells = pd.Series(k + 2**60 if kind == "category" else k * 100).astype(kind)
+    table = pd.DataFrame({"a": cells.mask(np.arange(1500) % 7 == 0), **beside})
+    model = PUSmoothClassifier(label_frequency=0.6)
+    model.fit(table, rng.random(1500) < 0.08 * (k + 1))
+    few, more = (model.decision_function(table[:n])[:16] for n in (16, 17))
+    assert np.ptp(more) > 1
+    assert_allclose(few, more)

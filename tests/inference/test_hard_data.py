@@ -98,3 +98,16 @@ def test_a_warm_start_that_ran_off_is_dropped(model):
 
 def test_a_tolerance_of_zero_stops_when_nothing_moves():
     assert JointClassifier(tol=0).fit(*draw(1000)).n_iter_ < 1000
+
+
+def test_a_step_that_an_outlier_spoils_gives_no_node_the_whole_posterior():
+    """Its promised gain once counted as evidence, for an interval 0.007 wide."""
+    rng, n = np.random.default_rng(2), 30_000
+    X = rng.normal(size=(n, 50))
+    X[:, 25:] = X[:, :25] + 1e-5 * rng.normal(size=(n, 25))
+    s = rng.random(n) < 0.4 * expit(X[:, :5].sum(axis=1) - 1)
+    for j in range(50):
+        X[rng.integers(n, size=5), j] = 1000
+    low, high = PULogisticRegression().fit(X, s).label_frequency_interval()
+    assert low < 0.4 < high
+    assert high - low > 0.025
