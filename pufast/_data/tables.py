@@ -115,9 +115,9 @@ def declared_columns(
 
 def read_as_fitted(X: Input, schema: Schema) -> np.ndarray:
     """New rows as floats, with each column read as the fitted one was."""
-    types = None
-    if nw.dependencies.is_pandas_dataframe(X) and len(X) <= _FEW_ROWS and X.shape[1] > 1:
-        types = X.dtypes.tolist()
+    is_few = nw.dependencies.is_pandas_dataframe(X) and len(X) <= _FEW_ROWS
+    # A lone column of categories would pass through floats.
+    types = X.dtypes.tolist() if is_few and X.shape[1] > 1 else None
     are_floats = types and all(dtype == np.float64 for dtype in types)
     cells = X if types is None else X.to_numpy(None if are_floats else object)
     table = _as_table(cells, schema.model)
