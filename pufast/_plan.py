@@ -82,7 +82,9 @@ class Request(NamedTuple):
         return "class_prior" if self.traits & rules.GIVEN_PRIOR else "label_frequency"
 
     @contextmanager
-    def progress(self, name: str, total: int | None = None) -> Iterator[Limits]:
+    def progress(
+        self, name: str, total: int | None = None, leave: bool = True
+    ) -> Iterator[Limits]:
         """The solvers' limits. With `verbose`, their monitor advances a bar."""
         if not self.verbose:
             yield self.limits
@@ -95,7 +97,7 @@ class Request(NamedTuple):
             monitor_interval = 0
 
         Bar.set_lock(threading.RLock())
-        with Bar(desc=name, total=total, unit=" steps") as bar:
+        with Bar(desc=name, total=total, leave=leave, unit=" steps") as bar:
 
             def advance(risk: float, c: float) -> None:
                 bar.set_postfix(risk=f"{risk:.6f}", c=f"{c:.4f}", refresh=False)
@@ -253,7 +255,7 @@ def make_plan(request: Request, data: Data) -> Plan:
     terms: tuple[Term, ...] = ()
 
     def learn(data: Data, labelling: set[int]) -> Encoding:
-        with request.progress("Columns") as limits:
+        with request.progress("Columns", leave=False) as limits:
             sampled = bool(survey), clusters
             return learn_encoding(data, labelling, *sampled, limits, request.threads)
 

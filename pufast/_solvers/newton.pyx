@@ -125,7 +125,7 @@ cdef class Newton(SecantSolver):
                 break
 
             stale = 0 if self.exact else stale + 1
-            patient = 0 < stale < self.hessian_price
+            patient = 0 < stale < min(self.hessian_price, self.max_iter / 4.)
             refresh = not last and (
                 not (full_step or patient) or self.hessian_pays(
                     predicted, 0 if patient else earlier, target, accurate

@@ -12,6 +12,12 @@ from scipy.stats import binomtest, chi2, norm
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from pufast import ElkanNoto, PULogisticRegression
+from pufast._design.moments import memory_design
+from pufast._objective import Objective
+from pufast._penalties import elastic_net
+from pufast._solvers.minimize import null_model
+from pufast._solvers.newton import Newton
+from pufast._solvers.result import Status
 from pufast.datasets import make_pu_classification
 
 pytestmark = pytest.mark.filterwarnings("ignore::pufast.UncertainFrequencyWarning")
@@ -151,3 +157,12 @@ def test_summary_reports_the_fit(C):
     assert hidden == pytest.approx(model.unlabeled_prior_ * (s == 0).sum(), abs=1)
     assert low < (y - s).sum() < high
     assert repr(model.summary()) == model.summary()
+
+
+def test_a_profile_node_renews_its_hessian_before_its_few_steps_run_out():
+    """With 500 features a Hessian is worth 26 steps, and a node has only 20."""
+    X, s, _ = make_pu_classification(5000, 500, correlation=0.95, random_state=0)
+    design = memory_design(X, s == 1)
+    solver = Newton(Objective(design, elastic_net(design, 1)), 1e-3, 20)
+    solver.guess_hessian(np.eye(502))
+    assert solver.solve(null_model(design, 1)).status == Status.CONVERGED
