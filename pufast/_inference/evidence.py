@@ -305,6 +305,7 @@ class _Point(NamedTuple):
     height: float  # the log evidence that intervals go by
     flat: float  # the log of a flat prior on c, in v
     cautious: float  # the log density whose median is the estimate
+    width: float  # the posterior's standard deviation in v, as this node sees it
     stride: float  # to a neighbour
     climb: float  # how far past one stride, and on which side, the peak seems to lie
 
@@ -386,9 +387,9 @@ class Grid:
             max(1 - positive, 1e-300)
         )
 
-        # `width` is the posterior's standard deviation in v, to which the flat prior
-        # adds a curvature of at most 0.5. A narrow posterior is close to normal, so one
-        # stride of 3.6 widths each way describes it. A wide one needs closer nodes.
+        # The flat prior adds a curvature of at most 0.5. A narrow posterior is close to
+        # normal, so one stride of 3.6 widths each way describes it. A wide one needs
+        # closer nodes.
         log_c_per_v = float(self._bounds.c_per_v(c)) / c
         width = 1 / math.sqrt(max(node.information, 0) * log_c_per_v**2 + 0.5)
         longest = 2.0 if c > 0.9 * self._bounds.high else 1.2
@@ -397,7 +398,8 @@ class Grid:
         # Newton's step to the peak in v, if at most 1, less one stride.
         beyond = min(abs(node.slope) * log_c_per_v * width**2, 1.0) - stride
         climb = math.copysign(max(beyond, 0), node.slope)
-        return _Point(v, node, self._tempering * height, flat, cautious, stride, climb)
+        height *= self._tempering
+        return _Point(v, node, height, flat, cautious, width, stride, climb)
 
     def _heights(self) -> list[float]:
         """Unless the data rule out that there is no signal, they rule out no c."""
@@ -427,6 +429,9 @@ class Grid:
             gap = right.v - left.v
             steep = most - least > _STEEP + 4 * least and gap > 0.2
             skipped = gap > 1.5 * max(left.stride, right.stride)
+            # A spline may not rise to a peak that is over two widths from either node.
+            width = (left.width + right.width) / 2
+            skipped |= gap / 2 - (most - least) * width**2 / gap > 2 * width
             if len(points) < 3 or (least < _NEGLIGIBLE and (skipped or steep)):
                 return (left.v + right.v) / 2
         if len(points) == 3 and abs(math.log(last.stride / first.stride)) > _SKEWED:

@@ -11,14 +11,14 @@ from scipy.special import expit
 from scipy.stats import binomtest, chi2, norm
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from pufast import ElkanNoto, PULogisticRegression
+from pufast import ElkanNoto, PULogisticRegression, PUSmoothClassifier
 from pufast._design.moments import memory_design
 from pufast._objective import Objective
 from pufast._penalties import elastic_net
 from pufast._solvers.minimize import null_model
 from pufast._solvers.newton import Newton
 from pufast._solvers.result import Status
-from pufast.datasets import make_pu_classification
+from pufast.datasets import make_pu_classification, make_pu_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::pufast.UncertainFrequencyWarning")
 
@@ -166,3 +166,11 @@ def test_a_profile_node_renews_its_hessian_before_its_few_steps_run_out():
     solver = Newton(Objective(design, elastic_net(design, 1)), 1e-3, 20)
     solver.guess_hessian(np.eye(502))
     assert solver.solve(null_model(design, 1)).status == Status.CONVERGED
+
+
+@pytest.mark.parametrize("seed", [0, 11])
+def test_a_peak_between_two_nodes_gets_one_of_its_own(seed):
+    """Without it the spline is cut off, and the interval is a third too wide."""
+    X, s, _ = make_pu_table(10_000, random_state=seed)
+    low, high = PUSmoothClassifier().fit(X, s).label_frequency_interval()
+    assert 0.06 < high - low < 0.08
