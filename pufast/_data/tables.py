@@ -139,8 +139,7 @@ def read_as_fitted(X: Input, schema: Schema) -> np.ndarray:
             else:
                 rows[:, j] = _match_numbers(values, names[j], columns[j].kind)[places]
                 continue
-            if len(rows) >= _LEAST_NEW:
-                _warn_of_new(names[j], columns[j], rows[:, j], is_new, cells[at])
+            _warn_of_new(names[j], columns[j], rows[:, j], is_new, cells[at])
         if schema.words:
             rows[:, [*counts]] += schema.words.parts([*counts.values()])
     for j, column in enumerate(columns):

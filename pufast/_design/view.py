@@ -71,6 +71,11 @@ class Basis(NamedTuple):
         columns = [term.column for term in self.terms for _ in range(term.width)]
         return np.array(columns + [-1] * (self.width - len(columns)), np.intp)
 
+    @property
+    def kinds(self) -> np.ndarray:
+        """That of the term behind each of the terms' columns."""
+        return np.repeat([t.kind for t in self.terms], [t.width for t in self.terms])
+
     def additive(self) -> "Basis":
         """The terms alone."""
         return Basis(self.terms, held_out=self.held_out)

@@ -8,6 +8,7 @@ from pufast._types import Floats
 
 TYPICAL_LOG_TAU: float
 LABEL_VARIANCE: float
+LAST_GAIN: float
 
 def tau_prior(log_tau: float) -> tuple[float, float]: ...
 def predictor_variance(freedom: float, curvature: float, log_tau: float) -> float: ...

@@ -34,7 +34,7 @@ cdef double INTERCEPT_VARIANCE = 3.  # makes P(y=1) about uniform
 LABEL_VARIANCE = 1.  # odds ratios of up to about 7 for a standard deviation
 cdef double LEAST_VARIANCE = 1e-100  # for a column without a share
 cdef double TRUSTED_GAIN = 3.  # further off, the trust region is the safer guide
-cdef double LAST_GAIN = 0.5  # a costly node adds so much to its evidence unchecked
+LAST_GAIN = 0.5  # in log evidence; a node may add so much without another round
 cdef double TAU_REACH = 1.5  # how far in log tau one quadratic model is trusted
 cdef double MAX_BOOST = 4.  # of a secant step in log tau, over MacKay's
 # Of a row's linear predictor. Beyond it the classes separate, and tau would run off.

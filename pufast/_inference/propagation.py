@@ -15,7 +15,7 @@ import math
 from functools import cached_property
 
 from pufast._design.design import Design
-from pufast._inference.laplace import Laplace, predictor_variance, tau_prior
+from pufast._inference.laplace import LAST_GAIN, Laplace, predictor_variance, tau_prior
 from pufast._inference.node import Node
 from pufast._theta import LOG_C
 from pufast._types import Floats
@@ -23,7 +23,6 @@ from pufast._types import Floats
 _MAX_ROUNDS, _MAX_STEPS = 10, 12  # one or two rounds of about three steps are usual
 _SCALE_TOL = 0.05  # in the log of the variances
 _ROUND_TOL = 0.15  # a larger error in that, found afterwards, calls for another round
-_LAST_GAIN = 0.5  # so does a larger gain in log evidence that is still to be had
 _LONGEST_STEP = 0.7  # in log tau
 # At this variance the sigmoid is nearly a step, which has no scale. If the classes
 # separate, only a limit then stops tau.
@@ -71,9 +70,9 @@ class Propagation:
             new = laplace.node_at(theta, log_tau, adapt=True)
             miss = math.log(mean_variance(new) / assumed)
             left = laplace.unsettled + laplace.tau_gain / max(new.determination, _TINY)
-            error = max(abs(miss) / _ROUND_TOL, left / _LAST_GAIN)
+            error = max(abs(miss) / _ROUND_TOL, left / LAST_GAIN)
             best = min(best, (error, new.log_evidence + gain))
-            part, last = part / 2 if left > max(last, _LAST_GAIN) else part, left
+            part, last = part / 2 if left > max(last, LAST_GAIN) else part, left
             if part < 1 <= error:
                 shares[:] = near.shares ** (1 - part) * new.shares**part
                 new = laplace.node_at(theta, log_tau + part * (new.log_tau - log_tau))

@@ -136,7 +136,7 @@ def _candidates(
         limits.report(result.value, 1.0)
         return result
 
-    z_squared, curvature = _z_squared(likelihood, zero, count)
+    z_squared, information = _z_squared(likelihood, zero, count)
     for shares in (even, even * (1 + z_squared)):
         start = zero
         for tau in _TAUS:
@@ -146,7 +146,7 @@ def _candidates(
     # shows better once the others are fitted. Balancing has raised the odds of c.
     balanced_c = c * (1 - whole.share) / (c * (1 - whole.share) + (1 - c) * whole.share)
     start = with_log_c(zero, math.log(balanced_c))
-    start = fit(_handful(z_squared, curvature, even), start).theta
+    start = fit(_handful(z_squared, information, even), start).theta
     found.append(fit(_handful(*_z_squared(likelihood, start, count), even), start))
     models = [design.to_model(result.theta) for result in found]
     return [

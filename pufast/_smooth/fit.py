@@ -73,8 +73,7 @@ def fit_smooth(plan: Plan, interactions: bool) -> tuple[Design, Estimate, Sample
 def _share_slope(found: Estimate, basis: Basis) -> Estimate:
     """Columns of text were fitted to one score, so only the prior parts their slopes.
     That is no uncertainty of the slope that they share."""
-    kinds = np.repeat([t.kind for t in basis.terms], [t.width for t in basis.terms])
-    if len(texts := np.flatnonzero(kinds == TEXT)) < 2 or found.local is None:
+    if len(texts := np.flatnonzero(basis.kinds == TEXT)) < 2 or found.local is None:
         return found
     covariance = found.local.covariance.copy()
     covariance[texts] = covariance[texts].mean(axis=0)

@@ -104,8 +104,7 @@ def _pair_effects(design: Design, columns: Indices, residual: Floats) -> Floats:
     mean = measure(rows).finish().mean[columns]
     score = squares(residual, basis, columns, 1, -mean)
     # A centred column's square is a product, but an indicator's is a line in it.
-    kinds = np.repeat([t.kind for t in basis.terms], [t.width for t in basis.terms])
-    bent = kinds[columns] != INDICATORS
+    bent = basis.kinds[columns] != INDICATORS
     factors, means = np.outer(columns[bent], [1, 1, 0]) - [0, 0, 1], mean[bent, None]
     line = (
         np.where(bent, basis.width + bent.cumsum() - 1, columns),

@@ -181,7 +181,7 @@ cdef class Newton(SecantSolver):
             if scoring.minimize(theta) != CONVERGED or tol < least or self.stays:
                 return self.start_at(theta, True)
         memcpy(self.hessian, scoring.model.hessian, self.m * self.m * sizeof(double))
-        self.value, self.exact, self.factored = scoring.value, False, False
+        self.value, self.exact = scoring.value, False
         return True
 
     cdef bint hessian_pays(
