@@ -188,7 +188,7 @@ cdef void add_dense_tile(
     const Rows* rows, const Query* query, Py_ssize_t start, Tile* tile, double* sums,
     double* scratch,
 ) noexcept nogil:
-    cdef Py_ssize_t j, p = rows.p, row_bytes = rows.row_stride * (8 - 4 * rows.single)
+    cdef Py_ssize_t j, p = rows.p
     cdef const double* columns = scratch
     cdef double* rough = scratch + tile_size(p) if rows.rough else NULL
     cdef Lookahead* ahead = &tile.ahead
@@ -200,11 +200,6 @@ cdef void add_dense_tile(
     if rows.storage == PACKED:
         columns = <const double*> rows.data + start // TILE * tile_size(p)
     else:
-        if rows.column_stride == 1 and 0 < rows.row_stride <= p:
-            ahead.at = <const char*> rows.data + (start + tile.count) * row_bytes
-            ahead.end = (
-                <const char*> rows.data + min(start + 2 * TILE, rows.n) * row_bytes
-            )
         fill_tile(
             rows, start, tile.count, scratch, ahead, NULL if needs_all else &levels
         )
@@ -237,8 +232,7 @@ cdef void add_dense_tile(
         add_hessian(columns, p, &levels, tile, sums + GRADIENT_AT, rough)
     elif query.output != VALUE and query.output != SLOPES:
         add_gradient(columns, p, &levels, tile, sums + GRADIENT_AT)
-    else:  # the gradient's loop would have asked for the rest
-        while ahead.at < ahead.end:
-            look_ahead(ahead, 64)
+    else:
+        ask_for_rest(ahead)
     for j in range(labelling_rows(tile, query.output)):
         add_gradient(columns, p, &levels, tile, start_labelling_row(tile, j, p, sums))

@@ -49,6 +49,12 @@ static inline void pf_store(double *x, pf_vec v) { memcpy(x, &v, sizeof v); }
 static inline pf_bits pf_to_bits(pf_vec v) { pf_bits b; memcpy(&b, &v, sizeof b); return b; }
 static inline pf_vec pf_from_bits(pf_bits b) { pf_vec v; memcpy(&v, &b, sizeof v); return v; }
 
+static inline pf_vec pf_load_floats(const float *x) {
+    double lanes[PF_WIDTH];
+    for (int i = 0; i < PF_WIDTH; i++) lanes[i] = x[i];
+    return pf_load(lanes);
+}
+
 /* a < b ? yes : no, lane by lane. */
 static inline pf_vec pf_if_less(pf_vec a, pf_vec b, pf_vec yes, pf_vec no) {
 #if PF_WIDTH == 8

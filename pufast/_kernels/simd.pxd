@@ -13,6 +13,7 @@ cdef extern from "simd.h" nogil:
     vec splat "pf_splat"(double x)
     floats no_floats "pf_no_floats"()
     vec load "pf_load"(const double* x)
+    vec load_floats "pf_load_floats"(const float* x)
     void store "pf_store"(double* x, vec v)
     vec if_less "pf_if_less"(vec a, vec b, vec yes, vec no)
     vec clip "pf_clip"(vec x, vec low, vec high)

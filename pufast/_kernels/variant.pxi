@@ -22,6 +22,7 @@ include "basis.pxi"
 include "dense.pxi"
 include "sparse.pxi"
 include "algebra.pxi"
+include "rows.pxi"
 
 
 cdef void add_rows(
@@ -31,7 +32,7 @@ cdef void add_rows(
     """Add rows start to stop into `sums`. `start` is a multiple of TILE."""
     cdef Tile tile
     cdef Frequencies own
-    cdef Py_ssize_t first
+    cdef Py_ssize_t first, at
     own.model, own.columns = rows.labelling, scratch
     own.gathered = rows.storage == SPARSE
     for first from start <= first < stop by TILE:
@@ -40,7 +41,15 @@ cdef void add_rows(
             tile.own = &own
         if query.output == MOMENTS or query.output == SPREAD:
             add_weight_totals(&tile, rows.p, sums)
-        if rows.storage != SPARSE:
+        if rows.storage == DENSE:
+            aim_past(&tile.ahead, rows, first)
+        if is_read_in_place(rows, query.output):
+            at = first * rows.row_stride
+            if rows.single:
+                add_row_tile(<const float*> rows.data + at, rows, query, &tile, sums)
+            else:
+                add_row_tile(<const double*> rows.data + at, rows, query, &tile, sums)
+        elif rows.storage != SPARSE:
             add_dense_tile(rows, query, first, &tile, sums, scratch)
         elif rows.single:
             add_sparse_tile(
