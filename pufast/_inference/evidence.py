@@ -68,6 +68,7 @@ _NEGLIGIBLE = 3.5  # a fall in log density beyond which the tails are extrapolat
 # A change in the log of the width, over three nodes, at which their parabola would miss
 # the peak by a twentieth of a standard error.
 _SKEWED = 0.08
+_SLIGHT_MOVE = 0.5  # in standard errors of log c
 _MAX_NODES = 60  # about eight are usual
 _V_RANGE = (-15.0, 25.0)  # beyond which c cannot be told from its bounds
 _RULED_OUT = 6.0  # a fall in log evidence that no usual interval reaches
@@ -336,7 +337,7 @@ class Grid:
     def fill(self, limits: Limits) -> tuple[Floats, float, Node]:
         """Returns what `predict` gives at the estimate."""
         while len(self._points) < _MAX_NODES and (v := self._next()) is not None:
-            node = self._find_node(*self.predict(v))
+            node = self._infer(v) or self._find_node(*self.predict(v))
             insort(self._points, self._point(v, node), key=lambda point: point.v)
             misfit = -node.log_evidence / self._design.weight
             limits.report(misfit, frequency(node.theta))
@@ -371,6 +372,21 @@ class Grid:
             part = max((v - near.v) / (others[0].v - near.v), -1.0)
             log_tau += min(max(part * (others[0].node.log_tau - log_tau), -1), 1)
         return theta, log_tau, node
+
+    def _infer(self, v: float) -> Node | None:
+        """Near its upper bound, a stride in v hardly moves c. The last two nodes then
+        say what another would, by a line in log c, which errs towards wider
+        intervals."""
+        if len(self._points) < 2 or v < self._points[-1].v:
+            return None
+        before, last = (point.node for point in self._points[-2:])
+        move = math.log(self._bounds.to_c(v)) - last.theta[LOG_C]
+        gap = last.theta[LOG_C] - before.theta[LOG_C]
+        if not (2 * move < gap and last.information * move**2 < _SLIGHT_MOVE**2):
+            return None
+        rise = move / gap * (last.log_evidence - before.log_evidence)
+        theta = last.theta + move / gap * (last.theta - before.theta)
+        return last._replace(theta=theta, log_evidence=last.log_evidence + rise)
 
     def _point(self, v: float, node: Node) -> _Point:
         c, flat = frequency(node.theta), float(flat_prior(v))
