@@ -89,7 +89,8 @@ def _unlabeled_range(block: Block) -> tuple[Floats, Floats]:
 
 
 def _weight_beyond(low: Floats, high: Floats, block: Block) -> Floats:
-    parts = (w[s] @ ((low > X[s]) | (high < X[s])) for X, s, w in _slices(block))
+    labeled = ((X.T.compress(s, axis=1).T, w[s]) for X, s, w in _slices(block))
+    parts = (np.einsum("i,ij", w, (low > X) | (high < X)) for X, w in labeled)
     return np.sum([*parts], axis=0)
 
 

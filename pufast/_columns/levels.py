@@ -40,7 +40,7 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, codes: Floats, *sums: Floats) -> Self:
-        places = (distinct := np.unique(codes)).searchsorted(codes)
+        distinct, places = np.unique(codes, return_inverse=True)
         return cls(distinct, *np.array([np.bincount(places, each) for each in sums]))
 
     def take(self, levels: np.ndarray) -> Self:

@@ -228,8 +228,8 @@ def _cells(
         cells, at = series.to_native(), slice(None)
         is_category = dtype in (nw.Categorical, nw.Enum)
         if is_category and table.implementation.is_pandas():  # it has them coded
-            at = cells.factorize(use_na_sentinel=False)[0]
-            cells = cells.drop_duplicates()
+            at, distinct = cells.array.factorize(use_na_sentinel=False)
+            cells = distinct.astype(object)
         yield as_array(cells), at, is_category
 
 

@@ -377,9 +377,10 @@ class Grid:
         """Near its upper bound, a stride in v hardly moves c. The last two nodes then
         say what another would, by a line in log c, which errs towards wider
         intervals."""
-        if len(self._points) < 2 or v < self._points[-1].v:
+        points = self._points
+        if self._design.work <= CHEAP_WORK or len(points) < 2 or v < points[-1].v:
             return None
-        before, last = (point.node for point in self._points[-2:])
+        before, last = points[-2].node, points[-1].node
         move = math.log(self._bounds.to_c(v)) - last.theta[LOG_C]
         gap = last.theta[LOG_C] - before.theta[LOG_C]
         if not (2 * move < gap and last.information * move**2 < _SLIGHT_MOVE**2):

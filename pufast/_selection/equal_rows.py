@@ -57,8 +57,10 @@ def deal(
     """Stratified folds, given a `group` that is the same for equal rows."""
     rows = np.flatnonzero(weight)
     cell = 2 * group[rows] + labeled[rows]
-    _, first, inverse = np.unique(cell, return_index=True, return_inverse=True)
-    rows, weight = rows[first], np.bincount(inverse, weight[rows]).astype(np.float64)
+    first = np.full(cell.max() + 1, len(weight))
+    np.minimum.at(first, cell, rows)
+    held = first < len(weight)
+    rows, weight = first[held], np.bincount(cell, weight[rows])[held]
     group, labeled = group[rows], labeled[rows]
     if may_split and _are_replicates(group, labeled, weight):
         parts = _split_at_random(weight)
@@ -69,7 +71,7 @@ def deal(
 
 def stratify(group: Indices, labeled: Flags) -> Indices:
     """Each row's fold. Groups stay whole, and those with a label are dealt apart."""
-    group = np.unique(group, return_inverse=True)[1]
+    group = (np.cumsum(np.bincount(group) > 0) - 1)[group]
     known = np.bincount(group, labeled) > 0
     n_folds = min(N_FOLDS, known.sum(), np.count_nonzero(~labeled))
     return (np.where(known, np.cumsum(known), np.cumsum(~known)) % n_folds)[group]
