@@ -114,7 +114,7 @@ class Propagation:
         # the `determination`, and the curvature goes about as c does.
         log_scale = 2 * (1 - near.determination) * (log_tau - near.log_tau)
         log_scale -= near.determination * (theta[LOG_C] - near.theta[LOG_C])
-        part, last = 1.0, 0j
+        part, last_step = 1.0, 0.0
         for steps_left in reversed(range(_MAX_STEPS)):
             assumed = base * math.exp(log_scale)
             variances = [assumed * block for block in near.cavities.shape]
@@ -133,11 +133,10 @@ class Propagation:
             gain = max(slope * step / 2, 0)
             if not steps_left or (abs(miss) < _SCALE_TOL and gain < laplace.tolerance):
                 break
-            move = complex(step, scale_step)
-            if last:  # a secant, as the model may be too bold or too timid
-                part = min(part / max(1 - (move / last).real, 0.5), 1.0)
+            if scale_step * last_step < 0:  # overshot, as where classes nearly separate
+                part *= last_step / (last_step - scale_step)
             log_tau, log_scale = log_tau + part * step, log_scale + part * scale_step
-            last = move
+            last_step = scale_step
         return theta, log_tau, assumed, min(gain, laplace.tolerance)
 
 

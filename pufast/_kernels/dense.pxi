@@ -1,5 +1,5 @@
-# Dense rows. Each tile is first copied, centred and as float64, into columns that
-# stay in the cache. Everything after that is blind to precision and layout.
+# Dense rows, but for those of `rows.pxi`. Each tile is first copied, centred and as
+# float64, into columns that stay in the cache. All else is then blind to the layout.
 
 cdef void copy_tile(
     const floating* x, const Rows* rows, Py_ssize_t count, double* columns,

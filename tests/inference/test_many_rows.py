@@ -13,7 +13,7 @@ from sklearn.preprocessing import scale
 from pufast import PULogisticRegression, PUSmoothClassifier
 from pufast._design.block import Block
 from pufast._design.moments import measure, measure_spread, memory_design, merge
-from pufast._inference.evidence import fit_by_evidence
+from pufast._inference.evidence import Grid, fit_by_evidence
 from pufast._inference.node import Anchors
 from pufast._objective import Objective
 from pufast._solvers.quadratic import relative_size
@@ -86,6 +86,23 @@ def test_each_node_has_the_evidence_of_all_rows(trouble, monkeypatch):
         assert np.abs((node.theta - theta)[:-1] / errors).max() < 0.15
         found = np.sqrt(node.covariance.diagonal())
         assert_allclose(found[:-5], errors[:-5], rtol=0.04)
+
+
+@pytest.mark.parametrize("c", [0.9, 1.0])
+def test_inferred_nodes_give_the_interval_that_fitted_ones_do(c, monkeypatch):
+    X, s, _ = make_pu_classification(
+        N, P, label_frequency=c, coef=np.full(P, 0.2), random_state=0
+    )
+    found, infer = [], Grid._infer
+    monkeypatch.setattr(Grid, "_infer", lambda *a: found.append(infer(*a)) or found[-1])
+    quick = PULogisticRegression().fit(X, s)
+    assert any(found)
+    monkeypatch.setattr(Grid, "_infer", lambda *_: None)
+    full = PULogisticRegression().fit(X, s)
+    low, high = full.label_frequency_interval()
+    near = (high - low) / 20
+    assert quick.label_frequency_ == pytest.approx(full.label_frequency_, abs=near)
+    assert quick.label_frequency_interval() == pytest.approx((low, high), abs=near)
 
 
 def test_one_full_matrix_serves_all_nodes(monkeypatch):

@@ -65,7 +65,7 @@ def test_config_names_the_kernels_in_use(instruction_set, capsys):
 @settings(max_examples=150, deadline=None, derandomize=True)
 @given(
     n=st.integers(1, 400),
-    p=st.integers(1, 23),
+    p=st.integers(1, 23) | st.integers(19, 33),  # from 20, rows are read in place
     c=st.sampled_from([1e-3, 0.3, 0.999, 1.0]),
     layout=st.sampled_from(sorted(LAYOUTS)),
     dtype=st.sampled_from([np.float64, np.float32]),
