@@ -88,10 +88,10 @@ def test_each_node_has_the_evidence_of_all_rows(trouble, monkeypatch):
         assert_allclose(found[:-5], errors[:-5], rtol=0.04)
 
 
-@pytest.mark.parametrize("c", [0.9, 1.0])
+@pytest.mark.parametrize("c", [0.95, 1.0])
 def test_inferred_nodes_give_the_interval_that_fitted_ones_do(c, monkeypatch):
     X, s, _ = make_pu_classification(
-        N, P, label_frequency=c, coef=np.full(P, 0.2), random_state=0
+        N, P, label_frequency=c, coef=np.full(P, 0.1), random_state=0
     )
     found, infer = [], Grid._infer
     monkeypatch.setattr(Grid, "_infer", lambda *a: found.append(infer(*a)) or found[-1])
