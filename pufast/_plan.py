@@ -35,11 +35,12 @@ from pufast._data.capacity import (
     check_coefficients,
     check_workspace,
 )
-from pufast._data.data import ANYTHING, NUMBERS, TABLE, Data
+from pufast._data.data import ANYTHING, NUMBERS, TABLE, Data, distinct_rows
 from pufast._data.features import as_matrix
 from pufast._data.labels import check_groups, encode_groups
 from pufast._design.design import Design
 from pufast._design.view import Term
+from pufast._inference.clusters import Clusters
 from pufast._inference.propensity import with_labelling
 from pufast._inference.sampling import CaseControl, Sampling
 from pufast._inference.sandwich import Survey
@@ -56,7 +57,6 @@ from pufast._warnings import warn
 _SCHEMES = {"single": Sampling, "case-control": CaseControl}
 _NARROWEST = 1e-9  # a range whose ends are relatively this near is one value
 _FEW_COLUMNS = 40  # so many cost little, whether or not they vary
-_FEW_CLUSTERS = 20
 
 
 class Request(NamedTuple):
@@ -120,7 +120,7 @@ class Plan:
     share: float  # the labeled share after any rescaling
     allowed: float | Interval | None  # c if it is known, or its range
     survey: Survey | None  # if the fit is robust
-    clusters: Indices | None
+    clusters: Clusters | None  # if it has groups or strata
     encoding: Encoding | None  # if X is a raw table
     terms: tuple[Term, ...]  # by which a linear model has made that into `data`
 
@@ -193,7 +193,11 @@ class Plan:
 
 
 def check_request(
-    model: str, parameters: Mapping[str, Any], traits: Traits, X: Input, groups: Input
+    model: str,
+    parameters: Mapping[str, Any],
+    traits: Traits,
+    X: Input,
+    metadata: Mapping[str, Any],
 ) -> Request:
     """`traits` are those that only the estimator knows of, such as its solver."""
     get = parameters.get  # of those that an estimator lacks, each has its default
@@ -219,7 +223,8 @@ def check_request(
         (rules.RANGE, is_range or isinstance(value, range)),
         (rules.CATEGORIES, _lists_some(get("categorical_features"))),
         (rules.TEXT_FEATURES, _lists_some(get("text_features"))),
-        (rules.GROUPS, groups is not None),
+        (rules.GROUPS, "groups" in metadata),
+        (rules.STRATA, "strata" in metadata),
         (rules.DASK, is_dask(X)),
         (rules.SPARSE, sparse.issparse(X)),
     )
@@ -255,8 +260,9 @@ def make_plan(request: Request, data: Data) -> Plan:
     terms: tuple[Term, ...] = ()
 
     def learn(data: Data, labelling: set[int]) -> Encoding:
+        codes = clusters.codes if clusters and traits & rules.GROUPS else None
         with request.progress("Columns", leave=False) as limits:
-            sampled = bool(survey), clusters
+            sampled = bool(survey), codes
             return learn_encoding(data, labelling, *sampled, limits, request.threads)
 
     if data.form == TABLE and not traits & rules.SMOOTH:
@@ -406,25 +412,40 @@ def _check_label_features(request: Request, data: Data) -> Indices:
     return columns
 
 
-def _check_survey(data: Data, strata: Floats) -> tuple[Survey, Indices | None]:
-    """The design of a robust fit's sample, and the code of each row's cluster."""
-    codes, count = None, 0
-    if (groups := data.metadata.get("groups")) is not None:
-        values = check_groups(data.gather("groups", groups), data.n_rows)
-        codes = encode_groups(values)[1]
-        count = int(np.count_nonzero(np.bincount(codes, data.has_weight())))
-        if count < 2:
-            raise ValueError(
-                "groups puts every row in one cluster, which leaves nothing to measure "
-                "the error by. Pass finer groups, or none."
-            )
-        if count < _FEW_CLUSTERS:
-            warn(
-                f"groups has only {count} clusters. With fewer than about "
-                f"{_FEW_CLUSTERS}, robust intervals are too narrow."
-            )
+def read_clusters(data: Data, metadata: Mapping[str, Any]) -> Clusters | None:
+    """From any `groups` and `strata`. A group's name need only be unique in its
+    stratum, as in most surveys' files."""
+    codes = {
+        name: encode_groups(check_groups(data.gather(name, given), data.n_rows, name))[1]
+        for name in ("strata", "groups")
+        if (given := metadata.get(name)) is not None
+    }
+    if not codes:
+        return None
+    every = Clusters.of_rows(data.n_rows)
+    strata = codes.get("strata", every.strata)
+    firsts, places = distinct_rows([strata, codes.get("groups", every.codes)])
+    clusters = Clusters(places, strata[firsts])
+    if len(clusters.among(data.has_weight()).strata) < 2:
+        raise ValueError(
+            "groups puts every row in one cluster, which leaves nothing to measure "
+            "the error by. Pass finer groups, or none."
+        )
+    return clusters
+
+
+def _check_survey(data: Data, strata: Floats) -> tuple[Survey, Clusters | None]:
+    """The design of a robust fit's sample. Here `strata` are `Data.strata`."""
     rows, labeled = int(strata[0].sum()), int(strata[0, 1])
-    return Survey(rows, labeled, count, data.weight is not None), codes
+    survey = Survey(rows, labeled, 0, data.weight is not None)
+    if (clusters := read_clusters(data, data.metadata)) is None:
+        return survey, None
+    clusters = clusters.among(data.has_weight())
+    if "groups" in data.metadata:
+        survey = survey._replace(clusters=len(clusters.strata))
+    if "strata" in data.metadata:
+        survey = survey._replace(strata=int(clusters.strata.max()) + 1)
+    return survey, clusters
 
 
 def _check_share(name: str, value: Any, is_range: bool) -> float | Interval:

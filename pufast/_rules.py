@@ -64,6 +64,7 @@ ROBUST = _trait("`robust=True`")
 WRAPPER = _trait("a classifier as `estimator`")
 # Its data. The last three count only the columns that vary.
 GROUPS = _trait("`groups`")
+STRATA = _trait("`strata`")
 DASK = _trait("a Dask X")
 SPARSE = _trait("a sparse X")
 WIDE = _trait(f"over {MAX_MATRIX_FEATURES:,} columns")
@@ -111,6 +112,12 @@ REFUSALS = [
         [LOGISTIC | SMOOTH, GROUPS],
         "groups mark clusters of rows, which only robust=True allows for. Set it, or "
         "leave groups out.",
+        unless=ROBUST | C_ESTIMATOR,
+    ),
+    Rule(
+        [LOGISTIC | SMOOTH, STRATA],
+        "strata describe a survey's design, which only robust=True allows for. Set it, "
+        "or leave strata out.",
         unless=ROBUST | C_ESTIMATOR,
     ),
     _no_dask([], "", unless=LOGISTIC | SMOOTH | JOINT | AUDITED),

@@ -317,18 +317,18 @@ def _sort(values: list[Any], order: dict[Any, int]) -> list[Any]:
         )
 
 
-def check_groups(groups: Input, n_rows: int) -> np.ndarray:
+def check_groups(groups: Input, n_rows: int, name: str = "groups") -> np.ndarray:
     """One value a row, none missing. They stay as given, for a splitter to read."""
-    refuse_dask("groups", groups)
+    refuse_dask(name, groups)
     values = as_array(groups)
     if values.shape not in [(n_rows,), (n_rows, 1)]:
         raise ValueError(
-            f"groups must hold one value for each of the {n_rows:,} rows; got the "
+            f"{name} must hold one value for each of the {n_rows:,} rows; got the "
             f"shape {values.shape}."
         )
     if np.ma.is_masked(groups) or is_missing(encode_groups(values)[0][-1]):
         raise ValueError(
-            "groups has missing values. Give each of those rows a group of its own, "
+            f"{name} has missing values. Give each of those rows a value of its own, "
             "or drop them."
         )
     return values.ravel()

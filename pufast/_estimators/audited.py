@@ -120,6 +120,7 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
         audit: Input = None,
         audit_weight: Input = None,
         groups: Input = None,
+        strata: Input = None,
         **params: Any,
     ) -> Self:
         """Fit to rows X and labels y, whose higher value marks the known positives.
@@ -147,7 +148,7 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
                 "audit_weight was given without audit. Pass the true classes of the "
                 "drawn rows as audit."
             )
-        metadata = self._check_metadata(groups, params)
+        metadata = self._check_metadata(groups, strata, params)
         if sample_weight is not None:
             metadata["sample_weight"] = sample_weight
         given = PULogisticRegression() if self.estimator is None else self.estimator

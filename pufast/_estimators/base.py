@@ -30,7 +30,7 @@ from pufast._result.predictors import Linear
 from pufast._result.result import Result, Scores
 from pufast._result.state import from_state, to_state
 from pufast._rules import Traits
-from pufast._selection.routing import add_child, is_routing
+from pufast._selection.routing import DESIGN, add_child, is_routing
 from pufast._selection.scores import input_tags
 from pufast._types import Floats, Input, Interval
 
@@ -54,7 +54,7 @@ class Estimator(BaseEstimator):
     _traits: ClassVar[Traits] = rules.OTHER_MODEL
     _form: Any = NUMBERS  # what X must be
     # So that groups meant for an outer splitter need no request here.
-    __metadata_request__fit: ClassVar[dict[str, bool | None]] = {"groups": False}
+    __metadata_request__fit: ClassVar[dict[str, Any]] = dict.fromkeys(DESIGN, False)
     classes_: np.ndarray
 
     def fit(
@@ -64,6 +64,7 @@ class Estimator(BaseEstimator):
         sample_weight: Input = None,
         *,
         groups: Input = None,
+        strata: Input = None,
         **params: Any,
     ) -> Self:
         """Fit to known positives and unlabeled rows.
@@ -79,6 +80,10 @@ class Estimator(BaseEstimator):
         groups : array-like of shape (n_samples,), default=None
             Rows with one value stay in one fold, or as a splitter decides. With
             `robust=True` they are a cluster. An estimator of c also gets them.
+        strata : array-like of shape (n_samples,), default=None
+            With `robust=True`, each row's stratum in a survey. The `groups` are then
+            clusters within those. A stratum's only cluster is compared with the mean
+            of all clusters.
         **params
             For scikit-learn's metadata routing.
 
@@ -89,10 +94,10 @@ class Estimator(BaseEstimator):
         kind: Any = type(self)
         name, traits = kind.__name__, self._traits | self._check_parameters()
         parameters = {key: getattr(self, key) for key in _parameter_names(kind)}
-        request = check_request(name, parameters, traits, X, groups)
+        metadata = self._check_metadata(groups, strata, params)
+        request = check_request(name, parameters, traits, X, metadata)
         if parameters.get("warm_start"):
             request = request._replace(previous=self._previous_fit())
-        metadata = self._check_metadata(groups, params)
         self._forget()
         rows = partial(
             read, X, y, sample_weight, name, parameters=parameters, metadata=metadata
@@ -133,7 +138,7 @@ class Estimator(BaseEstimator):
         return router
 
     def _check_metadata(
-        self, groups: Input, params: Mapping[str, Any]
+        self, groups: Input, strata: Input, params: Mapping[str, Any]
     ) -> dict[str, Any]:
         """Those that were given. Something must have asked for each of `params`."""
         if params and not is_routing():
@@ -144,7 +149,7 @@ class Estimator(BaseEstimator):
             )
         if params:
             self.get_metadata_routing().validate_metadata(method="fit", params=params)
-        given = {"groups": groups, **params}
+        given = {"groups": groups, "strata": strata, **params}
         return {name: value for name, value in given.items() if value is not None}
 
     # The result, and its plain form in pickles and files.

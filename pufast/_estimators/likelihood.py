@@ -23,7 +23,7 @@ from pufast._inference.uncertainty import Estimate, ScoreTest, Uncertainty
 from pufast._plan import Plan
 from pufast._result.predictors import GAM, Linear
 from pufast._result.result import UNKNOWN, Result
-from pufast._selection.routing import takes_groups
+from pufast._selection.routing import DESIGN, takes
 from pufast._smooth.terms import Sample
 from pufast._solvers.result import Solution, Status
 from pufast._theta import LOG_C, MAX_LOG_C, frequency, is_on_bound
@@ -33,6 +33,7 @@ from pufast._warnings import UncertainFrequencyWarning, warn
 _EXTREME = 30.0  # a column's standard deviation over that of its bulk
 # A given c is contradicted beyond chance and beyond a slight misfit of the curve.
 _CONTRADICTING_ERRORS, _CONTRADICTING_STEP = 4.0, 0.1
+_FEW_CLUSTERS, _LEAST_FREEDOM = 20, 5
 _ADVICE = {
     Status.MAX_ITER: "did not converge within its limit of iterations. Raise {limit} "
     "or tol{or_C}.",
@@ -47,7 +48,7 @@ _ADVICE = {
 class LikelihoodClassifier(IntervalClassifier):
     """The linear model and the smooth one, which take `label_features` and `robust`."""
 
-    __metadata_request__fit: ClassVar = {"groups": None}
+    __metadata_request__fit: ClassVar = dict.fromkeys(DESIGN)
     label_frequency: Any
     # A model that an earlier release pickled may lack these.
     categorical_features: Any = None
@@ -74,16 +75,16 @@ class LikelihoodClassifier(IntervalClassifier):
         return each_value(self._each_row(self._get_result().own_log_odds, X), expit)
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Unless a request is set, a robust model asks for groups, and no other."""
-        own = BaseEstimator.get_metadata_routing(self)
-        if own.fit.requests.get("groups") is None:
-            own = get_routing_for_object(own)  # a copy
-            own.fit.add_request(param="groups", alias=bool(self.robust))
+        """Unless a request is set, a robust model asks for the design, and no other."""
+        own = get_routing_for_object(BaseEstimator.get_metadata_routing(self))  # a copy
+        for name in DESIGN:
+            if own.fit.requests.get(name) is None:
+                own.fit.add_request(param=name, alias=bool(self.robust))
         return super().get_metadata_routing().add_self_request(own)
 
 
-@takes_groups.register
-def _(model: LikelihoodClassifier) -> bool:
+@takes.register
+def _(model: LikelihoodClassifier, _name: str) -> bool:
     return bool(model.robust) or hasattr(model.label_frequency, "fit")
 
 
@@ -100,6 +101,7 @@ def likelihood_result(
     diagnose(plan, design, sampling, solution, found.excess)
     if plan.survey:
         found = make_robust(found, plan.clusters)
+        _warn_of_few_clusters(plan, found.uncertainty.freedom)
     _warn_if_contradicted(plan, found.score_test, solution)
     warn_if_vague(sampling, found.about_c or found.uncertainty, solution)
 
@@ -135,6 +137,27 @@ def likelihood_result(
         propensity=propensity
         and propensity._replace(columns=kept.outer(propensity.columns)),
         survey=plan.survey and plan.survey._replace(design_effect=effect),
+    )
+
+
+def _warn_of_few_clusters(plan: Plan, freedom: Floats) -> None:
+    """`freedom` is that of each coefficient, and then of a mean."""
+    if not (plan.survey and plan.survey.clusters and len(freedom)):
+        return
+    few = np.flatnonzero(freedom[:-1] < _LEAST_FREEDOM)
+    if plan.survey.clusters < _FEW_CLUSTERS:
+        cause = f"groups has only {plan.survey.clusters} clusters"
+    elif freedom[-1] < _LEAST_FREEDOM:
+        cause = "A few large clusters of groups outweigh the others"
+    elif len(few) and not plan.traits & rules.SMOOTH:
+        cause = f"Column {plan.data.column_name(few[0])} of X"
+        cause += f", like {len(few) - 1} more," * (len(few) > 1)
+        cause += " varies in too few clusters"
+    else:
+        return
+    warn(
+        f"{cause}, which leaves as few as {freedom.min():.0f} effective degrees of "
+        "freedom. Robust intervals are wider for that, but only rough."
     )
 
 

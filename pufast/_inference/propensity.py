@@ -49,6 +49,7 @@ class Propensity(NamedTuple):
     # Wald's chi-squared against a constant c, and its degrees of freedom.
     statistic: float
     freedom: int
+    own_freedom: Floats = np.empty(0)  # of each of `coef`, if there are clusters
 
     @classmethod
     def of_fit(
@@ -72,19 +73,22 @@ class Propensity(NamedTuple):
         order = np.searchsorted(labelling.columns, columns)
         coef, uncertainty = slopes[order] * scales, found.uncertainty
         mean, variance, test = np.empty(0), np.empty(0), (0.0, 0)
+        freedom = uncertainty.freedom
+        freedom = freedom[columns] if freedom.size else freedom
         if not uncertainty.reason and found.local is not None:
             mean = uncertainty.mean[:, columns] * scales
             variance = uncertainty.variance[:, columns] * scales**2
             test = _wald_test(found.local)
         fitted = columns, slopes[order], offset, centre[order]
         intercept = offset - float(np.sum(coef * zeros))
-        return cls(*fitted, coef, intercept, mean, variance, *test)
+        return cls(*fitted, coef, intercept, mean, variance, *test, freedom)
 
     def uncertainty(self, of_model: Uncertainty) -> Uncertainty:
         """The model's uncertainty, with `coef` for its coefficients."""
         if not len(self.mean):
             return of_model
-        return replace(of_model, mean=self.mean, variance=self.variance, reason="")
+        own = {"mean": self.mean, "variance": self.variance, "freedom": self.own_freedom}
+        return replace(of_model, reason="", **own)
 
 
 def with_labelling(

@@ -3,6 +3,9 @@
 The likelihood says that the scores' covariance is the Hessian. Here it is measured
 instead, with each cluster as one draw. A prior or penalty counts as further, exact
 information, so that where the likelihood is right the intervals stay as they were.
+
+Few clusters measure it roughly. Coefficients then get Student's intervals, and those of
+c and the prior are stretched by as much as a 95% interval would be.
 """
 
 import math
@@ -14,7 +17,9 @@ import numpy as np
 from scipy import sparse
 
 from pufast._design.block import Block
+from pufast._design.design import Design
 from pufast._design.labelling import label_predictor
+from pufast._inference.clusters import Clusters, widening
 from pufast._inference.node import Local
 from pufast._inference.propensity import labelling_values
 from pufast._inference.uncertainty import (
@@ -35,6 +40,7 @@ class Survey(NamedTuple):
     clusters: int  # or 0
     weighted: bool
     design_effect: float = 1.0
+    strata: int = 0
 
 
 class _Variation(NamedTuple):
@@ -42,20 +48,27 @@ class _Variation(NamedTuple):
     of_share: float  # the variance of the labeled share
 
 
-def make_robust(found: Estimate, clusters: Indices | None) -> Estimate:
-    """The same estimate, with other intervals. `clusters` has a code for each row."""
+def make_robust(found: Estimate, clusters: Clusters | None) -> Estimate:
+    """The same estimate, with other intervals."""
     if (plain := found.local) is None:
         return found
     design = plain.design
     spread = _measure(plain, clusters)
     robust, tempering = _sandwich(plain, spread.of_scores)
     rows = design.share * (1 - design.share) / max(spread.of_share, 1e-300)
-    uncertainty = _adjust(found.uncertainty, plain, robust, tempering)
-    about_c = found.about_c and _tempered(found.about_c, tempering)
+    uncertainty = _adjust(found.uncertainty, plain, robust)
+    if clusters is not None:
+        uncertainty = replace(uncertainty, freedom=_freedom(plain, clusters))
+        stretch = float(widening(uncertainty.freedom[-1], 0.95))
+        tempering, rows = tempering / stretch, rows / stretch
+
+    def tempered(each: Uncertainty) -> Uncertainty:
+        return replace(each, heights=tempering * each.heights, weight=rows)
+
     step, error = found.score_test
     return found._replace(
-        uncertainty=replace(uncertainty, weight=rows),
-        about_c=about_c and replace(about_c, weight=rows),
+        uncertainty=tempered(uncertainty),
+        about_c=found.about_c and tempered(found.about_c),
         score_test=ScoreTest(step, error / math.sqrt(tempering)),
         local=robust,
     )
@@ -79,9 +92,7 @@ def _sandwich(plain: Local, of_scores: Floats) -> tuple[Local, float]:
     return robust, tempering
 
 
-def _adjust(
-    uncertainty: Uncertainty, plain: Local, robust: Local, tempering: float
-) -> Uncertainty:
+def _adjust(uncertainty: Uncertainty, plain: Local, robust: Local) -> Uncertainty:
     if uncertainty.reason:
         return uncertainty
     design, mean = plain.design, uncertainty.mean
@@ -98,40 +109,64 @@ def _adjust(
     if kept.size:
         kept = design.to_model_covariance(robust.inflation * robust.covariance)
     variance = uncertainty.variance * after / np.maximum(before, 1e-300)
-    adjusted = replace(uncertainty, mean=mean, variance=variance, covariance=kept)
-    return _tempered(adjusted, tempering)
+    return replace(uncertainty, mean=mean, variance=variance, covariance=kept)
 
 
-def _tempered(uncertainty: Uncertainty, tempering: float) -> Uncertainty:
-    return replace(uncertainty, heights=tempering * uncertainty.heights)
-
-
-def _measure(local: Local, clusters: Indices | None) -> _Variation:
-    design, source = local.design, local.design.source
-    scores = partial(_scores, design.source_theta(local.theta), design.share)
+def _measure(local: Local, clusters: Clusters | None) -> _Variation:
+    design = local.design
+    scores = partial(_scores, design.source_theta(local.theta), design.share, False)
     if clusters is None:
-        squares = np.sum(source.map(partial(_row_squares, scores)), axis=0)
+        squares = np.sum(design.source.map(partial(_row_squares, scores)), axis=0)
     else:
-        ends = np.cumsum(source.map(lambda block: block.n_rows))
-        parts = source.map(partial(_totals, scores), np.split(clusters, ends[:-1]))
-        totals = np.zeros((clusters.max() + 1, len(local.theta) + 1))
-        for codes, sums in parts:
-            totals[codes] += sums
-        totals = totals[totals.any(axis=1)]  # a cluster without weight is none
-        totals -= totals.mean(axis=0)
-        squares = totals.T @ totals * len(totals) / max(len(totals) - 1, 1)
+        squares = clusters.covariance(_by_cluster(design, clusters, scores))
     of_scores = design.source_gradients(design.source_gradients(squares[:-1, :-1]).T)
     return _Variation(of_scores, squares[-1, -1] / design.weight**2)
+
+
+def _freedom(local: Local, clusters: Clusters) -> Floats:
+    """Of each coefficient's variance; and last, for the intercept, that of a mean.
+    A basis has it only for labelling columns, and elsewhere takes a mean's."""
+    design, p = local.design, local.design.n_features
+    own = np.flatnonzero(design.inverse_scale)
+    own = own if design.source.view.basis is None else design.labelling_columns
+    effects = np.zeros((p + 3, len(own) + 1))
+    effects[:-1, :-1] = design.source_gradients(np.eye(p + 2))[:, LINEAR] @ (
+        local.covariance[:, own]
+    )
+    effects[p, -1] = 1
+    rows = partial(_scores, design.source_theta(local.theta), 0.0, True)
+    sums = _by_cluster(design, clusters, partial(_influences, rows, effects))
+    found = clusters.freedom(*np.hsplit(sums, 2))
+    freedom = np.full(p + 1, found[-1])
+    freedom[own] = found[:-1]
+    return freedom
+
+
+def _by_cluster(design: Design, clusters: Clusters, rows: partial[Matrix]) -> Floats:
+    ends = np.cumsum(design.source.map(lambda block: block.n_rows))
+    codes = np.split(clusters.codes, ends[:-1])
+    parts = design.source.map(partial(_totals, rows), codes)
+    totals = np.zeros((len(clusters.strata), parts[0][1].shape[1]))
+    for held, sums in parts:
+        totals[held] += sums
+    return totals
 
 
 # The rest runs on one block at a time.
 
 
-def _scores(theta: Floats, share: float, block: Block) -> Matrix:
-    """Each row's gradient, and then its part in the error of the labeled share."""
-    of_class, of_c, of_label = block.slopes(theta)
+def _influences(rows: partial[Matrix], effects: Floats, block: Block) -> Floats:
+    """How far each row's residual moves some estimates; and the squares of that."""
+    moves = rows(block) @ effects
+    return np.hstack([moves, moves**2])
+
+
+def _scores(theta: Floats, share: float, is_unit: bool, block: Block) -> Matrix:
+    """Each row's gradient, and then its part in the error of the labeled share.
+    `is_unit` puts 1 for every row's residual."""
+    weight = np.ones(block.n_rows) if block.weight is None else block.weight
+    of_class, of_c, of_label = [weight] * 3 if is_unit else block.slopes(theta)
     columns, labelling = block.columns(), block.view.labelling
-    weight = 1.0 if block.weight is None else block.weight
     rest = np.column_stack([of_class, of_c, weight * (block.labeled - share)])
     is_sparse = sparse.issparse(columns)
     slopes = sparse.diags(of_class) @ columns if is_sparse else columns * rest[:, :1]

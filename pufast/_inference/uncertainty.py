@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.interpolate import CubicSpline, PchipInterpolator
-from scipy.special import expit, ndtr, ndtri
+from scipy.special import expit, ndtr, ndtri, stdtr, stdtrit
 
 from pufast._design.design import Design
 from pufast._inference.density import TAIL_POINTS, interpolate
@@ -110,6 +110,7 @@ class Uncertainty:
     has none, and its interval follows that release's rule. `covariance` is that of the
     coefficients and intercept at the estimate of c, if they are few enough to keep it.
     Without `mean` and `variance`, only the coefficients lack intervals, for `reason`.
+    With clusters, each of those is Student's instead, on its degrees of `freedom`.
 
     Saved models hold these fields, so their meaning must not change.
     """
@@ -124,6 +125,7 @@ class Uncertainty:
     reason: str = ""
     bounds: Floats = field(default_factory=_nothing)
     covariance: Floats = field(default_factory=_nothing)
+    freedom: Floats = field(default_factory=_nothing)
 
     @classmethod
     @cache
@@ -171,13 +173,12 @@ class Uncertainty:
         """These coefficients, with what a posterior says of c."""
         shape = len(posterior.nodes), 1
         mean, variance = np.tile(self.mean, shape), np.tile(self.variance, shape)
-        return replace(
-            posterior, mean=mean, variance=variance, covariance=self.covariance
-        )
+        own = {"covariance": self.covariance, "freedom": self.freedom}
+        return replace(posterior, mean=mean, variance=variance, **own)
 
     def without_coefficients(self, reason: str) -> Self:
-        none = _nothing()
-        return replace(self, reason=reason, mean=none, variance=none, covariance=none)
+        none = dict.fromkeys(("mean", "variance", "covariance", "freedom"), _nothing())
+        return replace(self, reason=reason, **none)
 
     @property
     def limits(self) -> Bounds:
@@ -254,6 +255,9 @@ class Uncertainty:
         variance[:, np.isnan(self.variance[0])] = np.nan
         return CubicSpline(self.nodes, self.mean)(v), np.maximum(variance, 0)
 
+    def _below(self, z: Floats) -> Floats:
+        return (stdtr(self.freedom, z) if self.freedom.size else ndtr(z)).mean(axis=0)
+
     def standard_errors(self) -> Floats:
         """Of the coefficients and then the intercept."""
         mean, variance = self._mixture()
@@ -263,7 +267,7 @@ class Uncertainty:
         """The levels at which `model_intervals` just reach 0, taken from 1."""
         mean, variance = self._mixture()
         z = mean / np.maximum(np.sqrt(variance), 1e-150)
-        return 2 * np.minimum(ndtr(z).mean(axis=0), ndtr(-z).mean(axis=0))
+        return 2 * np.minimum(self._below(z), self._below(-z))
 
     def model_intervals(self, level: float) -> Floats:
         """Equal-tailed intervals of the coefficients and then the intercept."""
@@ -271,12 +275,13 @@ class Uncertainty:
         deviation = np.sqrt(variance)
         ends = []
         for tail in ((1 - level) / 2, (1 + level) / 2):
-            each = mean + ndtri(tail) * deviation
+            quantile = stdtrit(self.freedom, tail) if self.freedom.size else ndtri(tail)
+            each = mean + quantile * deviation
             low, high = each.min(axis=0), each.max(axis=0)
             for _ in range(30):
                 middle = (low + high) / 2
                 z = (middle - mean) / np.maximum(deviation, 1e-150)
-                below = ndtr(z).mean(axis=0)
+                below = self._below(z)
                 low = np.where(below < tail, middle, low)
                 high = np.where(below < tail, high, middle)
             ends.append((low + high) / 2)

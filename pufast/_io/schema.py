@@ -328,7 +328,8 @@ def _uncertainty(value: Any, sizes: Sizes) -> dict[str, Any]:
         readers["mean"] = numbers(rows, "terms")
         readers["variance"] = numbers(rows, "terms", low=0, finite=False)
         readers["covariance"] = numbers("terms", "terms")
-    found = _record(readers, ("bounds", "covariance"))(value, sizes)
+        readers["freedom"] = numbers("terms", low=1)
+    found = _record(readers, ("bounds", "covariance", "freedom"))(value, sizes)
     expect(sizes.get("nodes", 2) >= 2, "on two nodes or more", value.get("nodes"))
     sizes["rows"] = sizes["nodes"] if kind == "posterior" else 1
     return found
@@ -462,8 +463,9 @@ _PROPENSITY = {
     "variance": _or(_EMPTY, numbers("rows", "labelling", low=0, finite=False)),
     "statistic": numbers(),
     "freedom": _count(),
+    "own_freedom": _or(_EMPTY, numbers("labelling", low=1)),
 }
-_SURVEY = dict.fromkeys(("rows", "labeled", "clusters"), _count())
+_SURVEY = dict.fromkeys(("rows", "labeled", "clusters", "strata"), _count())
 _SURVEY |= {"weighted": _plain(bool), "design_effect": numbers(low=0)}
 _FREQUENCY = {
     "label_frequency_": numbers(low=_TINY, high=1),
@@ -477,8 +479,8 @@ _FREQUENCY = {
     "_labeled_share": _SHARE,
     "_fitted_risk": _ANY,
     "_uncertainty": _uncertainty,
-    "_labelling": _or(None, _record(_PROPENSITY)),
-    "_survey": _or(None, _record(_SURVEY)),
+    "_labelling": _or(None, _record(_PROPENSITY, ["own_freedom"])),
+    "_survey": _or(None, _record(_SURVEY, ["strata"])),
 }
 _GRID = {"C_": numbers(low=0, finite=False)}
 _GRID["Cs_"] = numbers("Cs", low=0, finite=False, rising=True)

@@ -86,6 +86,8 @@ def summarize(result: Result, level: float) -> Summary:
     title = f"{result.schema.model}: {rows:,.0f} rows, {labeled:,.0f} labeled"
     if survey and survey.clusters:
         title += f", in {survey.clusters:,} clusters"
+    if survey and survey.strata:
+        title += f", from {survey.strata:,} strata"
     hidden, unlabeled = _HIDDEN, weight * (1 - share)
     if survey and survey.weighted:  # the weights' scale must not show
         title += ", with sampling weights"

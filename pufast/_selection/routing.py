@@ -17,6 +17,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 # What each method is given, unless its object has made a request about that.
 _USUAL = {"fit": "sample_weight", "score": "sample_weight", "split": "groups"}
+DESIGN = "groups", "strata"  # of a survey
 
 
 def is_routing() -> bool:
@@ -36,8 +37,8 @@ def route(child: Any, method: str, metadata: Mapping[str, Any]) -> dict[str, Any
         return {f"{step}__{name}": value for name, value in found.items()}
     else:
         names = {_USUAL[method]}
-        if method == "fit" and "groups" in metadata and takes_groups(child):
-            names.add("groups")
+        if method == "fit":
+            names |= {name for name in DESIGN if name in metadata and takes(child, name)}
         found = {name: metadata[name] for name in names if name in metadata}
     if method == "fit" and "sample_weight" in found:
         _check_takes_weights(child)
@@ -67,10 +68,10 @@ def _requests(child: Any) -> MetadataRequest | MetadataRouter:
 
 
 @singledispatch
-def takes_groups(estimator: Any) -> bool:
-    """Whether `fit` takes them by name or, as a search does, for its splitter."""
-    return has_fit_parameter(estimator, "groups") or bool(
-        _requests(estimator).consumes("fit", ["groups"])
+def takes(estimator: Any, name: str) -> bool:
+    """Whether `fit` takes one of `DESIGN` by name or, as a search does, to pass on."""
+    return has_fit_parameter(estimator, name) or bool(
+        _requests(estimator).consumes("fit", [name])
     )
 
 
