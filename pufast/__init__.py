@@ -15,7 +15,13 @@ from pufast._estimators.smooth import PUSmoothClassifier
 from pufast._estimators.tice import TIcE
 from pufast._estimators.weighted import WeightedLogisticRegression
 from pufast._io.files import load, save
-from pufast._queries import coef_table, count_hidden, draw_audit, gains
+from pufast._queries import (
+    coef_table,
+    count_hidden,
+    draw_audit,
+    gains,
+    precision_recall,
+)
 from pufast._review.review import Review
 from pufast._version import __version__
 from pufast._warnings import UncertainFrequencyWarning
@@ -42,6 +48,7 @@ __all__ = [
     "kernels",
     "load",
     "metrics",
+    "precision_recall",
     "save",
     "show_config",
 ]

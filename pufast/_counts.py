@@ -16,7 +16,7 @@ from scipy.special import logit
 from pufast._data.capacity import require_memory
 from pufast._data.data import Batch, Data, Kept, add
 from pufast._design.source import Parts
-from pufast._inference.sampling import squared_quantile, wilson_ends
+from pufast._inference.sampling import Sampling, squared_quantile, wilson_ends
 from pufast._result.result import Audit, Result, Scores
 from pufast._types import Floats, Indices, Interval, Matrix
 
@@ -40,7 +40,19 @@ class Counts(NamedTuple):
     unlabeled: Floats
     hidden: Floats
     ends: Floats
+    error: Floats  # the standard error of `hidden`
     basis: str  # a sentence that says what the count rests on
+    shares: Floats | None = None  # `prevalences`, if the rows' totals have errors too
+
+    def prevalences(self, sampling: Sampling) -> Floats:
+        """Shape (4, n_groups): the prevalence, its standard error, and its ends."""
+        if self.shares is not None:
+            return self.shares
+        hidden = np.array([self.hidden, self.hidden + self.error, *self.ends])
+        with np.errstate(invalid="ignore"):  # a group with no weight has no prevalence
+            shares = sampling.prevalence(self.labeled, hidden, self.unlabeled)
+        shares[1] -= shares[0]
+        return shares
 
 
 def sum_by_group(batch: Batch, n_groups: int, *values: np.ndarray) -> Floats:
@@ -67,7 +79,8 @@ def count_modelled(
         task = partial(_sums, result, n_groups, None, False)
         sums = data.reduce(task, add, *codes)[0]
         basis += f" There is no interval: {uncertainty.reason}."
-        return Counts(sums[0], sums[1], sums[2], np.full((2, n_groups), np.nan), basis)
+        none = np.full((2, n_groups), np.nan)
+        return Counts(sums[0], sums[1], sums[2], none, none[0], basis)
 
     of_c = sampling.intervals(uncertainty, level)[0]
     if uncertainty.kind == "given":
@@ -90,7 +103,7 @@ def count_modelled(
         scale = (labeled[-1] + unlabeled[-1]) / uncertainty.weight
         variance = with_total = noise + scale * of_labels
 
-    sides = partial(_sides, hidden, unlabeled, level)
+    sides = partial(wilson_sides, hidden, unlabeled, level)
     reach = np.hypot(moves, sides(variance))
     if likeness := _likeness(result, n_rows, labeled[-1], unlabeled[-1], hidden[-1]):
         # For the fitted rows, the summary's interval stands for the total. What a group
@@ -102,9 +115,11 @@ def count_modelled(
         shared = stretch[:, None] * np.hypot(moves, sides(common))
         reach += likeness * (np.hypot(shared, sides(variance - common)) - reach)
     ends = np.clip(hidden + _DOWN_UP * reach, 0, unlabeled)
+    error = (ends[1] - ends[0]) / (2 * math.sqrt(squared_quantile(level)))
     if n_groups > 1:
         ends = round_outwards(ends, unlabeled, squared_weight)
-    return Counts(labeled[:-1], unlabeled[:-1], hidden[:-1], ends[:, :-1], basis)
+    groups = labeled[:-1], unlabeled[:-1], hidden[:-1], ends[:, :-1], error[:-1]
+    return Counts(*groups, basis)
 
 
 def count_on_new_rows(result: Result, data: Data) -> dict[str, float]:
@@ -128,7 +143,9 @@ def own_count(result: Result, audit: Audit, level: float) -> tuple[float, float,
     return hidden, *result.sampling.count_interval(uncertainty, level, unlabeled)
 
 
-def _sides(hidden: Floats, unlabeled: Floats, level: float, variance: Floats) -> Floats:
+def wilson_sides(
+    hidden: Floats, unlabeled: Floats, level: float, variance: Floats
+) -> Floats:
     """How far an interval reaches down and up: less far towards the nearer bound."""
     share = np.minimum(hidden / np.maximum(unlabeled, 1e-300), 1)
     relative = variance / np.maximum(hidden * (unlabeled - hidden), 1e-100)
@@ -197,8 +214,7 @@ def _gradient(
         sums[:, -1] = np.bincount(group, slope, n_groups)
         for at, X in result.predictor.columns(rows, result.threads(rows)):
             present, own = np.unique(group[at], return_inverse=True)
-            members = sparse.csc_array((slope[at], own, np.arange(len(own) + 1)))
-            sums[present, :-1] += _product(members, kept.narrow(X))
+            sums[present, :-1] += group_totals(kept.narrow(X), slope[at], own)
         return sums
 
     gradient = totals(slope, result.kept, len(result.covariance()) - 1)
@@ -210,7 +226,9 @@ def _gradient(
     return gradient
 
 
-def _product(members: Matrix, X: Matrix) -> Floats:
+def group_totals(X: Matrix, weight: Floats, group: Indices) -> Floats:
+    """The weighted sums of X's columns, for each group up to the highest."""
+    members = sparse.csc_array((weight, group, np.arange(len(group) + 1)))
     if sparse.issparse(X):
         return (members @ X).toarray()
     if X.strides[0] < X.strides[1]:  # as in a DataFrame, which SciPy would first copy

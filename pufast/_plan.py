@@ -416,7 +416,9 @@ def read_clusters(data: Data, metadata: Mapping[str, Any]) -> Clusters | None:
     """From any `groups` and `strata`. A group's name need only be unique in its
     stratum, as in most surveys' files."""
     codes = {
-        name: encode_groups(check_groups(data.gather(name, given), data.n_rows, name))[1]
+        name: encode_groups(check_groups(data.gather(name, given), data.n_rows, name))[
+            1
+        ]
         for name in ("strata", "groups")
         if (given := metadata.get(name)) is not None
     }

@@ -3,20 +3,32 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
-from pufast._audit.counts import count_audited, with_answers
+from pufast._audit.answers import read_numbers
+from pufast._audit.counts import (
+    AuditSample,
+    count_audited,
+    with_answers,
+    with_residuals,
+)
 from pufast._audit.draw import draw_rows, score_rows
-from pufast._counts import count_modelled
+from pufast._audit.new_rows import count_new_rows
+from pufast._counts import Counts, count_modelled
 from pufast._data.arguments import (
     check_count,
     check_flag,
     check_level,
+    check_number,
     check_random_state,
 )
 from pufast._data.data import Data, read_again
+from pufast._design.source import Parts
 from pufast._estimators.base import check_model
+from pufast._plan import read_clusters
+from pufast._population import Values, for_population
 from pufast._reports.coefficients import coefficient_table
-from pufast._reports.table import Table, count_table
+from pufast._reports.table import Table, count_table, precision_table
 from pufast._result.result import Result
 from pufast._types import Floats, Input
 from pufast._warnings import warn
@@ -33,14 +45,18 @@ def count_hidden(
     by: Input = None,
     sample_weight: Input = None,
     level: float = 0.95,
+    population: bool = False,
+    groups: Input = None,
+    strata: Input = None,
 ) -> dict[str, np.ndarray]:
     """Count the positives among the unlabeled rows, with an interval.
 
     Parameters
     ----------
     model : fitted classifier, or a Pipeline that ends in one
-        With an `AuditedClassifier`, the count rests on the audit's random draw, and X
-        and y must be the rows that it was fitted to, in the same order. With any other
+        With an `AuditedClassifier`, the count of the fitted rows, in the same order,
+        rests on the audit's random draw. That of new rows assumes that unlabeled rows
+        with the same features are as often positive as they were. With any other
         pufast model, it rests on that model's assumptions, which real labels often
         break.
     X : array, DataFrame, sparse matrix or Dask collection
@@ -55,7 +71,13 @@ def count_hidden(
         the model is `robust`, they are sampling weights, and the counts are totals in
         the population; leaving them out then gives a warning.
     level : float, default=0.95
-        Of the interval.
+        Of the intervals.
+    population : bool, default=False
+        Give intervals for the population that the rows were drawn from, and not for
+        these rows. Any weights are then sampling weights. The estimates stay the same.
+    groups, strata : array-like of shape (n_samples,) or None, default=None
+        The survey's clusters and strata, for `population=True`. An audit remembers
+        those of its own rows.
 
     Returns
     -------
@@ -69,6 +91,8 @@ def count_hidden(
           that number. Its ends are NaN if the model has no intervals.
         - `prevalence`: (labeled + hidden) / rows. After a case-control fit, the share
           of positives in the unlabeled rows, which are the population's sample.
+        - `std_error`, `prevalence_low`, `prevalence_high`: the standard error of the
+          prevalence, and its interval.
 
     Examples
     --------
@@ -83,12 +107,107 @@ def count_hidden(
     """
     result, level = check_model(model, *_PU_MODEL), check_level(level)
     data = _read_weighted(result, X, y, sample_weight)
-    groups, *codes = data.group(by, X)
-    if result.audit:
-        counts = count_audited(result, data, level, groups, *codes)
-    else:
-        counts = count_modelled(result, data, level, len(groups), *codes)
-    return count_table(groups, counts, result.sampling, level, data.weight is None)
+    population = check_flag("population", population)
+    clusters = read_clusters(data, {"groups": groups, "strata": strata})
+    if clusters and not population:
+        raise ValueError("groups and strata are only for population=True. Set it.")
+    names, *codes = data.group(by, X)
+    counts, sample = _count(result, data, level, names, *codes)
+    if population:
+        labeled, weight, _, hidden = score_rows(result, data)
+        values = Values(labeled, weight, data.group_codes(*codes), hidden)
+        audit, survey = result.audit, result.survey
+        if audit and sample:
+            checked = audit.checked.rows, sample, counts, audit.total.check
+            values = with_residuals(values, *checked)
+            clusters = clusters or audit.clusters
+        has_design = (survey and (survey.clusters or survey.strata)) or (
+            audit and audit.clusters
+        )
+        if has_design and not clusters:
+            raise ValueError(
+                "The model was fitted with groups or strata, so population=True needs "
+                "those of these rows. Pass them here."
+            )
+        counts = for_population(counts, values, clusters, result.sampling, level)
+    return count_table(names, counts, result.sampling, level, data.weight is None)
+
+
+def _count(
+    result: Result, data: Data, level: float, names: np.ndarray, *codes: Parts
+) -> tuple[Counts, AuditSample | None]:
+    """Also the checked rows, if they are among these."""
+    if not result.audit:
+        return count_modelled(result, data, level, len(names), *codes), None
+    found = count_audited(result, data, level, names, *codes)
+    return found or (count_new_rows(result, data, level, len(names), *codes), None)
+
+
+def precision_recall(
+    model: object,
+    X: Input,
+    y: Input,
+    threshold: float = 0.5,
+    *,
+    scores: Input = None,
+    sample_weight: Input = None,
+    level: float = 0.95,
+) -> dict[str, np.ndarray]:
+    """The precision and the recall at a threshold, as an audit measures them.
+
+    Parameters
+    ----------
+    model : AuditedClassifier, fitted with an audit
+        For a `Review`, pass its `model`.
+    X, y, sample_weight, level
+        As in `count_hidden`, on whose counts the figures rest.
+    threshold : float, default=0.5
+        Rows whose score is at least this are flagged.
+    scores : array-like of shape (n_samples,) or None, default=None
+        Each row's score or flag, from any classifier or rule that has not seen the
+        audit's answers. None is the model's own probability of being positive.
+
+    Returns
+    -------
+    table : dict of arrays
+        It has a line for all rows, and one for the unlabeled rows alone, which says how
+        well hidden positives are found. After a case-control fit it has only the last.
+
+        - `among`: "all" or "unlabeled".
+        - `flagged`: how many of those rows are flagged.
+        - `precision`, `precision_low`, `precision_high`: the share of positives among
+          the flagged rows, and its interval. They are NaN if none is flagged.
+        - `recall`, `recall_low`, `recall_high`: the share of positives that is flagged.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pufast import AuditedClassifier, precision_recall
+    >>> from pufast.datasets import make_pu_classification
+    >>> X, s, y = make_pu_classification(5000, 3, random_state=0)
+    >>> truth = np.where(np.arange(5000) < 500, y, np.nan)
+    >>> model = AuditedClassifier().fit(X, s, audit=truth)
+    >>> table = precision_recall(model, X, s, 0.5)
+    >>> precision = y[model.predict_proba(X)[:, 1] >= 0.5].mean()
+    >>> bool(table["precision_low"][0] < precision < table["precision_high"][0])
+    True
+    """
+    result, level = check_model(model, *_PU_MODEL), check_level(level)
+    threshold = check_number("threshold", threshold, -np.inf, closed="[]")
+    if not result.audit:
+        raise ValueError(
+            "precision_recall needs an AuditedClassifier that has had an audit. "
+            "Without one, metrics.estimated_precision rests on assumptions instead."
+        )
+    data = _read_weighted(result, X, y, sample_weight)
+    if scores is None:
+        scores = expit(score_rows(result, data)[2])
+    scores = read_numbers("scores", data.gather("scores", scores), data.n_rows, "")
+    if np.isnan(scores).any():
+        raise ValueError("scores has missing values. Give each row of X a number.")
+    flagged = data.split((scores >= threshold).astype(np.intp))
+    counts = _count(result, data, level, np.array(["unflagged", "flagged"]), flagged)[0]
+    return precision_table(counts, result.sampling, level)
 
 
 def _read_weighted(result: Result, X: Input, y: Input, sample_weight: Input) -> Data:
@@ -107,6 +226,7 @@ def draw_audit(
     y: Input,
     n: int,
     *,
+    by: Input = None,
     sample_weight: Input = None,
     random_state: Any = None,
 ) -> Floats:
@@ -124,6 +244,9 @@ def draw_audit(
         The observed labels, coded as in `fit`.
     n : int
         How many rows to draw.
+    by : name, list of names, array-like of shape (n_samples,) or None, default=None
+        Groups, as in `count_hidden`. Each gets an equal share of the draw, as far as
+        its rows go. That narrows a small group's interval, and widens the total's.
     sample_weight : array-like of shape (n_samples,) or None, default=None
         The weights that the count will use. A row of weight 0 is never drawn.
     random_state : int, Generator, RandomState or None, default=None
@@ -147,7 +270,8 @@ def draw_audit(
     """
     result = check_model(model, *_PU_MODEL)
     n, rng = check_count("n", n), check_random_state(random_state)
-    return draw_rows(result, read_again(X, y, sample_weight, result.classes), n, rng)
+    data = read_again(X, y, sample_weight, result.classes)
+    return draw_rows(result, data, n, data.group_codes(*data.group(by, X)[1:]), rng)
 
 
 def gains(
@@ -194,7 +318,7 @@ def gains(
     data = _read_weighted(result, X, y, sample_weight)
     labeled, weight, score, probability = score_rows(result, data)
     if result.audit:
-        probability = with_answers(result.audit.checked, labeled, weight, probability)
+        probability = with_answers(result.audit, labeled, weight, probability)
     rows = np.flatnonzero(~labeled)
     # The score parts rows whose probabilities round to the same 0 or 1.
     rows = rows[np.lexsort((-score[rows], -probability[rows]))]

@@ -23,7 +23,8 @@ from pufast._data.arguments import (
     refuse_dask,
     select,
 )
-from pufast._data.labels import match_labels
+from pufast._data.features import column_names
+from pufast._data.labels import as_array, is_missing, match_labels
 from pufast._data.tables import CATEGORY, DATE, DURATION, FREE_TEXT, Column, shorten
 from pufast._estimators.base import check_model, first_estimator, open_pipeline
 from pufast._inference.sampling import squared_quantile, wilson_ends
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
 __all__ = [
     "coefficients",
     "convergence",
+    "counts",
     "effects",
     "evidence",
     "gains",
@@ -52,6 +54,8 @@ __all__ = [
     "path",
     "review",
 ]
+_PREVALENCES = "prevalence", "prevalence_low", "prevalence_high"
+_COUNT_COLUMNS = "group", "rows", "labeled", "hidden", *_PREVALENCES
 _MOST_GREY_LINES = 200
 _SHORT_NAME = 14  # characters, of which four columns fit across a legend
 _MOST_LEVELS = 12  # in one panel
@@ -442,6 +446,47 @@ def gains(
     ax.set(xlim=(0, n), ylim=(0, 1.02))
     ax.legend(loc="best")
     return ax
+
+
+def counts(table: Any, *, top: int = 30, ax: "Axes | None" = None) -> "Axes":
+    """A count by group: the table of `count_hidden` or `Review.count`, in any frame.
+
+    Each bar is a group's prevalence, parted into the positives that are known and those
+    that are hidden, and the line is its interval. The groups keep the table's order. Of
+    many, the `top` with the most hidden positives are drawn, and the title says so.
+    """
+    names = [*table] if isinstance(table, Mapping) else column_names(table) or []
+    if missing := [name for name in _COUNT_COLUMNS if name not in names]:
+        raise TypeError(
+            "plot.counts takes the table that count_hidden or Review.count gives; this "
+            f"{type(table).__name__} has no column {missing[0]!r}."
+        )
+    columns = [as_array(table[name]) for name in _COUNT_COLUMNS]
+    n = len(columns[0])
+    shown = np.sort(np.argsort(-columns[3], kind="stable")[: check_count("top", top)])
+    group, rows, labeled, hidden, whole, low, high = (v[shown] for v in columns)
+    # After a case-control fit, the labeled rows are no part of the population.
+    found = as_array(table["found"])[shown] if "found" in names else 0
+    is_pooled = np.isclose(whole * (rows - labeled), hidden + found)
+    known = whole - hidden / np.maximum(rows - is_pooled * labeled, 1e-300)
+    ax, places = _axes(ax), np.arange(len(shown))
+    ax.barh(places, known, color="C0", label="known")
+    ax.barh(places, whole - known, left=known, color="C0", alpha=0.4, label="hidden")
+    ax.hlines(places, low, high, color="black", label="interval")
+    ax.set_yticks(places, [printable(shorten(_group_name(name))) for name in group])
+    _literal(*ax.get_yticklabels())
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+    ax.set(xlabel="prevalence", xlim=(0, None), ylim=(len(shown) - 0.5, -0.5))
+    if len(shown) < n:
+        title = f"the {len(shown):,} of {n:,} groups with the most hidden positives"
+        ax.set_title(title, fontsize="medium")
+    ax.legend(loc="best")
+    return ax
+
+
+def _group_name(group: Any) -> str:
+    parts = group if isinstance(group, tuple) else (group,)
+    return ", ".join("(missing)" if is_missing(part) else str(part) for part in parts)
 
 
 def review(review: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":

@@ -1,10 +1,13 @@
 """Read the answers of checks, and the weights of their draw."""
 
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
+from pufast._data.arguments import check_number
 from pufast._data.labels import as_array, is_missing
+from pufast._inference.checks import Check
 from pufast._types import Flags, Floats, Indices, Input
 from pufast._warnings import warn
 
@@ -15,14 +18,28 @@ _CODING = (
 _WEIGHT_TOLERANCE = 2.0  # a sum of audit weights that is further off is not chance
 
 
+def check_rates(sensitivity: Any, specificity: Any) -> Check:
+    check = Check(
+        check_number("sensitivity", sensitivity, 0, 1),
+        check_number("specificity", specificity, 0, 1),
+    )
+    if check.youden < 1e-9:  # or 0, but for rounding
+        raise ValueError(
+            "sensitivity and specificity must add up to more than 1, or a check would "
+            f"say no more than a coin does; got {sensitivity!r} and {specificity!r}."
+        )
+    return check
+
+
 def check_audit(
-    audit: Input, audit_weight: Input, labeled: Flags, weight: Floats
+    audit: Input, audit_weight: Input, labeled: Flags, weight: Floats, check: Check
 ) -> tuple[Indices, Flags, Floats]:
     """The audited unlabeled rows, their classes, and their expansions.
 
     An expansion is 1 / the chance of the draw, and 0 for a row that was not drawn.
     """
-    answers = read_answers("audit", audit, labeled, np.arange(len(labeled)), _CODING)
+    sure = sure_positives(labeled, check)
+    answers = read_answers("audit", audit, sure, np.arange(len(labeled)), _CODING)
     answered, eligible = ~np.isnan(answers), ~labeled & (weight > 0)
     drawn = answered.astype(np.float64)
     if audit_weight is not None:
@@ -44,11 +61,16 @@ def check_audit(
     return rows, answers[rows] == 1, np.maximum(drawn / total * wanted, drawn > 0)
 
 
+def sure_positives(labeled: Flags, check: Check) -> Flags:
+    """The rows whose answer cannot be 0."""
+    return labeled & (check.sensitivity == 1)
+
+
 def read_answers(
     name: str, column: Input, labeled: Flags, rows: Indices, coding: str
 ) -> Floats:
     """1, 0 or NaN for each of these rows. Errors end with the `coding`."""
-    answers = _numbers(name, column, len(rows), coding)
+    answers = read_numbers(name, column, len(rows), coding)
     if len(odd := np.flatnonzero(~np.isnan(answers) & (answers != 0) & (answers != 1))):
         raise ValueError(
             f"{name} holds {answers[odd[0]]:g} in row {rows[odd[0]]}. {coding}"
@@ -63,7 +85,7 @@ def read_answers(
 
 
 def _check_draw(audit_weight: Input, answered: Flags, eligible: Flags) -> Floats:
-    drawn = _numbers(
+    drawn = read_numbers(
         "audit_weight", audit_weight, len(answered), "Give each row of X a number."
     )
     if not (np.isfinite(drawn) & (drawn >= 0)).all():
@@ -80,7 +102,7 @@ def _check_draw(audit_weight: Input, answered: Flags, eligible: Flags) -> Floats
     return drawn
 
 
-def _numbers(name: str, column: Input, n_rows: int, remedy: str) -> Floats:
+def read_numbers(name: str, column: Input, n_rows: int, remedy: str) -> Floats:
     """One float a row, with NaN for a missing value of any kind."""
     values = np.atleast_1d(as_array(column))
     if values.shape not in ((n_rows,), (n_rows, 1)):

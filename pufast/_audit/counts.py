@@ -7,12 +7,14 @@ share (1 - share), which makes it 1 / the effective sample size.
 
 A checked row that a draw could have taken, but did not, has an expansion below 1. The
 drawn rows stand for it too, so it joins the rest, and its class is subtracted later.
+
+Where checks can be wrong, all of this counts the answers that say 1, until `corrected`.
 """
 
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import betaincinv, betaln, expit, logit, softmax
@@ -20,10 +22,13 @@ from scipy.special import betaincinv, betaln, expit, logit, softmax
 from pufast._counts import Counts, round_outwards, sum_by_group
 from pufast._data.data import Batch, Data, add
 from pufast._design.source import Parts
+from pufast._inference.checks import EXACT, Check
 from pufast._inference.sampling import wilson_ends
 from pufast._inference.totals import shift_to_mean
-from pufast._result.result import AuditTotal, CheckedRows, Result
+from pufast._population import Values
+from pufast._result.result import Audit, AuditTotal, Result
 from pufast._types import Flags, Floats, Indices
+from pufast._warnings import warn
 
 # A good model errs seldom, so a small audit may hold none of its errors. This many
 # rows with a residual of 1 are imagined. With no positive, they give Kish's size.
@@ -48,7 +53,7 @@ class AuditSample(NamedTuple):
     """The audited rows."""
 
     positive: Flags
-    residual: Floats  # the class, less the probability given without this row
+    residual: Floats  # the answer, less its probability given without this row
     expansion: Floats  # how many rows it stands for: in one draw, 1 / its chance
     weight: Floats
     group: Indices
@@ -60,6 +65,10 @@ class Rest(NamedTuple):
     weight: Floats
     expected: Floats  # positives, by the second stage
     squared_weight: Floats
+
+    def answered(self, check: Check) -> Self:
+        """With the 1s that checks would give, in place of the positives."""
+        return self._replace(expected=check.answers(self.expected, self.weight))
 
     @classmethod
     def of(cls, weight: Floats, probability: Floats) -> Self:
@@ -76,7 +85,9 @@ class Shares(NamedTuple):
     variance: Floats
 
 
-def audit_total(sample: AuditSample, rest: Rest, labeled: float) -> AuditTotal:
+def audit_total(
+    sample: AuditSample, rest: Rest, labeled: float, check: Check
+) -> AuditTotal:
     """The count of one group, in the form that a result keeps."""
     drawn, wide, known = _widen(sample, rest)
     (share,), (variance,) = estimate_total(drawn, wide)
@@ -84,7 +95,10 @@ def audit_total(sample: AuditSample, rest: Rest, labeled: float) -> AuditTotal:
     unlabeled = rest.weight[0] + sample.weight.sum()
     found = max(sample.weight @ sample.positive - known[0], 0)
     estimate = np.clip(share, least, most), min(variance, _NO_INFORMATION), least, most
-    return AuditTotal(*map(float, (labeled, unlabeled, found, *wide.weight, *estimate)))
+    sums = labeled, unlabeled, found, *wide.weight
+    total = AuditTotal(*map(float, (*sums, *estimate, *check)))
+    squares = rest.squared_weight[0] + sample.weight @ sample.weight
+    return total._replace(noise=float(check.noise(total.hidden, unlabeled, squares)))
 
 
 def count_rest(
@@ -93,8 +107,8 @@ def count_rest(
     level: float,
     names: np.ndarray,
     interval: Callable[[Floats, Floats, float], Floats] = wilson_ends,
-) -> tuple[Floats, Floats, str]:
-    """The positives in each group's rest, the ends of their intervals, and a note."""
+) -> tuple[Floats, Floats, Floats, str]:
+    """The positives in each group's rest, their intervals and errors, and a note."""
     drawn, wide, known = _widen(sample, rest)
     bounds, note = _bounds(known, rest, wide), ""
     share, variance = estimate_groups(drawn, wide)
@@ -102,6 +116,7 @@ def count_rest(
     share = share.clip(*bounds)
     if np.count_nonzero(wide.weight) <= 1:
         ends = wide.weight * interval(share, variance, level)
+        error = share_error(share, variance)
     else:
         informative = (drawn.weight > 0) & (drawn.expansion > 1)
         few = np.bincount(drawn.group, informative, len(names)) < _ENOUGH_ROWS
@@ -109,12 +124,62 @@ def count_rest(
         low, high = interval(direct.share.clip(*bounds), direct.variance, level)
         ends = np.array([np.minimum(low, share), np.maximum(high, share)])
         ends[:, few] = _posterior_ends(share[few], variance[few], level)
+        error = share_error(*np.where(few, [share, variance], direct))
         ends = round_outwards(wide.weight * ends, wide.weight, wide.squared_weight)
         note = _name_few(names[few & (rest.weight > 0)])
     hidden = _ratio(wide.weight * share - known, rest.weight)
     hidden = rest.weight * match_total(hidden, rest.weight, wanted)
     low, high = (ends - known).clip(0, rest.weight)
-    return hidden, np.array([np.minimum(low, hidden), np.maximum(high, hidden)]), note
+    ends = np.array([np.minimum(low, hidden), np.maximum(high, hidden)])
+    return hidden, ends, np.minimum(wide.weight * error, rest.weight / 2), note
+
+
+def share_error(share: Any, variance: Any) -> Floats:
+    """The standard error, as in Wilson's interval: above 0 even for a pure share."""
+    low, high = wilson_ends(share, variance, math.erf(0.5**0.5))
+    return (high - low) / 2
+
+
+def corrected(counts: Counts, squares: Floats, check: Check, level: float) -> Counts:
+    """From a count of answers to one of positives. `squares` are the sums of the
+    unlabeled rows' squared weights."""
+    if check == EXACT:
+        return counts
+    answers, rows = counts.hidden, counts.unlabeled
+    noise = check.noise(check.positives(answers, rows), rows, squares)
+    hidden, (low, high) = check.correct(answers, counts.ends, rows, noise, level)
+    total = check.positives(answers.sum(), rows.sum())
+    hidden = rows * match_total(_ratio(hidden, rows), rows, total)
+    if check.positives(counts.ends[1].sum(), rows.sum()) < -3 * math.sqrt(noise.sum()):
+        warn(
+            f"Fewer checks say 1 than a specificity of {check.specificity:g} would "
+            "give with no positive at all. That rate is too low, and so is the count."
+        )
+    return counts._replace(
+        hidden=hidden,
+        ends=np.array([np.minimum(low, hidden), np.maximum(high, hidden)]),
+        error=np.sqrt((counts.error / check.youden) ** 2 + noise),
+        basis=f"{counts.basis} It takes {describe_check(check)}.",
+    )
+
+
+def describe_check(check: Check) -> str:
+    rates = "a sensitivity of {:g} and a specificity of {:g}".format(*check)
+    return f"the checks to have {rates}, in every group"
+
+
+def with_residuals(
+    values: Values, rows: Indices, sample: AuditSample, counts: Counts, check: Check
+) -> Values:
+    """The rows' probabilities, with what the checks of these `rows` add to them."""
+    labeled, weight, group, hidden, _ = values
+    (answer, residual, expansion, own, at), n = sample, len(counts.hidden)
+    hidden = hidden.copy()
+    hidden[rows] = check.positives(answer + (expansion - 1) * residual)
+    drawn = expansion * (expansion - 1) * (own * residual / check.youden) ** 2
+    squares = np.bincount(group, ~labeled * weight**2, n)
+    noise = check.noise(counts.hidden, counts.unlabeled, squares)
+    return values._replace(hidden=hidden, counted=np.bincount(at, drawn, n) + noise)
 
 
 def match_total(share: Floats, weight: Floats, total: float) -> Floats:
@@ -230,18 +295,22 @@ def order_marks(positions: Indices, labeled: Flags, probability: Floats) -> Floa
 
 def count_audited(
     result: Result, data: Data, level: float, names: np.ndarray, *codes: Parts
-) -> Counts:
-    """The count in each of the groups called `names`; see `Data.encode`."""
+) -> tuple[Counts, AuditSample] | None:
+    """The count in each of the groups called `names`; see `Data.encode`. It is None
+    for new rows, which the audit's draw does not speak for."""
     assert result.audit is not None
-    audit, n_groups = result.audit.checked, len(names)
+    audit, check, n_groups = result.audit.checked, result.audit.total.check, len(names)
     task = partial(_sums, result, audit.rows, n_groups)
     sums, marks, n_counted, weights, groups = data.reduce(task, add, *codes)
     if fault := _difference(marks, audit.fingerprint, bool(result.transformers)):
+        if not result.audit.covariance.size:
+            fault += ". This model is from 0.2.0, and counts no new rows until refitted"
+        elif _are_new(marks, audit.fingerprint):
+            return None
         raise ValueError(
             "An audit speaks only for the rows that the AuditedClassifier was fitted "
-            f"to, and these are other rows: {fault}. To count some of the fitted rows, "
-            "pass them all and use by. For new rows, draw a new audit, or add up "
-            "predict_unlabeled_proba, which has no interval."
+            f"to, and these are other rows: {fault}. Pass the fitted rows as they "
+            "were, and use by to count some of them."
         )
     if n_counted > audit.eligible:
         raise ValueError(
@@ -251,8 +320,8 @@ def count_audited(
         )
     weight, group = np.concatenate(weights), np.concatenate(groups)
     sample = AuditSample(audit.positive, audit.residual, audit.expansion, weight, group)
-    labeled, rest = sums[0], Rest(*sums[1:])
-    hidden, ends, note = count_rest(sample, rest, level, names)
+    labeled, rest = sums[0], Rest(*sums[1:]).answered(check)
+    hidden, ends, error, note = count_rest(sample, rest, level, names)
     basis = f"It rests on the random draw of {len(audit.rows):,} audited rows."
     drawn = np.count_nonzero(audit.expansion > 1)
     if not rest.weight.any():
@@ -265,24 +334,31 @@ def count_audited(
         )
     found = np.bincount(group, weight * audit.positive, n_groups)
     unlabeled = rest.weight + np.bincount(group, weight, n_groups)
-    return Counts(labeled, unlabeled, found + hidden, found + ends, basis + note)
+    squares = rest.squared_weight + np.bincount(group, weight**2, n_groups)
+    counts = Counts(
+        labeled, unlabeled, found + hidden, found + ends, error, basis + note
+    )
+    return corrected(counts, squares, check, level), sample
 
 
 def with_answers(
-    audit: CheckedRows, labeled: Flags, weight: Floats, probability: Floats
+    audit: Audit, labeled: Flags, weight: Floats, probability: Floats
 ) -> Floats:
     """Each row's chance of being a hidden positive, given the answers, if these are
     the audited rows. The chances then add up to the count."""
+    (rows, *checks, fingerprint, _), check = audit.checked, audit.total.check
     marks = order_marks(np.arange(len(labeled)), labeled, probability)
-    if _difference(marks, audit.fingerprint, False):
+    if _difference(marks, fingerprint, False):
         return probability
+    sample = AuditSample._make([*checks, weight[rows], np.zeros_like(rows)])
     others = np.where(labeled, 0, weight)
-    others[audit.rows], group = 0, np.zeros_like(audit.rows)
-    checks = audit.positive, audit.residual, audit.expansion, weight[audit.rows], group
-    rest, one_group = Rest.of(others, probability), np.zeros(1)
-    (hidden,) = count_rest(AuditSample(*checks), rest, 0.95, one_group)[0]
+    others[rows] = 0
+    total = audit_total(sample, Rest.of(others, probability).answered(check), 0, check)
+    held_out = check.positives(sample.positive - sample.residual).clip(0, 1)
+    own = check.posterior(held_out, sample.positive)
+    hidden = total.hidden - float(sample.weight @ own)
     probability = match_total(probability, others, hidden).copy()
-    probability[audit.rows] = audit.positive
+    probability[rows] = own
     return probability
 
 
@@ -317,6 +393,13 @@ def _posterior_ends(share: Floats, variance: Floats, level: float) -> Floats:
     size = 1 / np.maximum(variance, 1e-9)
     posterior = betaincinv(size * share, size * (1 - share), tails)  # NaN if pure
     return np.array([np.fmin(low, posterior[0]), np.fmax(high, posterior[1])])
+
+
+def _are_new(found: Floats, fitted: Floats) -> bool:
+    """Rows that differ in their number, or in both X and y beyond their order."""
+    errors = np.abs(found - fitted)
+    has_other_labels = errors[1:3].max() > 1e-12 * fitted[0]
+    return bool(errors[0] or (has_other_labels and errors[3] > _ROUNDING * fitted[3]))
 
 
 def _difference(found: Floats, fitted: Floats, in_pipeline: bool) -> str:

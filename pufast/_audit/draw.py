@@ -28,7 +28,9 @@ _CANDIDATES = 8  # a power of 2; about 1 / this of a simple draw's imbalance rem
 _MOST_STRATA = 2000  # in a larger audit, the second stage removes as much error
 
 
-def draw_rows(result: Result, data: Data, n: int, rng: np.random.Generator) -> Floats:
+def draw_rows(
+    result: Result, data: Data, n: int, group: Indices, rng: np.random.Generator
+) -> Floats:
     """1 / the chance of each of n drawn rows, and 0 for the others."""
     labeled, weight, _, probability = score_rows(result, data)
     eligible = np.flatnonzero(~labeled & (weight > 0))
@@ -41,7 +43,7 @@ def draw_rows(result: Result, data: Data, n: int, rng: np.random.Generator) -> F
     def features(rows: Indices) -> tuple[Matrix, Floats]:
         return take_features(result, data, rows)[1:]
 
-    rows, sizes = draw_from(eligible, probability, weight, n, features, rng)
+    rows, sizes = draw_from(eligible, probability, weight, group, n, features, rng)
     audit_weight = np.zeros(len(labeled))
     audit_weight[rows] = sizes
     return audit_weight
@@ -51,24 +53,44 @@ def draw_from(
     eligible: Indices,
     probability: Floats,
     weight: Floats,
+    group: Indices,
     n: int,
     features: Callable[[Indices], tuple[Matrix, Floats]],
     rng: np.random.Generator,
 ) -> tuple[Indices, Indices]:
     """n of the eligible rows, and the number of those that each stands for.
 
+    Each `group` gets an equal share of them, as far as its rows go.
     features(rows) gives the features of some rows, and their `prior_scales`.
     """
     count = _CANDIDATES if n <= _MOST_STRATA else 1
-    probability = probability[eligible]
-    drawn, sizes = draw_candidates(probability, weight[eligible], n, count, rng)
-    candidates, chosen = eligible[drawn], np.zeros(n, np.intp)
+    eligible = eligible[np.argsort(group[eligible], kind="stable")]
+    lengths, parts = np.unique(group[eligible], return_counts=True)[1], []
+    each = np.split(eligible, lengths.cumsum()[:-1])
+    for own, share in zip(each, _equal_shares(lengths, n), strict=True):
+        drawn, sizes = draw_candidates(probability[own], weight[own], share, count, rng)
+        parts.append((own[drawn], sizes))
+    (candidates, sizes), chosen = concatenate(parts), np.zeros(n, np.intp)
     if count > 1:
         rows, places = np.unique(candidates, return_inverse=True)
         columns, _ = scaled_directions(*features(rows))
         influence = sizes[:, None] * weight[candidates]
         chosen = choose_balanced(columns[places.reshape(n, count)], influence, rng)
     return candidates[np.arange(n), chosen], sizes
+
+
+def _equal_shares(lengths: Indices, n: int) -> Indices:
+    """What small groups cannot take goes to the others."""
+    if n < len(lengths):
+        raise ValueError(
+            f"by has {len(lengths):,} groups with rows to draw, and each needs at "
+            f"least one, but n is {n:,}. Draw more, or use fewer groups."
+        )
+    shares = np.zeros_like(lengths)
+    for done, k in enumerate(np.argsort(lengths, kind="stable")):
+        shares[k] = min(lengths[k], n // (len(lengths) - done))
+        n -= shares[k]
+    return shares
 
 
 def score_rows(result: Result, data: Data) -> tuple[Flags, Floats, Floats, Floats]:
@@ -86,21 +108,25 @@ def draw_candidates(
     probability: Floats, weight: Floats, n: int, count: int, rng: np.random.Generator
 ) -> tuple[Indices, Indices]:
     """`count` independent draws from each of n strata, and the strata's sizes."""
+    size, likely = draw_sizes(probability, weight)
+    # Neighbours have like sizes. With equal weights, this is the order of the scores.
+    order = np.lexsort((np.where(likely, -size, size), likely))
+    edges = _edges(chances(size[order], n), n)
+    drawn = rng.integers(edges[:-1, None], edges[1:, None], (n, count))
+    return order[drawn], np.diff(edges)
+
+
+def draw_sizes(probability: Floats, weight: Floats) -> tuple[Floats, Flags]:
+    """What each row's chance is in proportion to, and whether it is likely positive."""
     clipped = np.clip(probability, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
     middle = logit(np.average(clipped, weights=weight))
     tempered = expit(middle + SCORE_MEANS[0] * (logit(clipped) - middle))
     deviation = np.sqrt(tempered * (1 - tempered))
     deviation /= np.average(deviation, weights=weight)
-    size = weight * (_EVEN_SHARE + (1 - _EVEN_SHARE) * deviation)
-    # Neighbours have like sizes. With equal weights, this is the order of the scores.
-    likely = tempered > 0.5
-    order = np.lexsort((np.where(likely, -size, size), likely))
-    edges = _edges(_chances(size[order], n), n)
-    drawn = rng.integers(edges[:-1, None], edges[1:, None], (n, count))
-    return order[drawn], np.diff(edges)
+    return weight * (_EVEN_SHARE + (1 - _EVEN_SHARE) * deviation), tempered > 0.5
 
 
-def _chances(size: Floats, n: int) -> Floats:
+def chances(size: Floats, n: int) -> Floats:
     """In proportion to `size`, but at most 1, and adding up to n."""
     rising = np.sort(size)
     # If the k largest rows are certain, this is the factor for the others.

@@ -5,10 +5,11 @@
 The first score is the first stage's log-odds, whose prior coefficient is below 1. With
 labelling columns, a second is log(1 - e), e being the row's propensity. Each
 feature may mend those by a little: `coef . x` has a spread of about tau, which the
-evidence weighs.
+evidence weighs. If checks can be wrong, the classes are missing data, and EM fits it.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
@@ -22,17 +23,25 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import randomized_svd
 
 from pufast._audit.answers import check_audit
-from pufast._audit.counts import AuditSample, Rest, audit_total, order_marks
+from pufast._audit.counts import (
+    AuditSample,
+    Rest,
+    audit_total,
+    order_marks,
+    share_error,
+)
 from pufast._counts import count_on_new_rows
 from pufast._data.data import Batch, Data, add, concatenate
 from pufast._data.features import check_finite
 from pufast._design.design import Design
 from pufast._design.moments import PartialMoments, measure_rows, memory_design, merge
+from pufast._inference.checks import EXACT, Check
+from pufast._inference.clusters import Clusters
 from pufast._inference.totals import shift_to_mean
-from pufast._loss import loss_values, row_loss
+from pufast._loss import loss_values
 from pufast._objective import Objective
 from pufast._penalties import ridge
-from pufast._result.result import Audit, CheckedRows, Result, SecondStage
+from pufast._result.result import Audit, AuditTotal, CheckedRows, Result, SecondStage
 from pufast._solvers.minimize import find_minimum
 from pufast._solvers.result import Limits, Status
 from pufast._theta import LINEAR, make_theta
@@ -52,21 +61,30 @@ _TYPICAL_TAU, _LOG_TAU_SD = 0.7, 0.7  # a log-normal prior, with the ends 2 sd a
 _EFFECT_SHARE = 0.5
 _MOST_DIRECTIONS = 200  # of wide features; an audit is too small to inform more
 _LIMITS = Limits(1e-6, 200)
+_EM_TOL = 1e-3  # in any row's chance of being positive
 
 
 class Correction(NamedTuple):
     stage: SecondStage
     held_out: Floats  # each audited row's log-odds, as if it had been left out
     converged: bool
+    # As in `Audit`, but without the error of the rows' mean. Few callers need it.
+    covariance: Callable[[], Floats]
 
     def shifted(self, shift: float) -> "Correction":
         """With this added to every log-odds."""
         stage = self.stage._replace(intercept=self.stage.intercept + shift)
-        return Correction(stage, self.held_out + shift, self.converged)
+        return self._replace(stage=stage, held_out=self.held_out + shift)
 
 
 def audit_result(
-    first: Result, data: Data, audit: Input, audit_weight: Input, is_frozen: bool
+    first: Result,
+    data: Data,
+    audit: Input,
+    audit_weight: Input,
+    is_frozen: bool,
+    check: Check,
+    clusters: Clusters | None,
 ) -> Result:
     """The same model with an `Audit`.
 
@@ -80,13 +98,14 @@ def audit_result(
         )
     audit = data.gather("audit", audit)
     audit_weight = data.gather("audit_weight", audit_weight)
-    rows, positive, expansion = check_audit(audit, audit_weight, labeled, weight)
-    correction = fit_correction(*take_features(first, data, rows), positive)
+    rows, positive, expansion = check_audit(audit, audit_weight, labeled, weight, check)
+    correction = fit_correction(*take_features(first, data, rows), positive, check)
     task = partial(_log_odds, first, correction.stage)
     z, label_log_odds = data.reduce(task, concatenate)
-    residual, one_group = positive - expit(correction.held_out), np.zeros_like(rows)
-    sample = AuditSample(positive, residual, expansion, weight[rows], one_group)
-    result = with_audit(first, correction, z, labeled, weight, rows, sample)
+    residual = positive - check.answers(expit(correction.held_out))
+    sample = AuditSample(positive, residual, expansion, weight[rows], 0 * rows)
+    checked = rows, sample, check, clusters
+    result = with_audit(first, correction, z, labeled, weight, *checked)
 
     # The first stage's summary is compared with the audit only if it is of these rows.
     risk = np.average(loss_values(label_log_odds, labeled), weights=weight)
@@ -106,6 +125,8 @@ def with_audit(
     weight: Floats,
     rows: Indices,
     sample: AuditSample,
+    check: Check,
+    clusters: Clusters | None,
 ) -> Result:
     """The model that these checked rows give. z is every row's corrected log-odds."""
     if not correction.converged:
@@ -116,7 +137,8 @@ def with_audit(
         )
     others = np.where(labeled, 0, weight)
     others[rows] = 0
-    total = audit_total(sample, Rest.of(others, expit(z)), weight[labeled].sum())
+    rest = Rest.of(others, expit(z)).answered(check)
+    total = audit_total(sample, rest, weight[labeled].sum(), check)
 
     # Move the intercept until the probabilities add up to the count. The residuals
     # move the other way, so that the count stays as it is.
@@ -124,18 +146,31 @@ def with_audit(
     mean = np.clip(total.hidden / total.unlabeled, least, 1 - least)
     shift = shift_to_mean(z[~labeled], weight[~labeled], mean)
     probability = expit(z + shift)
-    moved = others @ (probability - expit(z)) / (total.rest or 1)
+    moved = check.youden * others @ (probability - expit(z)) / (total.rest or 1)
     residual = sample.residual - moved * (sample.expansion >= 1)
     marks = order_marks(np.arange(len(z)), labeled, probability)
     eligible = int(np.count_nonzero(weight[~labeled]))
+    covariance = correction.covariance()
+    covariance[-1, -1] += _mean_variance(total, probability, weight * ~labeled)
     found = Audit(
         correction.shifted(shift).stage,
         CheckedRows(rows, sample.positive, residual, sample.expansion, marks, eligible),
         total,
         {},
+        covariance,
+        clusters,
     )
     converged = {"converged_": first.details["converged_"] and correction.converged}
     return replace(first, audit=found, details={**first.details, **converged})
+
+
+def _mean_variance(total: AuditTotal, probability: Floats, weight: Floats) -> float:
+    """The intercept's, from the audit's count and the chance in the rows' answers."""
+    answers = total.check.answers(probability)
+    variance = (total.rest * share_error(total.share, total.variance)) ** 2
+    variance += weight**2 @ (answers * (1 - answers))
+    slope = total.check.youden * weight @ (probability * (1 - probability))
+    return float(variance / np.maximum(slope, 1e-100) ** 2)
 
 
 def _log_odds(first: Result, stage: SecondStage, batch: Batch) -> tuple[Floats, Floats]:
@@ -148,6 +183,7 @@ class _Fit(NamedTuple):
     log_posterior: float  # of tau
     held_out: Floats
     converged: bool
+    information: Floats
 
 
 def take_features(
@@ -189,7 +225,7 @@ def prior_scales(variance: Floats, first_coef: Floats | None) -> Floats:
 
 
 def fit_correction(
-    scores: Floats, X: Matrix, scales: Floats, positive: Flags
+    scores: Floats, X: Matrix, scales: Floats, positive: Flags, check: Check = EXACT
 ) -> Correction:
     """Average the posterior modes over tau. X may have no columns.
 
@@ -202,7 +238,7 @@ def fit_correction(
     standard = np.column_stack([standard, np.ones(len(columns))])
     fits, start, k = [], make_theta(design.n_features), scores.shape[1]
     for tau in _TAUS:
-        fits.append(_fit(design, standard, positive, k, tau, start))
+        fits.append(_fit(design, standard, positive, check, k, tau, start))
         start = fits[-1].theta
     shares = softmax([fit.log_posterior for fit in fits])
     slopes, intercept = design.to_model(shares @ [fit.theta for fit in fits])
@@ -212,10 +248,24 @@ def fit_correction(
     intercept -= scores[0] @ unknown
     coef = scales.copy()
     coef[scales > 0] *= basis @ slopes[k:]
+
+    def covariance() -> Floats:
+        """Many features are taken as known, or a model would swell."""
+        size, is_few = design.n_features + 1, len(scales) <= _MOST_DIRECTIONS
+        kept = np.arange(size) if is_few else np.append(np.arange(k), size - 1)
+        own, block = np.zeros((size, size)), np.ix_(kept, kept)
+        for share, fit in zip(shares, fits, strict=True):
+            own[block] += share * np.linalg.inv(fit.information[block])
+            own[-1, -1] -= share / fit.information[-1, -1]
+        units = np.concatenate([np.ones(k), scales if is_few else [], [1]])
+        to_stage = np.diag(units)[:, units > 0]
+        return to_stage @ design.to_model_covariance(own)[block] @ to_stage.T
+
     return Correction(
         SecondStage(slopes[:k], coef, float(intercept)),
         shares @ [fit.held_out for fit in fits],
         all(fit.converged for fit in fits),
+        covariance,
     )
 
 
@@ -234,11 +284,17 @@ def scaled_directions(X: Matrix, scales: Floats) -> tuple[Floats, Floats]:
 
 
 def _fit(
-    design: Design, standard: Floats, positive: Flags, k: int, tau: float, start: Floats
+    design: Design,
+    standard: Floats,
+    positive: Flags,
+    check: Check,
+    k: int,
+    tau: float,
+    theta: Floats,
 ) -> _Fit:
     """The mode, Laplace's evidence, and one Newton step away from each row.
 
-    The first k columns are scores.
+    The first k columns are scores, and `theta` is a start.
     """
     n, p = len(positive), design.n_features
     deviation = np.append(_SCORE_SDS[:k], np.full(p - k, tau))
@@ -247,17 +303,28 @@ def _fit(
     penalty = ridge(design, (units / deviation) ** 2 / n, 1 / _INTERCEPT_SD**2 / n)
     prior_mean = make_theta(p)
     prior_mean[:k] = design.inverse_scale[:k] * (SCORE_MEANS / _SCORE_SDS**2)[:k] / n
-    objective = Objective(design, penalty, prior_mean)
-    found = find_minimum(objective, 1, _LIMITS, start)
+    classes = check.posterior(expit(standard @ theta[LINEAR]), positive)
+    for _ in range(_LIMITS.max_iter):
+        linear = prior_mean + np.append((classes - positive) @ standard / n, 0)
+        found = find_minimum(Objective(design, penalty, linear), 1, _LIMITS, theta)
+        theta, z = found.theta, standard @ found.theta[LINEAR]
+        earlier, classes = classes, check.posterior(expit(z), positive)
+        if np.abs(classes - earlier).max() < _EM_TOL:
+            break
 
-    value, _, hessian = objective.hessian(found.theta)
-    root = np.linalg.cholesky(n * hessian[LINEAR, LINEAR])
-    log_evidence = -n * value - np.log(root.diagonal()).sum() - np.log(deviation).sum()
+    yes = check.answers(expit(z)).clip(1e-300)
+    no = Check(*check[::-1]).answers(expit(-z)).clip(1e-300)
+    curvature = (check.youden * expit(z) * expit(-z)) ** 2 / (yes * no)
+    information = (standard.T * curvature) @ standard + n * np.diag(
+        penalty.ridge[LINEAR]
+    )
+    root = np.linalg.cholesky(information)
+    log_evidence = np.log(np.where(positive, yes, no)).sum()
+    log_evidence -= n * (penalty.value(theta) - prior_mean @ theta)
+    log_evidence -= np.log(root.diagonal()).sum() + np.log(deviation).sum()
     log_prior = -((math.log(tau / _TYPICAL_TAU) / _LOG_TAU_SD) ** 2) / 2
 
-    z = standard @ found.theta[LINEAR]
-    loss = row_loss(z, positive)
     variance = (solve_triangular(root, standard.T, lower=True) ** 2).sum(axis=0)
-    held_out = z + variance * loss.dz / np.maximum(1 - variance * loss.dz2, 1e-12)
+    step = variance * (expit(z) - classes) / np.maximum(1 - variance * curvature, 1e-12)
     converged = found.status == Status.CONVERGED
-    return _Fit(found.theta, log_evidence + log_prior, held_out, converged)
+    return _Fit(theta, log_evidence + log_prior, z + step, converged, information)

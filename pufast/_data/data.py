@@ -360,6 +360,12 @@ class Data:
         crossed = zip(*plain, strict=True)
         return np.fromiter(crossed, object, len(cells)), self.split(codes)
 
+    def group_codes(self, *codes: Parts) -> Indices:
+        """Those of `group`, in memory."""
+        if not codes:
+            return np.zeros(self.n_rows, np.intp)
+        return np.concatenate(codes[0].compute())
+
     # Only for rows in memory.
 
     @cached_property

@@ -9,6 +9,7 @@ from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils.metaestimators import available_if
 
 from pufast import _rules as rules
+from pufast._audit.answers import check_rates
 from pufast._audit.second_stage import audit_result
 from pufast._data.data import ANYTHING, read_again
 from pufast._estimators.base import (
@@ -21,6 +22,7 @@ from pufast._estimators.base import (
 )
 from pufast._estimators.logistic import PULogisticRegression
 from pufast._inference.uncertainty import Uncertainty
+from pufast._plan import read_clusters
 from pufast._reports.coefficients import explain
 from pufast._reports.summary import Summary
 from pufast._result.result import Result
@@ -54,6 +56,9 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
         Any pufast model with a label frequency, or a Pipeline that ends in one. None
         is `PULogisticRegression()`. A clone is fitted; wrap a fitted model in
         `sklearn.frozen.FrozenEstimator` to keep it as it is.
+    sensitivity, specificity : float, default=1.0
+        The chances that a check says 1 for a positive, and 0 for a negative. They are
+        taken as known, and as the same for all unlabeled rows.
 
     Attributes
     ----------
@@ -107,9 +112,18 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
 
     _traits, _form = rules.AUDITED, ANYTHING
     estimator_: Any
+    sensitivity = specificity = 1.0  # a model that 0.2.0 pickled lacks these
 
-    def __init__(self, estimator: Any = None) -> None:
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        sensitivity: float = 1.0,
+        specificity: float = 1.0,
+    ) -> None:
         self.estimator = estimator
+        self.sensitivity = sensitivity
+        self.specificity = specificity
 
     def fit(
         self,
@@ -138,11 +152,14 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
             the others. An answer for one of those is known and is learnt from, but
             says nothing of the unchecked rows' count. None means that the checked rows
             are a simple random sample.
-        groups, **params
-            For the estimator: `groups` if it takes them, and what scikit-learn's
-            metadata routing sends it.
+        groups, strata : array-like of shape (n_samples,) or None, default=None
+            A survey's clusters and strata. The estimator gets them if it takes them,
+            and an audit keeps them for `count_hidden` with `population=True`.
+        **params
+            What scikit-learn's metadata routing sends to the estimator.
         """
         self._forget()
+        check = check_rates(self.sensitivity, self.specificity)
         if audit is None and audit_weight is not None:
             raise ValueError(
                 "audit_weight was given without audit. Pass the true classes of the "
@@ -164,7 +181,8 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
         if audit is not None:
             data = read_again(X, y, sample_weight, result.classes)
             is_frozen = open_pipeline(estimator)[1] is final
-            result = audit_result(result, data, audit, audit_weight, is_frozen)
+            how = is_frozen, check, read_clusters(data, metadata)
+            result = audit_result(result, data, audit, audit_weight, *how)
         return keep_audit(self, estimator, result)
 
     @available_if(_is_smooth)

@@ -87,8 +87,8 @@ class Propensity(NamedTuple):
         """The model's uncertainty, with `coef` for its coefficients."""
         if not len(self.mean):
             return of_model
-        own = {"mean": self.mean, "variance": self.variance, "freedom": self.own_freedom}
-        return replace(of_model, reason="", **own)
+        own = replace(of_model, mean=self.mean, variance=self.variance, reason="")
+        return replace(own, freedom=self.own_freedom)
 
 
 def with_labelling(

@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.interpolate import CubicSpline, PchipInterpolator
@@ -173,11 +173,12 @@ class Uncertainty:
         """These coefficients, with what a posterior says of c."""
         shape = len(posterior.nodes), 1
         mean, variance = np.tile(self.mean, shape), np.tile(self.variance, shape)
-        own = {"covariance": self.covariance, "freedom": self.freedom}
-        return replace(posterior, mean=mean, variance=variance, **own)
+        joined = replace(posterior, mean=mean, variance=variance, freedom=self.freedom)
+        return replace(joined, covariance=self.covariance)
 
     def without_coefficients(self, reason: str) -> Self:
-        none = dict.fromkeys(("mean", "variance", "covariance", "freedom"), _nothing())
+        names = "mean", "variance", "covariance", "freedom"
+        none: dict[str, Any] = dict.fromkeys(names, _nothing())
         return replace(self, reason=reason, **none)
 
     @property

@@ -19,6 +19,7 @@ from pufast._design import view
 from pufast._design.block import Block
 from pufast._design.view import View
 from pufast._inference.sampling import KNOWN
+from pufast._result.result import AuditTotal
 from pufast._result.state import basis_from_state
 from pufast._types import Indices, Matrix
 
@@ -38,6 +39,7 @@ _TINY = sys.float_info.min * sys.float_info.epsilon
 _EMPTY, _NO_INDICES = np.empty(0), np.empty(0, np.intp)
 # Each of these is missing from some files of versions 1 and 2.
 _ADDED = {
+    "clusters",
     "deviations",
     "fitted_risk",
     "kept_columns",
@@ -46,6 +48,7 @@ _ADDED = {
     "labelling",
     "new_rows_count",
     "numbered_names",
+    "stage_covariance",
     "survey",
     "terms",
     "total_weight",
@@ -403,6 +406,21 @@ def _basis(value: Any, sizes: Sizes) -> dict[str, Any]:
     return found
 
 
+def _stage_covariance(value: Any, sizes: Sizes) -> Any:
+    found, least = numbers("stage", "stage")(value, sizes), sizes.get("scores", 0) + 1
+    sides = least, least + sizes.get("features", 0)
+    expect(len(found) in sides, "of the second stage's size", value)
+    return found
+
+
+def _clusters(value: Any, sizes: Sizes) -> dict[str, Any]:
+    readers = {"codes": _indices("clustered"), "strata": _indices("clusters")}
+    found = _record(readers)(value, sizes)
+    highest = max(codes.max() for codes in found.values())
+    expect(highest < sizes["clusters"], "codes of its clusters", value)
+    return found
+
+
 # The entries of each part of a result, in the order in which they are read.
 
 _POSITIVE, _ANY = numbers(low=_TINY), numbers(finite=False)
@@ -500,7 +518,8 @@ _CHECKED = {
 }
 _TOTAL = dict.fromkeys(("labeled", "unlabeled"), _POSITIVE)
 _TOTAL |= dict.fromkeys(("share", "least", "most"), numbers(low=0, high=1))
-_TOTAL |= dict.fromkeys(("found", "rest", "variance"), numbers(low=0))
+_TOTAL |= dict.fromkeys(("found", "rest", "variance", "noise"), numbers(low=0))
+_TOTAL |= dict.fromkeys(("sensitivity", "specificity"), numbers(low=_TINY, high=1))
 _COUNT = dict.fromkeys(("hidden", "low", "high"), numbers(low=0, finite=False))
 
 # The entries of each kind of model.
@@ -517,6 +536,8 @@ AUDITED = {
     "converged_": _plain(bool),
     "_second_stage": _or(None, _record(_STAGE)),
     "_audit": _or(None, _record(_CHECKED, ["eligible"])),
-    "_estimate": _or(None, _record(_TOTAL, ["least", "most"])),
+    "_estimate": _or(None, _record(_TOTAL, AuditTotal._field_defaults)),
     "_new_rows_count": _or(None, _record(_COUNT)),
+    "_stage_covariance": _or(None, _stage_covariance),
+    "_clusters": _or(None, _clusters),
 }

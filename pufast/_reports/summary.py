@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import chi2
 
-from pufast._audit.counts import NO_DRAW
+from pufast._audit.counts import NO_DRAW, describe_check
 from pufast._counts import own_count
 from pufast._data.arguments import check_level
 from pufast._data.tables import NUMBER
+from pufast._inference.checks import EXACT
 from pufast._inference.propensity import Propensity
 from pufast._inference.sampling import VAGUE_RATIO
 from pufast._reports.coefficients import (
@@ -232,8 +233,14 @@ def _summarize_audit(result: Result, audit: Audit, level: float) -> Summary:
     )
     basis = (
         "The audit's intervals are for the fitted rows. They assume only that the "
-        "audited rows were drawn at random, and checked without error."
+        "audited rows were drawn at random, and "
     )
+    is_exact = total.check == EXACT
+    basis += (
+        "checked without error." if is_exact else f"take {describe_check(total.check)}."
+    )
+    if result.survey or audit.clusters:
+        basis += " For the population's, use count_hidden with population=True."
     notes = [_verdict(audited, modelled), basis]
     if total.rest and not (audit.checked.expansion > 1).any():
         notes = [NO_DRAW]

@@ -7,6 +7,7 @@ from itertools import repeat
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from pufast._counts import Counts
 from pufast._inference.sampling import Sampling
@@ -16,6 +17,7 @@ _MOST_ROWS = 60  # about a screen; a longer table shows its two ends
 _END_ROWS = 10
 _GAP = "..."
 _NOTE_WIDTH = 72
+_SHARES = "prevalence", "std_error", "prevalence_low", "prevalence_high"
 # Jupyter and MathJax would otherwise typeset whatever stands between two dollar signs.
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
 
@@ -96,20 +98,47 @@ def count_table(
 ) -> Table:
     """That of `count_hidden`. A review adds its `answers`, of which `found` are not
     hidden any more. Without weights, a number of rows `is_whole`."""
-    labeled, unlabeled, hidden, (low, high), basis = counts
-    with np.errstate(invalid="ignore"):  # a group with no weight has no prevalence
-        positives = hidden + answers.get("found", 0)
-        prevalence = sampling.prevalence(labeled, positives, unlabeled)
+    labeled, unlabeled = counts.labeled, counts.unlabeled
+    left = np.array([counts.hidden, *counts.ends]) - answers.get("found", 0)
+    hidden, low, high = np.maximum(left, 0)
     known = {"rows": labeled + unlabeled, "labeled": labeled, **answers}
     known = {
-        k: v.astype(np.int64 if is_whole else np.float64) for k, v in known.items()
+        name: v.astype(np.int64 if is_whole and (v % 1 == 0).all() else np.float64)
+        for name, v in known.items()
     }
     estimates = {"hidden": hidden, "low": low, "high": high}
+    shares = dict(zip(_SHARES, counts.prevalences(sampling), strict=True))
     formats = dict.fromkeys(known, count_format(known["rows"]))
     formats |= dict.fromkeys(estimates, count_format(np.fmax(hidden, high)))
-    columns = {"group": groups, **known, **estimates, "prevalence": prevalence}
-    note = f"low to high is a {100 * level:g}% interval for hidden. "
-    return Table(columns, formats | {"prevalence": ".4f"}, note + basis)
+    columns = {"group": groups, **known, **estimates, **shares}
+    note = f"low to high is a {100 * level:g}% interval for hidden. {counts.basis}"
+    return Table(columns, formats | dict.fromkeys(shares, ".4f"), note)
+
+
+def precision_table(counts: Counts, sampling: Sampling, level: float) -> Table:
+    """That of `precision_recall`, from the counts of unflagged and flagged rows.
+
+    The recall's log-odds are the difference of the two counts' logarithms, whose
+    intervals add in quadrature.
+    """
+    among = np.array(["all", "unlabeled"], object)[int(sampling.pooled) :]
+    known = np.outer(among == "all", counts.labeled)
+    flagged = known[:, 1] + counts.unlabeled[1]
+    missed, found = (
+        known.T[:, None] + np.vstack([counts.hidden, counts.ends]).T[..., None]
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        precision, recall = found / flagged, found[0] / (found[0] + missed[0])
+        up, down = (np.log(v.clip(1e-100)) for v in (found, missed))
+        reach = np.hypot(up[1:] - up[0], down[:0:-1] - down[0])
+        ends = expit(up[0] - down[0] + [[-1], [1]] * reach)
+    columns = {"among": among, "flagged": flagged}
+    for name, values in ("precision", precision), ("recall", [recall, *ends]):
+        columns |= zip((name, f"{name}_low", f"{name}_high"), values, strict=True)
+    formats = dict.fromkeys([*columns][2:], ".3f") | {"flagged": ",.0f"}
+    return Table(
+        columns, formats, f"The intervals are {100 * level:g}%. {counts.basis}"
+    )
 
 
 def align(columns: Iterable[Sequence[str]], right: Iterable[bool]) -> list[str]:

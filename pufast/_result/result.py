@@ -16,6 +16,8 @@ from pufast._columns.linear import linear_names, term_names
 from pufast._data.arguments import check_level, check_threads
 from pufast._data.data import ALL, Kept
 from pufast._data.features import Schema, linear_predictor
+from pufast._inference.checks import Check
+from pufast._inference.clusters import Clusters
 from pufast._inference.propensity import Propensity
 from pufast._inference.sampling import Sampling, wilson_ends
 from pufast._inference.sandwich import Survey
@@ -56,14 +58,17 @@ class CheckedRows(NamedTuple):
 
     rows: Indices  # rising
     positive: Flags
-    residual: Floats  # the class, less the probability given without this row
+    residual: Floats  # the answer, less its probability given without this row
     expansion: Floats  # how many rows it stands for: in one draw, 1 / its chance
     fingerprint: Floats  # the `order_marks` of all the fitted rows
     eligible: int  # how many of those could have been drawn
 
 
 class AuditTotal(NamedTuple):
-    """The audit's count, in the form that gives its interval at any level."""
+    """The audit's count, in the form that gives its interval at any level.
+
+    `found` and `share` are of the answers that say 1, which the `check` corrects.
+    """
 
     labeled: float
     unlabeled: float
@@ -73,14 +78,27 @@ class AuditTotal(NamedTuple):
     variance: float
     least: float = 0.0  # the share's bounds, if some of the rest were checked too
     most: float = 1.0
+    sensitivity: float = 1.0
+    specificity: float = 1.0
+    noise: float = 0.0  # see `Check.noise`
+
+    @property
+    def check(self) -> Check:
+        return Check(self.sensitivity, self.specificity)
+
+    @property
+    def answers(self) -> float:
+        return self.found + self.rest * self.share
 
     @property
     def hidden(self) -> float:
-        return self.found + self.rest * self.share
+        positives = self.check.positives(self.answers, self.unlabeled)
+        return min(max(positives, 0.0), self.unlabeled)
 
     def interval(self, level: float) -> Interval:
         ends = wilson_ends(self.share, self.variance, level).clip(self.least, self.most)
-        low, high = (self.found + self.rest * ends).tolist()
+        answers = self.answers, self.found + self.rest * ends, self.unlabeled
+        low, high = self.check.correct(*answers, self.noise, level)[1].tolist()
         return low, high
 
     def estimates(self, sampling: Sampling, hidden: float) -> tuple[float, float]:
@@ -98,6 +116,10 @@ class Audit(NamedTuple):
     # If the first stage was fitted to other rows, its own count of the audited table:
     # "hidden", with a 95% interval from "low" to "high".
     new_rows_count: Mapping[str, float]
+    # Of the stage's coefficients of the scores, of the features if those are few, and
+    # of its intercept. An audit that 0.2.0 stored has none.
+    covariance: Floats
+    clusters: Clusters | None  # of the fitted rows, if there were groups or strata
 
 
 class Scores(NamedTuple):

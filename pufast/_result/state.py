@@ -17,6 +17,7 @@ from pufast._data.features import Schema
 from pufast._data.tables import Column
 from pufast._data.words import Words
 from pufast._design.view import SCORE, Basis, Term
+from pufast._inference.clusters import Clusters
 from pufast._inference.propensity import Propensity
 from pufast._inference.sampling import CaseControl, Sampling
 from pufast._inference.sandwich import Survey
@@ -117,12 +118,15 @@ def from_state(model: str, state: Mapping[str, Any]) -> Result:
 
 
 def audit_to_state(audit: Audit | None) -> dict[str, Any]:
-    stage, checked, total, new_rows_count = audit or (None, None, None, {})
+    none: Any = None, None, None, {}, _EMPTY, None
+    stage, checked, total, new_rows_count, covariance, clusters = audit or none
     return {
         "_second_stage": _plain(stage),
         "_audit": _plain(checked),
         "_estimate": _plain(total),
         "_new_rows_count": dict(new_rows_count),
+        "_stage_covariance": covariance,
+        "_clusters": clusters and {"codes": clusters.codes, "strata": clusters.strata},
     }
 
 
@@ -135,6 +139,8 @@ def audit_from_state(state: Mapping[str, Any]) -> Audit | None:
         CheckedRows(**{"eligible": eligible, **state["_audit"]}),
         AuditTotal(**state["_estimate"]),
         state.get("_new_rows_count", {}),
+        state.get("_stage_covariance", _EMPTY),
+        Clusters(**state["_clusters"]) if state.get("_clusters") else None,
     )
 
 

@@ -5,9 +5,9 @@ in Des Raj's estimator. A weighted mean of those estimates has the form of a sin
 audit's, with other expansions, so the audit's own count and model serve.
 """
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -16,16 +16,22 @@ from scipy.stats import poisson
 from pufast._audit.counts import (
     AuditSample,
     Rest,
+    corrected,
     count_rest,
     match_total,
     modified_wilson_ends,
+    with_residuals,
 )
 from pufast._audit.second_stage import with_audit
 from pufast._counts import Counts, round_outwards
 from pufast._data.data import Data
 from pufast._estimators.audited import first_stage
 from pufast._estimators.base import result_of
+from pufast._inference.checks import EXACT, Check
+from pufast._inference.clusters import Clusters
+from pufast._inference.sampling import Sampling
 from pufast._inference.totals import shift_to_mean
+from pufast._population import Values, for_population
 from pufast._reports.table import Table, count_table
 from pufast._result.result import Result
 from pufast._review.learners import Learner, Lesson
@@ -48,6 +54,8 @@ class Estimates:
     data: Data
     log: Log
     learner: Learner
+    check: Check
+    clusters: Clusters | None
 
     @cached_property
     def checked(self) -> tuple[Indices, Flags]:
@@ -56,10 +64,24 @@ class Estimates:
         return rows, self.log.answer[rows] == 1
 
     @cached_property
-    def found(self) -> float:
+    def answered(self) -> tuple[float, float]:
+        """The weight of the checked rows, and of those whose answer is 1."""
         rows, positive = self.checked
-        weight = self.data.weight
-        return float(positive.sum() if weight is None else weight[rows] @ positive)
+        weight = (
+            np.ones(len(rows)) if self.data.weight is None else self.data.weight[rows]
+        )
+        return float(weight.sum()), float(weight @ positive)
+
+    @property
+    def found(self) -> float:
+        return float(self._rightly(*self.answered))
+
+    def _rightly(self, checked: Any, answers: Any) -> Any:
+        """How many of the answers that are 1 are right, by the check's rates."""
+        if self.check.specificity == 1:
+            return answers
+        positives = self.check.positives(answers, checked)
+        return np.clip(self.check.sensitivity * positives, 0, answers)
 
     @cached_property
     def lesson(self) -> Lesson:
@@ -105,8 +127,8 @@ class Estimates:
     def sample(self) -> AuditSample:
         """The checked rows, as one group."""
         rows, positive = self.checked
-        residual, group = positive - self.probability[rows], np.zeros_like(rows)
-        weight = self.data.counts[rows]
+        residual = positive - self.check.answers(self.probability[rows])
+        weight, group = self.data.counts[rows], np.zeros_like(rows)
         return AuditSample(positive, residual, self._expansions(), weight, group)
 
     def _expansions(self) -> Floats:
@@ -120,7 +142,10 @@ class Estimates:
         first[first == 0] = log.steps
         chances = np.searchsorted([step for step, *_ in self.draws], first, "right")
         # A round weighs by its precision, so an early one says less than a later one.
-        q, weight = self.probability, self.data.counts * log.eligible
+        q, weight = (
+            self.check.answers(self.probability),
+            self.data.counts * log.eligible,
+        )
         noise = np.bincount(chances, weight**2 * q * (1 - q), len(self.draws) + 1)
         noise = np.cumsum(noise[::-1])[-2::-1] * [e.mean() - 1 for *_, e in self.draws]
         precision = 1 / np.maximum(noise / (noise.max() or 1), 1e-12)
@@ -130,20 +155,32 @@ class Estimates:
             expansion[checked.searchsorted(rows)] += share * own
         return expansion
 
-    def most_hidden(self, level: float, enough: float = math.inf) -> float:
-        """The most that the stopping test allows the hidden positives to weigh.
+    def most_hidden(self, level: float, uncheckable: bool = True) -> float:
+        """The most that the stopping test allows the hidden positives to weigh, with
+        or without those among the `uncheckable` rows."""
+        most = self._most_answers(level, uncheckable)
+        if self.check == EXACT:
+            return most
+        log, answers = self.log, self.answered[1] + most
+        rows = log.eligible if uncheckable else log.unanswered | ~np.isnan(log.answer)
+        weight = self.data.counts[rows & log.eligible]
+        total, check = weight.sum(), self.check
+        noise = check.noise(check.positives(answers, total), total, weight @ weight)
+        ends = check.correct(answers, np.full(2, answers), total, noise, level)[1]
+        return max(ends[1] - self.found, 0.0)
 
-        Once that is known to be above `enough`, a part of it may be left out.
-        """
+    def _most_answers(self, level: float, uncheckable: bool = True) -> float:
         log, rows = self.log, self.log.history()
         positive, in_turn = log.answer[rows] == 1, log.turn[rows] > 0
         left = int(np.count_nonzero(log.unanswered))
         most = self._heaviest(log.unanswered, most_left(positive, in_turn, left, level))
-        if most > enough or not len(rows := log.uncheckable()):
+        if not (uncheckable and len(rows := log.uncheckable())):
             return most
         # Uncheckable rows are as likely positive as the checked ones, or as predicted.
         rate = (positive[in_turn].sum() + 1) / (in_turn.sum() + 1)
-        expected = max(rate * len(rows), self.probability[rows].sum())
+        expected = max(
+            rate * len(rows), self.check.answers(self.probability[rows]).sum()
+        )
         count = min(int(poisson.ppf(level, expected)), len(rows))
         return most + self._heaviest(rows, count)
 
@@ -152,20 +189,44 @@ class Estimates:
             return float(count)
         return float(np.sort(self.data.weight[rows])[::-1][:count].sum())
 
-    def count(self, level: float, names: np.ndarray, group: Indices | None) -> Table:
+    @property
+    def sampling(self) -> Sampling:
+        return result_of(self.lesson.first).sampling
+
+    def count(
+        self, level: float, names: np.ndarray, group: Indices, population: bool = False
+    ) -> Table:
         """The table of `Review.count`."""
-        group = np.zeros(self.data.n_rows, np.intp) if group is None else group
+        data, (rows, positive), n = self.data, self.checked, len(names)
+        counts = corrected(*self.count_answers(level, names, group), self.check, level)
+        if population:
+            values = Values(data.labeled, data.counts, group, self.probability)
+            sample = self.sample._replace(group=group[rows])
+            values = with_residuals(values, rows, sample, counts, self.check)
+            counts = for_population(counts, values, self.clusters, self.sampling, level)
+        answers = data.counts[rows], data.counts[rows] * positive
+        checked, found = np.array([np.bincount(group[rows], v, n) for v in answers])
+        found = np.minimum(self._rightly(checked, found), counts.hidden)
+        how = self.sampling, level, data.weight is None
+        return count_table(names, counts, *how, checked=checked, found=found)
+
+    def count_answers(
+        self, level: float, names: np.ndarray, group: Indices
+    ) -> tuple[Counts, Floats]:
+        """The unlabeled rows whose answer is 1 or would be, and the sums of all the
+        unlabeled rows' squared weights."""
         data, (rows, positive), q = self.data, self.checked, self.probability
         weight, n = data.counts, len(names)
         left = weight * ~data.labeled
-        known = weight * data.labeled, left.copy()
+        known = weight * data.labeled, left.copy(), left**2
         left[rows] = 0
         terms = *known, left, left * q, left**2
         sums = np.array([np.bincount(group, values, n) for values in terms])
-        (labeled, unlabeled), rest = sums[:2], Rest(*sums[2:])
+        labeled, unlabeled, squares = sums[:3]
+        rest = Rest(*sums[3:]).answered(self.check)
         if self.draws:
             sample = self.sample._replace(group=group[rows])
-            hidden, ends, note = count_rest(
+            hidden, ends, error, note = count_rest(
                 sample, rest, level, names, modified_wilson_ends
             )
             ends = round_outwards(ends, rest.weight, rest.squared_weight)
@@ -173,7 +234,7 @@ class Estimates:
             basis = f"It rests on {used:,} rows that were drawn at random"
             basis += f", in {rounds:,} rounds" * (rounds > 1) + "." + note
         else:
-            most = self.most_hidden(level)
+            most, error = self._most_answers(level), np.where(rest.weight, np.nan, 0)
             share = rest.expected / np.where(rest.weight > 0, rest.weight, 1)
             share = match_total(share, rest.weight, min(rest.expected.sum(), most))
             ends = np.array([np.zeros(n), np.minimum(rest.weight, most)])
@@ -181,15 +242,15 @@ class Estimates:
         basis += self._caveats()
         if not rest.weight.any():
             basis = "Every row has been checked."
-        answers = weight[rows], weight[rows] * positive
-        checked, found = np.array([np.bincount(group[rows], v, n) for v in answers])
-        counts = Counts(labeled, unlabeled, hidden, ends, basis)
-        how = result_of(self.lesson.first).sampling, level, data.weight is None
-        return count_table(names, counts, *how, checked=checked, found=found)
+        found = np.bincount(group[rows], weight[rows] * positive, n)
+        counts = Counts(labeled, unlabeled, found + hidden, found + ends, error, basis)
+        return counts, squares
 
     def total(self, level: float) -> Table:
         """`count`, for all rows as one group."""
-        return self.count(level, self.data.group(None, None)[0], None)
+        return self.count(
+            level, self.data.group(None, None)[0], self.data.group_codes()
+        )
 
     def _caveats(self) -> str:
         log, text = self.log, ""
@@ -213,4 +274,5 @@ class Estimates:
         if not correction:
             return first_stage(first)
         rows = data.labeled, data.counts, self.checked[0], self.sample
-        return with_audit(first_stage(first), correction, z, *rows)
+        how = self.check, self.clusters
+        return with_audit(first_stage(first), correction, z, *rows, *how)

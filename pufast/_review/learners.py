@@ -19,6 +19,7 @@ from pufast._design.moments import measure_rows, merge
 from pufast._design.view import Basis
 from pufast._estimators.audited import AuditedClassifier
 from pufast._estimators.base import open_pipeline, result_of
+from pufast._inference.checks import Check
 from pufast._result.predictors import GAM
 from pufast._result.result import Result, SecondStage
 from pufast._smooth.effects import expand, predict_in_basis
@@ -81,11 +82,11 @@ class StageLearner:
     """The estimator is fitted once, to the labels. Its scores and features are kept,
     so that a round costs one small fit, and one product with them."""
 
-    def __init__(self, estimator: Any, data: Data, y: Input) -> None:
+    def __init__(self, estimator: Any, data: Data, y: Input, check: Check) -> None:
         with warnings.catch_warnings():  # no figure of a review rests on c
             warnings.simplefilter("ignore", UncertainFrequencyWarning)
-            audited = AuditedClassifier(estimator).fit(data.X, y, data.weight)
-        self.estimator, self._first = estimator, audited.estimator_
+            audited = AuditedClassifier(estimator).fit(data.X, y, **data.keywords)
+        self.estimator, self._first, self._check = estimator, audited.estimator_, check
         first_name = type(open_pipeline(estimator)[1]).__name__
         self.name = f"{first_name}, corrected by the answers"
         result, every = result_of(self._first), np.arange(data.n_rows)
@@ -102,7 +103,8 @@ class StageLearner:
         X = np.hstack([self._features[rows], lines.take(rows)])
         scales = np.append(self._scales, lines.scales) / np.sqrt(2)
         with one_blas_thread():
-            stage = fit_correction(self._scores[rows], X, scales, positive).stage
+            answers = positive, self._check
+            stage = fit_correction(self._scores[rows], X, scales, *answers).stage
         coef, slopes = np.split(stage.coef, [len(self._scales)])
         return self._log_odds(stage._replace(coef=coef)) + lines.combine(slopes)
 
@@ -110,7 +112,8 @@ class StageLearner:
         if not len(rows):
             return Lesson(self._first, None, self._start)
         with one_blas_thread():
-            found = fit_correction(self._scores[rows], *self.features(rows), positive)
+            answers = positive, self._check
+            found = fit_correction(self._scores[rows], *self.features(rows), *answers)
         return Lesson(self._first, found, self._log_odds(found.stage))
 
     def features(self, rows: Indices) -> tuple[Matrix, Floats]:

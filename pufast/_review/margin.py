@@ -21,6 +21,7 @@ from pufast._data.features import as_matrix, check_finite
 from pufast._design.view import TEXT, Term
 from pufast._estimators.base import keep_result
 from pufast._estimators.logistic import PULogisticRegression
+from pufast._inference.checks import Check
 from pufast._inference.sampling import Sampling
 from pufast._inference.totals import shift_to_mean
 from pufast._inference.uncertainty import Uncertainty
@@ -46,8 +47,8 @@ class MarginLearner:
 
     name = "a linear classifier with a margin, refitted to the answers"
 
-    def __init__(self, data: Data) -> None:
-        self.estimator = PULogisticRegression()
+    def __init__(self, data: Data, check: Check) -> None:
+        self.estimator, self._check = PULogisticRegression(), check
         self._terms: tuple[Term, ...] = ()
         if data.form == TABLE:
             encoding, words = encode_words(data)
@@ -101,7 +102,8 @@ class MarginLearner:
         if not len(rows):
             return Lesson(first, None, sampling.unlabeled_log_odds(score))
 
-        found = fit_correction(held_out[:, None], *self.features(rows), positive)
+        answers = positive, self._check
+        found = fit_correction(held_out[:, None], *self.features(rows), *answers)
         (slope,), no_coef, intercept = found.stage
         if slope < _LEAST_SLOPE:
             intercept += (slope - _LEAST_SLOPE) * held_out.mean()

@@ -47,7 +47,7 @@ def summarize_review(estimates: Estimates, level: float) -> Summary:
         "is worse than chance.",
     ]
     if len(uncheckable):
-        of_unanswered = estimates.most_hidden(level, enough=-1)
+        of_unanswered = estimates.most_hidden(level, uncheckable=False)
         worst = _recall(found, of_unanswered + data.counts[uncheckable].sum())
         notes[1] += f" If every uncheckable row is positive, it is at least {worst}."
     if hidden[1] > most:

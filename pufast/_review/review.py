@@ -10,27 +10,32 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from pufast._audit.answers import read_answers
+from pufast._audit.answers import check_rates, read_answers, sure_positives
 from pufast._audit.draw import draw_from
 from pufast._columns.encoding import find_texts
 from pufast._data.arguments import (
     check_count,
+    check_flag,
     check_level,
     check_number,
     check_random_state,
     refuse_dask,
 )
 from pufast._data.data import ANYTHING, NUMBERS, TABLE, Data, read
+from pufast._data.labels import as_array
 from pufast._data.tables import are_documents
 from pufast._estimators.audited import AuditedClassifier, keep_audit
 from pufast._estimators.logistic import PULogisticRegression
 from pufast._estimators.smooth import PUSmoothClassifier
+from pufast._inference.checks import Check
+from pufast._plan import read_clusters
 from pufast._review.batches import CODING, check_rows, doubt_blanks, doubt_order
 from pufast._review.estimates import Estimates
 from pufast._review.learners import Learner, StageLearner
 from pufast._review.log import Log
 from pufast._review.log_format import fingerprint, read_log, write_log
 from pufast._review.margin import MarginLearner
+from pufast._review.planning import checks_needed
 from pufast._review.report import summarize_review
 from pufast._rules import MAX_TABLE_COLUMNS
 from pufast._types import Flags, Floats, Indices, Input
@@ -68,6 +73,11 @@ class Review:
     random_state : int, Generator, RandomState or None, default=None
         For the random rounds, and for the order of rows whose scores are equal. None
         is a fixed seed.
+    groups, strata : array-like of shape (n_samples,) or None, default=None
+        A survey's clusters and strata, for `count` with `population=True`.
+    sensitivity, specificity : float, default=1.0
+        The chances that a check says 1 for a positive, and 0 for a negative, as in
+        `AuditedClassifier`. The log does not hold them, so give them again to resume.
 
     Examples
     --------
@@ -91,7 +101,12 @@ class Review:
         sample_weight: Input = None,
         log: Input = None,
         random_state: Any = None,
+        groups: Input = None,
+        strata: Input = None,
+        sensitivity: float = 1.0,
+        specificity: float = 1.0,
     ) -> None:
+        self._check = check = check_rates(sensitivity, specificity)
         refuse_dask("X", X, "Review")
         rng = check_random_state(random_state)
         is_seed = random_state is None or isinstance(random_state, Integral)
@@ -99,12 +114,20 @@ class Review:
         # A review outlasts the statement that made it, and its caller may edit X.
         data = read(X, y, copy.copy(sample_weight), "Review", ANYTHING)
         rows = data.X.copy() if sparse.issparse(X) else copy.copy(data.X)
-        self._data = data = replace(data, X=rows, raw=rows)
+        given = {"groups": groups, "strata": strata}
+        self._clusters = read_clusters(data, given)
+        design = {
+            name: as_array(values).copy()
+            for name, values in given.items()
+            if values is not None
+        }
+        self._data = data = replace(data, X=rows, raw=rows, metadata=design)
+        self._sure = sure_positives(data.labeled, check)
         self._estimator, self._fingerprint = estimator, fingerprint(data)
         self._log = Log(~data.labeled & data.has_weight())
         if log is not None:
-            read_log(log, self._log, data.labeled, self._fingerprint)
-        self._learner = _choose_learner(estimator, data)
+            read_log(log, self._log, self._sure, self._fingerprint)
+        self._learner = _choose_learner(estimator, data, check)
         self._ties = self._stream(0).random(data.n_rows)
         self._offers: deque[Indices] = deque(maxlen=_MOST_OFFERS)  # the latest first
         self._ranked: tuple[Indices, Flags, Floats] | None = None
@@ -119,17 +142,18 @@ class Review:
         self._offers.appendleft(self._top(check_count("n", n)))
         return self._offers[0].copy()
 
-    def sample(self, n: int) -> Indices:
+    def sample(self, n: int, by: Input = None) -> Indices:
         """Draw a random round of n rows, or of as many as are left, for `count`.
 
         They are drawn as by `draw_audit`, from the rows that are neither checked nor
         drawn already, and come in a random order. Record an answer for each of them.
+        With `by`, as in `count`, each group gets an equal share as far as its rows go.
         """
         log, frame = self._log, self._log.undrawn()
         if not (n := min(check_count("n", n), len(frame))):
             return frame
         rng = self._stream(len(log.rounds) + 1)
-        chances = self._estimates.probability, self._data.counts
+        chances = self._estimates.probability, self._data.counts, self._group(by)[1]
         rows, weight = draw_from(frame, *chances, n, self._learner.features, rng)
         order = rng.permutation(n)
         log.add_round(rows[order], weight[order])
@@ -152,11 +176,12 @@ class Review:
             an earlier one. If any entry is refused, nothing is recorded.
         """
         log, given, rows = self._log, rows, check_rows(rows, self._data.n_rows)
-        values = read_answers("answers", answers, self._data.labeled, rows, CODING)
+        values = read_answers("answers", answers, self._sure, rows, CODING)
         if self._is_stuck and not len(rows):  # or the caller's loop would never end
             raise ValueError(
-                "No row is left to check, and the rows that could not be checked keep "
-                "the recall out of reach. End the loop when next gives no rows."
+                "No row is left to check, and rows that could not be checked, or wrong "
+                "answers, keep the recall out of reach. End the loop when next gives "
+                "no rows."
             )
         unasked = log.unanswered[rows] & (log.drawn_at[rows] == 0)
         for offer in self._offers:
@@ -179,7 +204,9 @@ class Review:
         if doubt:
             warn(doubt)
 
-    def count(self, by: Input = None, level: float = 0.95) -> dict[str, np.ndarray]:
+    def count(
+        self, by: Input = None, level: float = 0.95, *, population: bool = False
+    ) -> dict[str, np.ndarray]:
         """Count the positives that have not been found yet, with an interval.
 
         After a random round, the interval holds whatever the model gets wrong, if any
@@ -188,7 +215,7 @@ class Review:
 
         Parameters
         ----------
-        by, level
+        by, level, population
             As in `count_hidden`.
 
         Returns
@@ -196,11 +223,34 @@ class Review:
         table : dict of arrays
             That of `count_hidden`, with two more columns: the unlabeled rows that were
             `checked`, and the positives `found` among them. `hidden` leaves those out.
+            If checks can be wrong, `found` estimates the answers that are rightly 1.
         """
-        level, data = check_level(level), self._data
-        names, *codes = data.group(by, data.X)
-        group = np.concatenate(codes[0].compute()) if codes else None
-        return self._estimates.count(level, names, group)
+        level, population = check_level(level), check_flag("population", population)
+        return self._estimates.count(level, *self._group(by), population)
+
+    def needed(
+        self, margin: float, level: float = 0.95, *, population: bool = False
+    ) -> int:
+        """About how many more random checks bring the prevalence within a margin.
+
+        Draw them with `sample`. The figure is only a guess until a first round has
+        been answered, so check a hundred rows or so, and then ask.
+
+        Parameters
+        ----------
+        margin : float
+            Half the width of the interval for the prevalence: 0.01 is one point.
+        level, population
+            As in `count`.
+
+        Raises
+        ------
+        ValueError
+            If no number of checks would do. It says what margin can be had.
+        """
+        margin, level = check_number("margin", margin, 0, 1, "()"), check_level(level)
+        population = check_flag("population", population)
+        return checks_needed(self._estimates, margin, level, population)
 
     def reached(self, recall: float, level: float = 0.95) -> bool:
         """Whether this share of the positives that were hidden has been found.
@@ -213,12 +263,25 @@ class Review:
         """
         recall, level = check_number("recall", recall, 0, 1), check_level(level)
         estimates, log = self._estimates, self._log
+        if recall >= self._check.sensitivity < 1:
+            raise ValueError(
+                f"Checks with a sensitivity of {self._check.sensitivity:g} find only "
+                "that share of the positives. Ask for a lower recall."
+            )
         allowed = estimates.found * (1 / recall - 1) * _ROUNDING
-        is_reached = estimates.most_hidden(level, allowed) <= allowed
+        is_reached = all(
+            estimates.most_hidden(level, uncheckable) <= allowed
+            for uncheckable in (False, True)  # the first is far quicker
+        )
         if is_reached and estimates.draws:  # which can show that positives were buried
             is_reached = estimates.total(level)["low"][0] <= allowed
         self._is_stuck = not (is_reached or log.unanswered.any())
-        if self._is_stuck:
+        if self._is_stuck and not len(log.uncheckable()):
+            warn(
+                "No row is left to check, but wrong answers may hide too many "
+                f"positives for a recall of {recall:g}. Ask for less."
+            )
+        elif self._is_stuck:
             warn(
                 f"No row is left to check, but the {len(log.uncheckable()):,} that "
                 "could not be checked may hold too many positives for a recall of "
@@ -241,7 +304,9 @@ class Review:
         `pufast.save` takes it, unless `estimator` is one that needs pickle.
         """
         first, result = self._estimates.lesson.first, self._estimates.result
-        model = AuditedClassifier(clone(self._learner.estimator))
+        model = AuditedClassifier(
+            clone(self._learner.estimator), **self._check._asdict()
+        )
         return keep_audit(model, copy.deepcopy(first), result)
 
     def summary(self, level: float = 0.95) -> str:
@@ -263,6 +328,8 @@ class Review:
             "sample_weight": data.weight,
             "log": dict(self.log()),
             "random_state": self._seed,
+            **data.metadata,
+            **self._check._asdict(),
             "offers": [*self._offers],
         }
 
@@ -276,8 +343,13 @@ class Review:
         return np.random.default_rng([self._seed, number, 1])
 
     def _renew(self) -> None:
-        self._estimates = Estimates(self._data, self._log, self._learner)
+        how = self._learner, self._check, self._clusters
+        self._estimates = Estimates(self._data, self._log, *how)
         self._is_stuck = False
+
+    def _group(self, by: Input) -> tuple[np.ndarray, Indices]:
+        names, *codes = self._data.group(by, self._data.X)
+        return names, self._data.group_codes(*codes)
 
     def _top(self, n: int) -> Indices:
         rows = np.flatnonzero(self._log.unanswered)
@@ -304,10 +376,10 @@ def estimates_of(review: Any) -> Estimates:
     return review._estimates
 
 
-def _choose_learner(estimator: Any, data: Data) -> Learner:
+def _choose_learner(estimator: Any, data: Data, check: Check) -> Learner:
     y = _labels(data)
     if estimator is not None:
-        return StageLearner(estimator, data, y)
+        return StageLearner(estimator, data, y, check)
     is_sparse = sparse.issparse(data.X)
     parameters = {"text_features": [0]} if are_documents(data.X) else {}
     form, name = NUMBERS if is_sparse else TABLE, PULogisticRegression.__name__
@@ -318,10 +390,10 @@ def _choose_learner(estimator: Any, data: Data) -> Learner:
     if table.width > MAX_TABLE_COLUMNS or (
         texts and (has_few_known or not is_mostly_columns)
     ):
-        return MarginLearner(table)
+        return MarginLearner(table, check)
     kind = PULogisticRegression if is_sparse else PUSmoothClassifier
     # The ranking must not depend on the scale of the weights.
-    return StageLearner(kind(robust=data.weight is not None), data, y)
+    return StageLearner(kind(robust=bool(data.keywords)), data, y, check)
 
 
 def _last_refit(positive: Flags) -> int:

@@ -60,7 +60,7 @@ def deal(
     first = np.full(cell.max() + 1, len(weight))
     np.minimum.at(first, cell, rows)
     held = first < len(weight)
-    rows, weight = first[held], np.bincount(cell, weight[rows])[held]
+    rows, weight = first[held], np.bincount(cell, weight[rows])[held].astype(float)
     group, labeled = group[rows], labeled[rows]
     if may_split and _are_replicates(group, labeled, weight):
         parts = _split_at_random(weight)

@@ -38,7 +38,9 @@ def route(child: Any, method: str, metadata: Mapping[str, Any]) -> dict[str, Any
     else:
         names = {_USUAL[method]}
         if method == "fit":
-            names |= {name for name in DESIGN if name in metadata and takes(child, name)}
+            names |= {
+                name for name in DESIGN if name in metadata and takes(child, name)
+            }
         found = {name: metadata[name] for name in names if name in metadata}
     if method == "fit" and "sample_weight" in found:
         _check_takes_weights(child)

@@ -16,6 +16,7 @@ LAYERS = [
     ["_estimators"],
     ["_reports"],
     ["_audit"],
+    ["_population"],
     ["_counts"],
     ["_result"],
     ["_smooth"],

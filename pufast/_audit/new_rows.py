@@ -1,0 +1,66 @@
+"""An audited model's count of rows that had no chance of a check.
+
+It is the total of their probabilities. Its variance has three parts: the audit's error
+in the mean probability, which owes nothing to the model; the second stage's errors, as
+far as these rows differ from the audited ones; and the rows' own classes.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from pufast._audit.counts import NO_DRAW
+from pufast._counts import (
+    Counts,
+    group_totals,
+    round_outwards,
+    sum_by_group,
+    wilson_sides,
+)
+from pufast._data.capacity import require_memory
+from pufast._data.data import Batch, Data, add
+from pufast._design.source import Parts
+from pufast._result.result import Result
+from pufast._types import Floats
+
+_BASIS = (
+    "These are not the audited rows, so it assumes that unlabeled rows with the same "
+    "features are as often positive here as there. A change in who gets a label breaks "
+    "that, and only a new audit would show it."
+)
+
+
+def count_new_rows(
+    result: Result, data: Data, level: float, n_groups: int, *codes: Parts
+) -> Counts:
+    """The count in each group; see `Data.encode`."""
+    audit = result.audit
+    assert audit is not None
+    size, work = len(audit.covariance), f"Counting in {n_groups:,} groups"
+    require_memory(16 * n_groups * size, work, "Use fewer groups")
+    sums, gradient = data.reduce(partial(_sums, result, size, n_groups), add, *codes)
+    labeled, unlabeled, hidden, squared_weight, noise = sums
+    variance = noise + np.maximum((gradient @ audit.covariance * gradient).sum(1), 0)
+    down, up = wilson_sides(hidden, unlabeled, level, variance)
+    ends = np.clip([hidden - down, hidden + up], 0, unlabeled)
+    ends = round_outwards(ends, unlabeled, squared_weight)
+    basis = _BASIS
+    if audit.total.rest and not (audit.checked.expansion > 1).any():
+        basis += f" {NO_DRAW}"
+    return Counts(labeled, unlabeled, hidden, ends, np.sqrt(variance), basis)
+
+
+def _sums(
+    result: Result, size: int, n_groups: int, batch: Batch
+) -> tuple[Floats, Floats]:
+    """Each group's sums, and its count's gradient in the stage's `size` terms."""
+    scores, unlabeled = result.scores(batch.X), ~batch.labeled
+    hidden = unlabeled * result.hidden_probability(scores)
+    slope = batch.weight * hidden * (1 - hidden)
+    columns = [np.column_stack(scores.for_audit()), np.ones((len(slope), 1))]
+    if size > columns[0].shape[1] + 1:
+        columns.insert(1, result.features(scores))
+    totals = np.hstack([group_totals(X, slope, batch.group) for X in columns])
+    terms = batch.labeled, unlabeled, hidden, unlabeled * batch.weight, slope
+    gradient = np.pad(totals, [(0, n_groups - len(totals)), (0, 0)])
+    return sum_by_group(batch, n_groups, *terms), gradient
