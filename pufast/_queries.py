@@ -9,6 +9,7 @@ from pufast._audit.answers import read_numbers
 from pufast._audit.counts import (
     AuditSample,
     count_audited,
+    held_out_probability,
     with_answers,
     with_residuals,
 )
@@ -34,6 +35,7 @@ from pufast._types import Floats, Input
 from pufast._warnings import warn
 
 MILESTONES = 0.5, 0.8  # the recalls that the note of `gains` and its figure point out
+_SCORES = "Give each row of X a number."
 _PU_MODEL = "predict_unlabeled_proba", "pufast classifier with a label frequency"
 
 
@@ -200,14 +202,21 @@ def precision_recall(
             "Without one, metrics.estimated_precision rests on assumptions instead."
         )
     data = _read_weighted(result, X, y, sample_weight)
-    if scores is None:
-        scores = expit(score_rows(result, data)[2])
-    scores = read_numbers("scores", data.gather("scores", scores), data.n_rows, "")
-    if np.isnan(scores).any():
-        raise ValueError("scores has missing values. Give each row of X a number.")
-    flagged = data.split((scores >= threshold).astype(np.intp))
-    counts = _count(result, data, level, np.array(["unflagged", "flagged"]), flagged)[0]
-    return precision_table(counts, result.sampling, level)
+    labeled, weight, z, probability = score_rows(result, data)
+    own = expit(z) if scores is None else data.gather("scores", scores)
+    if np.isnan(own := read_numbers("scores", own, data.n_rows, _SCORES)).any():
+        raise ValueError(f"scores has missing values. {_SCORES}")
+    is_flagged = own >= threshold
+    flagged = float(weight @ (is_flagged & ~labeled))
+    held_out = held_out_probability(result.audit, labeled, probability)
+    if scores is None and held_out is not None:
+        # An answer pulls its own row's score towards it, and would flatter the model.
+        rows = result.audit.checked.rows
+        negative = expit(-z[rows]) / np.maximum(1 - probability[rows], 1e-300)
+        is_flagged[rows] = 1 - negative * (1 - held_out) >= threshold
+    names, codes = np.array(["unflagged", "flagged"]), is_flagged.astype(np.intp)
+    counts = _count(result, data, level, names, data.split(codes))[0]
+    return precision_table(counts, flagged, result.sampling, level)
 
 
 def _read_weighted(result: Result, X: Input, y: Input, sample_weight: Input) -> Data:

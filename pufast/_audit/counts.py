@@ -341,20 +341,28 @@ def count_audited(
     return corrected(counts, squares, check, level), sample
 
 
+def held_out_probability(
+    audit: Audit, labeled: Flags, probability: Floats
+) -> Floats | None:
+    """Each checked row's, without its own answer; None unless these are those rows."""
+    marks = order_marks(np.arange(len(labeled)), labeled, probability)
+    if _difference(marks, (checked := audit.checked).fingerprint, False):
+        return None
+    return audit.total.check.positives(checked.positive - checked.residual).clip(0, 1)
+
+
 def with_answers(
     audit: Audit, labeled: Flags, weight: Floats, probability: Floats
 ) -> Floats:
     """Each row's chance of being a hidden positive, given the answers, if these are
     the audited rows. The chances then add up to the count."""
-    (rows, *checks, fingerprint, _), check = audit.checked, audit.total.check
-    marks = order_marks(np.arange(len(labeled)), labeled, probability)
-    if _difference(marks, fingerprint, False):
+    if (held_out := held_out_probability(audit, labeled, probability)) is None:
         return probability
+    (rows, *checks, _, _), check = audit.checked, audit.total.check
     sample = AuditSample._make([*checks, weight[rows], np.zeros_like(rows)])
     others = np.where(labeled, 0, weight)
     others[rows] = 0
     total = audit_total(sample, Rest.of(others, probability).answered(check), 0, check)
-    held_out = check.positives(sample.positive - sample.residual).clip(0, 1)
     own = check.posterior(held_out, sample.positive)
     hidden = total.hidden - float(sample.weight @ own)
     probability = match_total(probability, others, hidden).copy()
@@ -398,8 +406,10 @@ def _posterior_ends(share: Floats, variance: Floats, level: float) -> Floats:
 def _are_new(found: Floats, fitted: Floats) -> bool:
     """Rows that differ in their number, or in both X and y beyond their order."""
     errors = np.abs(found - fitted)
-    has_other_labels = errors[1:3].max() > 1e-12 * fitted[0]
-    return bool(errors[0] or (has_other_labels and errors[3] > _ROUNDING * fitted[3]))
+    other_y = errors[1:3] > 1e-12 * fitted[0]  # in their total, and in their order
+    other_X = errors[3:] > _ROUNDING * (fitted[3] + 10)
+    differ = other_y.any() and other_X.any() and (other_y[0] or other_X[0])
+    return bool(errors[0] or differ)
 
 
 def _difference(found: Floats, fitted: Floats, in_pipeline: bool) -> str:

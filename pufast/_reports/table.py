@@ -115,24 +115,27 @@ def count_table(
     return Table(columns, formats | dict.fromkeys(shares, ".4f"), note)
 
 
-def precision_table(counts: Counts, sampling: Sampling, level: float) -> Table:
-    """That of `precision_recall`, from the counts of unflagged and flagged rows.
+def precision_table(
+    counts: Counts, flagged: float, sampling: Sampling, level: float
+) -> Table:
+    """That of `precision_recall`, from the counts of unflagged and flagged rows, and
+    the weight of the unlabeled rows that are `flagged`.
 
     The recall's log-odds are the difference of the two counts' logarithms, whose
     intervals add in quadrature.
     """
     among = np.array(["all", "unlabeled"], object)[int(sampling.pooled) :]
     known = np.outer(among == "all", counts.labeled)
-    flagged = known[:, 1] + counts.unlabeled[1]
+    rows = known[:, 1] + counts.unlabeled[1]
     missed, found = (
         known.T[:, None] + np.vstack([counts.hidden, counts.ends]).T[..., None]
     )
     with np.errstate(divide="ignore", invalid="ignore"):
-        precision, recall = found / flagged, found[0] / (found[0] + missed[0])
+        precision, recall = found / rows, found[0] / (found[0] + missed[0])
         up, down = (np.log(v.clip(1e-100)) for v in (found, missed))
         reach = np.hypot(up[1:] - up[0], down[:0:-1] - down[0])
         ends = expit(up[0] - down[0] + [[-1], [1]] * reach)
-    columns = {"among": among, "flagged": flagged}
+    columns = {"among": among, "flagged": flagged + known[:, 1]}
     for name, values in ("precision", precision), ("recall", [recall, *ends]):
         columns |= zip((name, f"{name}_low", f"{name}_high"), values, strict=True)
     formats = dict.fromkeys([*columns][2:], ".3f") | {"flagged": ",.0f"}
