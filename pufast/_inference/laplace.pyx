@@ -193,7 +193,7 @@ cdef class Laplace:
         cdef double loose = self.newton.tol
         cdef int stop
         self.set_prior(log_tau)
-        self.pass_on_curvature(theta, NULL)
+        self.pass_on_curvature(NULL)
         self.newton.tol, self.newton.rough = tol, rough
         with nogil:
             stop = self.newton.minimize(theta)
@@ -233,17 +233,11 @@ cdef class Laplace:
         """The site's pull on entry j where that is 0, per unit of weight."""
         return self.relevance.tilt[j] / (self.tau * self.weight) if j < self.p else 0
 
-    cdef void pass_on_curvature(
-        self, const double* theta, const double* sums
-    ) noexcept nogil:
-        """Give Newton the last matrix, which goes about as c does."""
-        cdef Py_ssize_t j, m = self.m, u = log_c_at(self.p)
-        cdef double growth = exp(theta[u] - self.centre_at[u])
+    cdef void pass_on_curvature(self, const double* sums) noexcept nogil:
+        cdef Py_ssize_t j, m = self.m
         cdef double* hessian = self.newton.hessian
         if self.costly and self.primed:
             self.newton.guess(self.sums + GRADIENT_AT + m, sums)
-            for j in range(m * m):
-                hessian[j] *= growth
             for j in range(m):
                 hessian[j * m + j] += self.objective.ridge_at[j]
 
@@ -264,9 +258,9 @@ cdef class Laplace:
         early &= self.costly and self.primed and by_fisher and not near
         if by_fisher and self.primed and np.array_equal(theta, self.centre):
             self.add_prior(self.sums, newton.here, 1)
-            self.pass_on_curvature(at, newton.here)
+            self.pass_on_curvature(newton.here)
         elif by_fisher:
-            self.pass_on_curvature(at, NULL)
+            self.pass_on_curvature(NULL)
         newton.stays = near or early
         if near:
             newton.tol = sqrt(self.tolerance / self.weight)
