@@ -16,9 +16,12 @@ for storage, kind in ("dask array", "Array"), ("dask frame", "DataFrame"):
 for storage in "array", "sparse", "map":
     refusal = 'ValueError: With C="auto", robust=True takes up to'
     RECORDED[f"robust | wide | {storage}"] = {"refused": refusal}
+# Intervals with clusters are now Student's, and so a little wider.
+WIDENED = {"robust", "robust ridge"}
 # These have another prior, or solve it further. They stay near what they gave, and
 # every storage gives what an array gives.
-REFITTED = {"estimated c", *(name for name in MODELS if name.startswith("smooth"))}
+REFITTED = {"estimated c", *WIDENED}
+REFITTED |= {name for name in MODELS if name.startswith("smooth")}
 
 
 @pytest.mark.parametrize("case", CASES, ids=" | ".join)
@@ -27,7 +30,8 @@ def test_the_outcome_is_the_recorded_one(case):
     assert found.keys() == expected.keys(), found
     if case[0] in REFITTED and "refused" not in expected:
         for question in expected.keys() & {"c", "proba", "score"}:
-            assert found[question] == pytest.approx(expected[question], abs=0.1)
+            near = 1e-3 if case[0] in WIDENED else 0.1
+            assert found[question] == pytest.approx(expected[question], abs=near)
         expected = expected | {
             question: answer
             for question, answer in outcome(*case[:2], "array").items()

@@ -120,7 +120,6 @@ def test_a_group_with_no_audited_row_leans_on_the_model_and_says_so():
 SWAP = np.arange(len(X))
 SWAP[np.flatnonzero(S == 0)[[0, 1]]] = np.flatnonzero(S == 0)[[1, 0]]
 OTHERS = {
-    "fewer": (X[:-1], S[:-1], "1,499 rows, not 1,500"),
     "reversed": (X[::-1], S[::-1], "other labels, or another order"),
     "relabeled": (X, Y, "other labels"),
     "two swapped": (X[SWAP], S, "other values, or another order"),

@@ -31,7 +31,10 @@ SETTINGS = {
 
 def test_the_columns_are_sums_over_each_group():
     table = count_hidden(MODEL, X, S, by=BY)
-    assert " ".join(table) == "group rows labeled hidden low high prevalence"
+    assert " ".join(table) == (
+        "group rows labeled hidden low high "
+        "prevalence std_error prevalence_low prevalence_high"
+    )
     hidden = MODEL.predict_unlabeled_proba(X)[:, 1] * (1 - S)
     rows = pd.DataFrame({"rows": 1, "labeled": S, "hidden": hidden}).groupby(BY).sum()
     found = pd.DataFrame(table).set_index("group")

@@ -5,9 +5,13 @@ import warnings
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.special import expit
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from studies import insurance
 
 from pufast import (
@@ -53,7 +57,40 @@ def test_errors_match_statsmodels(weight, groups):
     assert_allclose(
         table["std_error"], theirs.bse[1:], rtol=1e-5 if groups is None else 1e-3
     )
-    assert_allclose(np.log(table["p_value"]), np.log(theirs.pvalues[1:]), rtol=3e-3)
+    freedom = np.inf if groups is None else model._get_result().uncertainty.freedom[:-1]
+    p_values = 2 * stats.t.sf(np.abs(theirs.tvalues[1:]), freedom)
+    assert_allclose(np.log(table["p_value"]), np.log(p_values), rtol=3e-3)
+    reach = stats.t.ppf(0.975, freedom) * table["std_error"]
+    assert_allclose(table["high"] - table["coef"], reach, rtol=1e-6)
+
+
+@pytest.mark.parametrize("trouble", ["sizes", "column"])
+def test_clusters_that_count_for_few_widen_the_interval_and_warn(trouble):
+    sizes = 1 / np.arange(1, 31) if trouble == "sizes" else np.ones(40)
+    cluster = np.arange(len(sizes)).repeat((2000 * sizes / sizes.sum()).astype(int))
+    model, found = PULogisticRegression(np.inf, label_frequency=1, robust=True), []
+    cause = "A few large clusters" if trouble == "sizes" else "Column 0 of X varies"
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        column, unseen = rng.standard_normal((2, len(sizes)))[:, cluster]
+        column = column if trouble == "sizes" else cluster == 0
+        s = rng.random(len(cluster)) < expit(0.4 * unseen - 1)
+        with pytest.warns(UserWarning, match=cause):
+            model.fit(1.0 * column[:, None], s, groups=cluster)
+        found.append(coef_table(model)["p_value"] > 0.05)
+    assert np.mean(found) >= (0.92 if trouble == "sizes" else 0.85)
+
+
+def test_strata_go_wherever_groups_do():
+    design = {"groups": GROUPS % 2, "strata": GROUPS // 2}
+    title = "80 clusters, from 40 strata"
+    piped = make_pipeline(FunctionTransformer(), MODELS["auto"])
+    assert title in AuditedClassifier(piped).fit(X, S, **design).summary()
+    with config_context(enable_metadata_routing=True):
+        search = GridSearchCV(MODELS["auto"], {"C": [1.0]}, cv=2, error_score="raise")
+        assert title in search.fit(X, S, **design).best_estimator_.summary()
+    with pytest.raises(ValueError, match=r"strata describe.*robust=True"):
+        PULogisticRegression().fit(X, S, strata=GROUPS)
 
 
 @pytest.mark.parametrize("name", MODELS)

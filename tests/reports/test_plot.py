@@ -15,9 +15,11 @@ from pufast import (
     PULogisticRegression,
     PULogisticRegressionCV,
     Review,
+    count_hidden,
     gains,
     plot,
 )
+from pufast.datasets import make_pu_classification
 from tests import reviews
 
 figure = pytest.importorskip("matplotlib.figure")
@@ -145,6 +147,24 @@ def test_every_figure_takes_a_pipeline(sample, ax):
     search = GridSearchCV(PULogisticRegression(), {"C": [1.0]}, cv=2).fit(X, s)
     with pytest.raises(TypeError, match="Pass its best_estimator_"):
         plot.evidence(search, ax=ax)
+
+
+@pytest.mark.parametrize("sampling", ["single", "case-control"])
+def test_counts(ax, sampling):
+    X, s, _ = make_pu_classification(1000, 3, random_state=0)
+    by = np.resize(np.array(["$a$", "b\n", None, "_c"], object), 1000)
+    table = count_hidden(PULogisticRegression(sampling=sampling).fit(X, s), X, s, by=by)
+    plot.counts(pd.DataFrame(table), ax=ax).figure.canvas.draw()
+    known, hidden = ([bar.get_width() for bar in bars] for bars in ax.containers)
+    assert_allclose(np.add(known, hidden), table["prevalence"])
+    assert_allclose(known, (sampling == "single") * table["labeled"] / 250, atol=1e-12)
+    ends = np.array(ax.collections[0].get_segments())[:, :, 0].T
+    assert_allclose(ends, [table["prevalence_low"], table["prevalence_high"]])
+    names = [text.get_text() for text in ax.get_yticklabels()]
+    assert names == ["$a$", "_c", "b\\n", "(missing)"]
+    assert len(plot.counts(table, top=2).containers[0]) == 2
+    with pytest.raises(TypeError, match="no column 'group'"):
+        plot.counts(X)
 
 
 def test_review(ax):

@@ -1,0 +1,102 @@
+"""What an audit says beyond the total: new rows, precision and recall."""
+
+import numpy as np
+import pytest
+from audits import assert_same_table, audit, covers, uneven_labels
+from scipy import sparse
+from sklearn.metrics import precision_score, recall_score
+
+from pufast import (
+    AuditedClassifier,
+    PULogisticRegression,
+    PUSmoothClassifier,
+    count_hidden,
+    load,
+    precision_recall,
+    save,
+)
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::UserWarning")
+
+X, S, Y = uneven_labels(3000)
+NEW, NEW_S, NEW_Y = uneven_labels(3000, seed=1)
+MODEL = PULogisticRegression().fit(X, S)
+
+
+@pytest.mark.parametrize("kind", [PULogisticRegression, PUSmoothClassifier])
+def test_new_rows_add_up_their_probabilities(kind, tmp_path):
+    model, by = audit(kind().fit(X, S), X, S, Y), NEW[:, 1] > 0
+    table = count_hidden(model, NEW, NEW_S, by=by)
+    hidden = model.predict_unlabeled_proba(NEW)[:, 1] * (1 - NEW_S)
+    assert table["hidden"] == pytest.approx(np.bincount(by, hidden))
+    assert "not the audited rows" in table.note
+    save(model, tmp_path / "model.json")
+    stored = count_hidden(load(tmp_path / "model.json"), NEW, NEW_S, by=by)
+    assert_same_table(stored, table)
+
+
+def test_new_rows_are_covered_even_if_they_lie_elsewhere():
+    found = []
+    for seed in range(80):
+        X, s, y = uneven_labels(4000, seed)
+        old = X[:2000], s[:2000], y[:2000]
+        model = audit(PULogisticRegression().fit(*old[:2]), *old, 150, seed)
+        new = np.arange(4000) >= 2000
+        found.append(
+            [
+                covers(count_hidden(model, X[rows], s[rows]), (y - s)[rows].sum())
+                for rows in (new, new & (X[:, 1] > 1))
+            ]
+        )
+    assert (np.mean(found, axis=0) >= 0.88).all()
+
+
+def test_many_features_store_no_large_matrix():
+    wide = sparse.hstack([X, sparse.random(3000, 300, 0.02, random_state=0)], "csr")
+    model = audit(PULogisticRegression(1.0).fit(wide, S), wide, S, Y)
+    assert model._get_result().audit.covariance.shape == (2, 2)
+    table = count_hidden(model, wide[:1000], S[:1000])
+    assert table["low"] < table["hidden"] < table["high"]
+
+
+def test_a_census_gives_scikit_learns_precision_and_recall():
+    model, flags = AuditedClassifier(MODEL).fit(X, S, audit=Y), X[:, 1] > 0.3
+    table = precision_recall(model, X, S, 0.3, scores=X[:, 1])
+    for name, score in ("precision", precision_score), ("recall", recall_score):
+        expected = [score(Y[rows], flags[rows]) for rows in (S >= 0, S == 0)]
+        for end in "", "_low", "_high":
+            assert table[name + end] == pytest.approx(expected)
+    assert table["flagged"].tolist() == [flags.sum(), flags[S == 0].sum()]
+
+
+def test_a_models_own_answers_do_not_flatter_its_precision():
+    """Idle columns let the second stage follow single answers."""
+    rng, errors, found = np.random.default_rng(0), [], []
+    wide = np.column_stack([X, rng.standard_normal((len(X), 60))])
+    first, y = PULogisticRegression().fit(wide, S), S | (rng.random(len(X)) < 0.4)
+    for seed in range(40):
+        model = audit(first, wide, S, y, 150, seed)
+        score = model.predict_proba(wide)[:, 1]
+        table = precision_recall(model, wide, S, cut := np.median(score))
+        truth = y[(score >= cut) & (S == 0)].mean()
+        errors.append(table["precision"][1] - truth)
+        found.append(table["precision_low"][1] < truth < table["precision_high"][1])
+    assert np.mean(errors) < 0.03
+    assert np.mean(found) >= 0.85
+
+
+def test_thresholds_beyond_all_scores():
+    model = audit(MODEL, X, S, Y)
+    none, every = (precision_recall(model, X, S, cut) for cut in (2, 0))
+    assert np.isnan(none["precision"]).all()
+    assert none["recall"].tolist() == [0, 0]
+    assert every["recall_low"].tolist() == [1, 1]
+    assert every["precision"][0] == pytest.approx(model.class_prior_)
+
+
+def test_precision_needs_an_audit_and_whole_scores():
+    with pytest.raises(ValueError, match="needs an AuditedClassifier"):
+        precision_recall(MODEL, X, S)
+    for scores in np.ones(5), np.full(len(X), np.nan):
+        with pytest.raises(ValueError, match="scores has"):
+            precision_recall(audit(MODEL, X, S, Y), X, S, scores=scores)

@@ -1,0 +1,61 @@
+"""How many rows to draw, and from which groups."""
+
+import numpy as np
+import pytest
+from audits import uneven_labels
+from sklearn.frozen import FrozenEstimator
+
+from pufast import PULogisticRegression, Review, draw_audit
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
+
+X, S, Y = uneven_labels(6000)
+MODEL = PULogisticRegression().fit(X, S)
+BY = np.digitize(X[:, 1], [-2.8, -1.5, 1])
+
+
+def piloted(seed=0, **options):
+    review = Review(X, S, FrozenEstimator(MODEL), random_state=seed, **options)
+    review.record(rows := review.sample(150), Y[rows])
+    return review
+
+
+@pytest.mark.parametrize("population", [False, True])
+def test_the_checks_that_are_needed_give_the_margin(population):
+    margins = []
+    for seed in range(9):
+        review = piloted(seed)
+        rows = review.sample(review.needed(0.025, population=population))
+        review.record(rows, Y[rows])
+        table = review.count(population=population)
+        margins.append((table["prevalence_high"] - table["prevalence_low"]) / 2)
+    assert np.median(margins) == pytest.approx(0.025, rel=0.1)
+
+
+def test_a_margin_that_is_met_or_out_of_reach():
+    review = piloted()
+    assert review.needed(0.2) == 0
+    assert review.needed(1e-9) == (S == 0).sum() - 150
+    with pytest.raises(ValueError, match=r"survey's own error would leave about 0\.01"):
+        review.needed(0.005, population=True)
+    with pytest.raises(ValueError, match="wrong answers would leave"):
+        piloted(specificity=0.9).needed(0.002)
+    with pytest.raises(ValueError, match="margin must be a number"):
+        review.needed(2)
+
+
+def test_before_a_round_it_is_a_guess():
+    with pytest.warns(UserWarning, match="model's guess"):
+        assert Review(X, S, FrozenEstimator(MODEL)).needed(0.03) > 0
+
+
+def test_groups_get_an_equal_share_as_far_as_their_rows_go():
+    sizes, review = np.bincount(BY[S == 0]), Review(X, S, FrozenEstimator(MODEL))
+    n, expected = sizes[0] + 300, [sizes[0], 100, 100, 100]
+    assert np.bincount(BY[review.sample(n, by=BY)]).tolist() == expected
+    assert len(Review(X, S, FrozenEstimator(MODEL), log=review.log()).log()["row"]) == n
+    weight = draw_audit(MODEL, X, S, n, by=BY)
+    assert np.bincount(BY[weight > 0]).tolist() == expected
+    assert np.bincount(BY, weight).tolist() == sizes.tolist()
+    with pytest.raises(ValueError, match="3 groups with rows to draw"):
+        review.sample(2, by=BY)
