@@ -427,22 +427,19 @@ def read_clusters(data: Data, metadata: Mapping[str, Any]) -> Clusters | None:
     every = Clusters.of_rows(data.n_rows)
     strata = codes.get("strata", every.strata)
     firsts, places = distinct_rows([strata, codes.get("groups", every.codes)])
-    clusters = Clusters(places, strata[firsts])
-    if len(clusters.among(data.has_weight()).strata) < 2:
+    return Clusters(places, strata[firsts])
+
+
+def _check_survey(data: Data, sums: Floats) -> tuple[Survey, Clusters | None]:
+    """The design of a robust fit's sample. `sums` are those of `Data.strata`."""
+    survey = Survey(int(sums[0].sum()), int(sums[0, 1]), 0, data.weight is not None)
+    if (clusters := read_clusters(data, data.metadata)) is None:
+        return survey, None
+    if len((clusters := clusters.among(data.has_weight())).strata) < 2:
         raise ValueError(
             "groups puts every row in one cluster, which leaves nothing to measure "
             "the error by. Pass finer groups, or none."
         )
-    return clusters
-
-
-def _check_survey(data: Data, strata: Floats) -> tuple[Survey, Clusters | None]:
-    """The design of a robust fit's sample. Here `strata` are `Data.strata`."""
-    rows, labeled = int(strata[0].sum()), int(strata[0, 1])
-    survey = Survey(rows, labeled, 0, data.weight is not None)
-    if (clusters := read_clusters(data, data.metadata)) is None:
-        return survey, None
-    clusters = clusters.among(data.has_weight())
     if "groups" in data.metadata:
         survey = survey._replace(clusters=len(clusters.strata))
     if "strata" in data.metadata:

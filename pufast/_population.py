@@ -43,40 +43,36 @@ def for_population(
         )
     n, hidden = len(counts.hidden), np.where(labeled, 0, hidden)
     weight = weight * ~labeled if sampling.pooled else weight
+    is_empty = np.bincount(group, weight, n) == 0
 
     def total(each: Floats | float) -> Floats:
-        return np.maximum(np.bincount(group, weight * each, n), 1e-300)
+        return np.bincount(group, weight * each, n)
 
     def variance(each: Floats) -> Floats:
         both = clusters.variances(clusters.totals(weight * each, group, n))
         return np.maximum(both - counted, 0)
 
-    rows, stretch = total(1), widening(clusters.freedom_of(weight, group, n), level)
+    rows = total(1) + is_empty
+    typical = total(weight) / rows  # of the weights
+    stretch = widening(clusters.freedom_of(weight, group, n), level)
     positive = labeled + hidden
-    mean = np.bincount(group, weight * positive, n) / rows
-    of_share = variance(positive - mean[group]) / rows**2
+    of_share = variance(positive - (total(positive) / rows)[group]) / rows**2
     share, error, *ends = counts.prevalences(sampling)
     # As in Korn and Graubard's interval, a survey says no more than its rows would if
-    # they were drawn one by one. That also serves where it shows no variance at all.
-    least = 1 / np.maximum(np.bincount(group, weight > 0, n), 1)
-    spread = share * (1 - share)
-    relative = np.where(
-        spread > 0, of_share / np.maximum(spread, 1e-300), total(weight) / rows**2
-    )
+    # they were drawn one by one. Where it shows no variance, its weights alone decide.
+    spread, least = share * (1 - share), 1 / np.bincount(group, weight > 0, n).clip(1)
+    relative = np.divide(of_share, spread, out=typical / rows, where=spread > 0)
     own = wilson_ends(share, stretch * np.maximum(relative, least), level)
     low, high = np.hypot(ends - share, own - share)
     shares = share, np.sqrt(error**2 + of_share), share - low, share + high
 
     # A total has no upper bound, so this is Wilson's interval for a rare class.
-    unit = np.where(
-        counts.hidden > 0,
-        variance(hidden) / np.maximum(counts.hidden, 1e-300),
-        total(weight) / rows,
-    )
-    unit = unit * stretch * squared_quantile(level)
-    half = np.sqrt(unit * (counts.hidden + unit / 4))
-    down, up = np.hypot(counts.ends - counts.hidden, [half - unit / 2, half + unit / 2])
-    reach = np.array([np.maximum(counts.hidden - down, 0), counts.hidden + up])
+    count = counts.hidden
+    unit = np.divide(variance(hidden), count, out=typical, where=count > 0)
+    unit *= stretch * squared_quantile(level)
+    half = np.sqrt(unit * (count + unit / 4))
+    down, up = np.hypot(counts.ends - count, [half - unit / 2, half + unit / 2])
+    reach = np.array([np.maximum(count - down, 0), count + up])
     basis = f"{counts.basis} {_describe(clusters, int((values.weight > 0).sum()))}"
     return counts._replace(ends=reach, basis=basis, shares=np.clip(shares, 0, 1))
 

@@ -7,7 +7,6 @@ from scipy.special import expit
 
 from pufast._audit.answers import read_numbers
 from pufast._audit.counts import (
-    AuditSample,
     count_audited,
     held_out_probability,
     with_answers,
@@ -15,7 +14,7 @@ from pufast._audit.counts import (
 )
 from pufast._audit.draw import draw_rows, score_rows
 from pufast._audit.new_rows import count_new_rows
-from pufast._counts import Counts, count_modelled
+from pufast._counts import count_modelled
 from pufast._data.arguments import (
     check_count,
     check_flag,
@@ -24,8 +23,8 @@ from pufast._data.arguments import (
     check_random_state,
 )
 from pufast._data.data import Data, read_again
-from pufast._design.source import Parts
 from pufast._estimators.base import check_model
+from pufast._inference.clusters import Clusters
 from pufast._plan import read_clusters
 from pufast._population import Values, for_population
 from pufast._reports.coefficients import coefficient_table
@@ -114,35 +113,38 @@ def count_hidden(
     if clusters and not population:
         raise ValueError("groups and strata are only for population=True. Set it.")
     names, *codes = data.group(by, X)
-    counts, sample = _count(result, data, level, names, *codes)
+    audit, sample = result.audit, None
+    if not audit:
+        counts = count_modelled(result, data, level, len(names), *codes)
+    elif found := count_audited(result, data, level, names, *codes):
+        (counts, sample), clusters = found, clusters or audit.clusters
+    else:
+        counts = count_new_rows(result, data, level, len(names), *codes)
     if population:
+        _check_clusters(result, clusters)
         labeled, weight, _, hidden = score_rows(result, data)
         values = Values(labeled, weight, data.group_codes(*codes), hidden)
-        audit, survey = result.audit, result.survey
         if audit and sample:
-            checked = audit.checked.rows, sample, counts, audit.total.check
-            values = with_residuals(values, *checked)
-            clusters = clusters or audit.clusters
-        has_design = (survey and (survey.clusters or survey.strata)) or (
-            audit and audit.clusters
-        )
-        if has_design and not clusters:
-            raise ValueError(
-                "The model was fitted with groups or strata, so population=True needs "
-                "those of these rows. Pass them here."
-            )
+            rows, check = audit.checked.rows, audit.total.check
+            values = with_residuals(values, rows, sample, counts, check)
         counts = for_population(counts, values, clusters, result.sampling, level)
     return count_table(names, counts, result.sampling, level, data.weight is None)
 
 
-def _count(
-    result: Result, data: Data, level: float, names: np.ndarray, *codes: Parts
-) -> tuple[Counts, AuditSample | None]:
-    """Also the checked rows, if they are among these."""
-    if not result.audit:
-        return count_modelled(result, data, level, len(names), *codes), None
-    found = count_audited(result, data, level, names, *codes)
-    return found or (count_new_rows(result, data, level, len(names), *codes), None)
+def _check_clusters(result: Result, clusters: Clusters | None) -> None:
+    """A count must not lose the fit's clusters. Losing strata only widens it."""
+    survey, kept = result.survey, result.audit.clusters if result.audit else None
+    had = (survey and 0 < survey.clusters < survey.rows) or (kept and kept.joins_rows)
+    if had and not (clusters and clusters.joins_rows):
+        raise ValueError(
+            "The model was fitted with groups, so population=True needs those of these "
+            "rows. Pass them here, with any strata."
+        )
+    if clusters and clusters.joins_rows and not (had or result.audit):
+        raise ValueError(
+            "This model's own error does not allow for clusters. Fit it with "
+            "robust=True and the groups, or audit it."
+        )
 
 
 def precision_recall(
@@ -167,7 +169,8 @@ def precision_recall(
         Rows whose score is at least this are flagged.
     scores : array-like of shape (n_samples,) or None, default=None
         Each row's score or flag, from any classifier or rule that has not seen the
-        audit's answers. None is the model's own probability of being positive.
+        audit's answers. None is the model's own probability of being positive, and
+        only that can be judged on new rows.
 
     Returns
     -------
@@ -215,7 +218,14 @@ def precision_recall(
         negative = expit(-z[rows]) / np.maximum(1 - probability[rows], 1e-300)
         is_flagged[rows] = 1 - negative * (1 - held_out) >= threshold
     names, codes = np.array(["unflagged", "flagged"]), is_flagged.astype(np.intp)
-    counts = _count(result, data, level, names, data.split(codes))[0]
+    parts = data.split(codes)
+    found = count_audited(result, data, level, names, parts, borrows=False)
+    if not found and scores is not None:
+        raise ValueError(
+            "Only the audited rows can judge other scores, and these are new rows. "
+            "Pass the rows that the model was fitted to."
+        )
+    counts = found[0] if found else count_new_rows(result, data, level, 2, parts)
     return precision_table(counts, flagged, result.sampling, level)
 
 

@@ -467,7 +467,7 @@ def counts(table: Any, *, top: int = 30, ax: "Axes | None" = None) -> "Axes":
     group, rows, labeled, hidden, whole, low, high = (v[shown] for v in columns)
     # After a case-control fit, the labeled rows are no part of the population.
     found = as_array(table["found"])[shown] if "found" in names else 0
-    is_pooled = np.isclose(whole * (rows - labeled), hidden + found)
+    is_pooled = whole * rows - (hidden + found) < labeled * (1 + whole) / 2
     known = whole - hidden / np.maximum(rows - is_pooled * labeled, 1e-300)
     ax, places = _axes(ax), np.arange(len(shown))
     ax.barh(places, known, color="C0", label="known")

@@ -107,14 +107,19 @@ def count_rest(
     level: float,
     names: np.ndarray,
     interval: Callable[[Floats, Floats, float], Floats] = wilson_ends,
+    borrows: bool = True,
 ) -> tuple[Floats, Floats, Floats, str]:
-    """The positives in each group's rest, their intervals and errors, and a note."""
+    """The positives in each group's rest, their intervals and errors, and a note.
+
+    A group that `borrows` from the model is steadier, unless it was picked by something
+    that the model does not know.
+    """
     drawn, wide, known = _widen(sample, rest)
     bounds, note = _bounds(known, rest, wide), ""
-    share, variance = estimate_groups(drawn, wide)
+    share, variance = (estimate_groups if borrows else estimate_direct)(drawn, wide)
     wanted = wide.weight @ share - known.sum()
     share = share.clip(*bounds)
-    if np.count_nonzero(wide.weight) <= 1:
+    if np.count_nonzero(wide.weight) <= 1 or not borrows:
         ends = wide.weight * interval(share, variance, level)
         error = share_error(share, variance)
     else:
@@ -294,7 +299,12 @@ def order_marks(positions: Indices, labeled: Flags, probability: Floats) -> Floa
 
 
 def count_audited(
-    result: Result, data: Data, level: float, names: np.ndarray, *codes: Parts
+    result: Result,
+    data: Data,
+    level: float,
+    names: np.ndarray,
+    *codes: Parts,
+    borrows: bool = True,
 ) -> tuple[Counts, AuditSample] | None:
     """The count in each of the groups called `names`; see `Data.encode`. It is None
     for new rows, which the audit's draw does not speak for."""
@@ -321,7 +331,7 @@ def count_audited(
     weight, group = np.concatenate(weights), np.concatenate(groups)
     sample = AuditSample(audit.positive, audit.residual, audit.expansion, weight, group)
     labeled, rest = sums[0], Rest(*sums[1:]).answered(check)
-    hidden, ends, error, note = count_rest(sample, rest, level, names)
+    hidden, ends, error, note = count_rest(sample, rest, level, names, borrows=borrows)
     basis = f"It rests on the random draw of {len(audit.rows):,} audited rows."
     drawn = np.count_nonzero(audit.expansion > 1)
     if not rest.weight.any():

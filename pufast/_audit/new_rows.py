@@ -24,9 +24,10 @@ from pufast._result.result import Result
 from pufast._types import Floats
 
 _BASIS = (
-    "These are not the audited rows, so it assumes that unlabeled rows with the same "
-    "features are as often positive here as there. A change in who gets a label breaks "
-    "that, and only a new audit would show it."
+    "These are not the audited rows as a whole, so it assumes that in every group, an "
+    "unlabeled row is as often positive as one with the same features was in the "
+    "audit. A change in who gets a label breaks that. To count some of the audited "
+    "rows, pass them all and use by."
 )
 
 

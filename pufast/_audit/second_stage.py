@@ -41,7 +41,7 @@ from pufast._inference.totals import shift_to_mean
 from pufast._loss import loss_values
 from pufast._objective import Objective
 from pufast._penalties import ridge
-from pufast._result.result import Audit, AuditTotal, CheckedRows, Result, SecondStage
+from pufast._result.result import Audit, CheckedRows, Result, SecondStage
 from pufast._solvers.minimize import find_minimum
 from pufast._solvers.result import Limits, Status
 from pufast._theta import LINEAR, make_theta
@@ -150,8 +150,18 @@ def with_audit(
     residual = sample.residual - moved * (sample.expansion >= 1)
     marks = order_marks(np.arange(len(z)), labeled, probability)
     eligible = int(np.count_nonzero(weight[~labeled]))
+    # The intercept's error for new rows is that of the count, and of these rows' luck.
+    unlabeled, answers = weight * ~labeled, check.answers(probability)
+    variance = (total.rest * share_error(total.share, total.variance)) ** 2
+    variance += unlabeled**2 @ (answers * (1 - answers))
+    if clusters:  # new rows are taken to lie in as many others, which doubles this
+        parts = np.bincount(rows, sample.weight * sample.expansion * residual, len(z))
+        held = clusters.among(weight > 0)
+        together = held.variances(held.totals(parts, np.zeros(len(z), np.intp), 1))[0]
+        variance += 2 * max(together - parts @ parts, 0)
+    slope = check.youden * unlabeled @ (probability * (1 - probability))
     covariance = correction.covariance()
-    covariance[-1, -1] += _mean_variance(total, probability, weight * ~labeled)
+    covariance[-1, -1] += variance / np.maximum(slope, 1e-100) ** 2
     found = Audit(
         correction.shifted(shift).stage,
         CheckedRows(rows, sample.positive, residual, sample.expansion, marks, eligible),
@@ -162,15 +172,6 @@ def with_audit(
     )
     converged = {"converged_": first.details["converged_"] and correction.converged}
     return replace(first, audit=found, details={**first.details, **converged})
-
-
-def _mean_variance(total: AuditTotal, probability: Floats, weight: Floats) -> float:
-    """The intercept's, from the audit's count and the chance in the rows' answers."""
-    answers = total.check.answers(probability)
-    variance = (total.rest * share_error(total.share, total.variance)) ** 2
-    variance += weight**2 @ (answers * (1 - answers))
-    slope = total.check.youden * weight @ (probability * (1 - probability))
-    return float(variance / np.maximum(slope, 1e-100) ** 2)
 
 
 def _log_odds(first: Result, stage: SecondStage, batch: Batch) -> tuple[Floats, Floats]:

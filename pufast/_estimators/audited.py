@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone
@@ -27,8 +27,9 @@ from pufast._reports.coefficients import explain
 from pufast._reports.summary import Summary
 from pufast._result.result import Result
 from pufast._result.state import audit_from_state, audit_to_state
-from pufast._selection.routing import route
+from pufast._selection.routing import DESIGN, route
 from pufast._types import Input
+from pufast._warnings import warn
 
 _NO_AUDIT = (
     "There was no audit, so these are the estimator's own answers. Choose rows to "
@@ -111,6 +112,7 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
     """
 
     _traits, _form = rules.AUDITED, ANYTHING
+    __metadata_request__fit: ClassVar = dict.fromkeys(DESIGN, True)
     estimator_: Any
     sensitivity = specificity = 1.0  # a model that 0.2.0 pickled lacks these
 
@@ -181,8 +183,16 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
         if audit is not None:
             data = read_again(X, y, sample_weight, result.classes)
             is_frozen = open_pipeline(estimator)[1] is final
-            how = is_frozen, check, read_clusters(data, metadata)
-            result = audit_result(result, data, audit, audit_weight, *how)
+            try:
+                clusters = read_clusters(data, metadata)
+            except ValueError as error:  # 0.2.0 took any groups that it did not use
+                if strata is not None:
+                    raise
+                clusters = None
+                warn(f"{error} Until then, population=True will not allow for groups.")
+            result = audit_result(
+                result, data, audit, audit_weight, is_frozen, check, clusters
+            )
         return keep_audit(self, estimator, result)
 
     @available_if(_is_smooth)

@@ -31,6 +31,11 @@ class Clusters:
     def of_rows(cls, n: int) -> Self:
         return cls(np.arange(n), np.zeros(n, np.intp))
 
+    @property
+    def joins_rows(self) -> bool:
+        """Whether any cluster holds several."""
+        return len(self.strata) < len(self.codes)
+
     def among(self, counted: Flags) -> Self:
         """Only the clusters that hold one of these rows. The other rows, which must
         have no weight, go to any."""

@@ -89,6 +89,9 @@ def read_state(
         expect(usable, f"labelled by fitted columns below {width}", columns)
     if "columns" in names:
         _check_table(found)
+    if total := found.get("estimate"):
+        rates = total.get("sensitivity", 1), total.get("specificity", 1)
+        expect(sum(rates) > 1, "of checks whose rates add up to over 1", rates)
     kind = found.get("uncertainty", {}).get("kind")
     if kind == "given" and found.get("known") not in ("c", "prior"):
         raise ValueError("has intervals for a known c, but says that c was estimated")

@@ -134,7 +134,7 @@ def precision_table(
         precision, recall = found / rows, found[0] / (found[0] + missed[0])
         up, down = (np.log(v.clip(1e-100)) for v in (found, missed))
         reach = np.hypot(up[1:] - up[0], down[:0:-1] - down[0])
-        ends = expit(up[0] - down[0] + [[-1], [1]] * reach)
+        ends = expit(up[0] - down[0] + [[-1], [1]] * reach) + 0 * recall  # or NaN
     columns = {"among": among, "flagged": flagged + known[:, 1]}
     for name, values in ("precision", precision), ("recall", [recall, *ends]):
         columns |= zip((name, f"{name}_low", f"{name}_high"), values, strict=True)

@@ -8,14 +8,12 @@ set a floor, which no check lowers.
 import math
 from bisect import bisect_left
 
-import numpy as np
-
-from pufast._audit.counts import corrected, modified_wilson_ends
+from pufast._audit.counts import modified_wilson_ends
 from pufast._audit.draw import chances, draw_sizes
 from pufast._counts import Counts
-from pufast._population import Values, for_population
+from pufast._inference.clusters import Clusters, widening
+from pufast._inference.sampling import squared_quantile
 from pufast._review.estimates import Estimates
-from pufast._types import Floats
 from pufast._warnings import warn
 
 
@@ -25,15 +23,24 @@ def checks_needed(
     """See `Review.needed`."""
     data, check, frame = estimates.data, estimates.check, estimates.log.unanswered
     whole = data.group(None, None)[0], data.group_codes()
-    now = estimates.count(level, *whole, population)
-    if now["prevalence_high"][0] - now["prevalence_low"][0] <= 2 * margin:
+    tables = (estimates.count(level, *whole, each) for each in (False, population))
+    of_rows, now = ((t["prevalence_high"] - t["prevalence_low"])[0] / 2 for t in tables)
+    if now <= margin:
         return 0
     counts, squares = estimates.count_answers(level, *whole)
-    floor = _floor(estimates, counts, squares, level, population) if frame.any() else 1
-    if floor >= margin:
+    rows = counts.unlabeled[0] + counts.labeled[0] * (not estimates.sampling.pooled)
+    hidden = check.positives(counts.hidden, counts.unlabeled).clip(0, counts.unlabeled)
+    noise = check.noise(hidden, counts.unlabeled, squares)[0]
+    floor = squared_quantile(level) * noise / rows**2  # as a squared margin
+    if population:
+        # A small audit measures the survey's error too roughly. It takes over from the
+        # guess as the margin comes near, so the two never disagree on being done.
+        seen, guess = now**2 - of_rows**2, _guess(estimates, counts, hidden[0], level)
+        floor += guess + (seen - guess) * (margin / now) ** 2
+    if not frame.any() or floor >= margin**2:
         causes = ["the survey's own error"] * population
         causes += ["wrong answers"] * (check.youden < 1)
-        left = f", {' and '.join(causes)} would leave about {floor:.2g}"
+        left = f", {' and '.join(causes)} would leave about {math.sqrt(floor):.2g}"
         raise ValueError(
             f"No number of checks would bring the prevalence within {margin:g}: "
             + (f"with every row checked{left}." if frame.any() else "no row is left.")
@@ -44,41 +51,32 @@ def checks_needed(
             "Check about a hundred rows from sample, and ask again."
         )
 
-    weight, q = data.counts[frame], estimates.probability[frame]
+    weight, q = data.counts[frame], estimates.probability[frame].clip(1e-9, 1 - 1e-9)
     size, q, rest = draw_sizes(q, weight)[0], check.answers(q), weight.sum()
-    share = np.clip((counts.hidden[0] - estimates.answered[1]) / rest, 1e-9, 1 - 1e-9)
-    noise, before = weight**2 * q * (1 - q), counts.error[0] ** 2
-    rows = counts.unlabeled[0] + counts.labeled[0] * (not estimates.sampling.pooled)
-    unit = rest / (rows * check.youden)  # of prevalence, for one of that share
+    share, spread = weight @ q / rest, weight**2 * q * (1 - q)
+    before = counts.error[0] ** 2  # which is NaN without a round
 
     def is_enough(n: int) -> bool:
-        variance = noise @ (1 / chances(size, n) - 1)
+        variance = spread @ (1 / chances(size, n) - 1)
         variance = variance * before / (variance + before) if before > 0 else variance
         relative = variance / (rest**2 * share * (1 - share))
         low, high = modified_wilson_ends(share, relative, level)
-        return math.hypot(unit * (high - low) / 2, floor) <= margin
+        reach = (high - low) / 2 * rest / (rows * check.youden)
+        return reach**2 + floor <= margin**2
 
     return bisect_left(range(1, len(weight)), True, key=is_enough) + 1
 
 
-def _floor(
-    estimates: Estimates,
-    answers: Counts,
-    squares: Floats,
-    level: float,
-    population: bool,
-) -> float:
-    """The margin with every row checked. A small audit's residuals say too little of
-    the clusters, so an unchecked row counts as its probability and a class's noise."""
-    data, check, (rows, positive) = estimates.data, estimates.check, estimates.checked
-    known = answers._replace(ends=np.tile(answers.hidden, (2, 1)))
-    counts = corrected(known, squares, check, level)
-    if population:
-        q = estimates.probability.copy()
-        q[rows] = check.posterior(q[rows], positive)
-        noise = (data.counts * ~data.labeled) ** 2 @ (q * (1 - q))
-        values = Values(data.labeled, data.counts, data.group_codes(), q, -noise)
-        how = estimates.clusters, estimates.sampling, level
-        counts = for_population(counts, values, *how)
-    low, high = counts.prevalences(estimates.sampling)[2:, 0]
-    return (high - low) / 2
+def _guess(estimates: Estimates, counts: Counts, hidden: float, level: float) -> float:
+    """The survey's own squared margin, if the positives cluster as the labels do."""
+    data, sampling, labeled = estimates.data, estimates.sampling, counts.labeled[0]
+    weight = data.counts * ~data.labeled if sampling.pooled else data.counts
+    weight, one = weight / weight.sum(), data.group_codes()
+    clusters = (estimates.clusters or Clusters.of_rows(len(weight))).among(weight > 0)
+    errors = weight * (data.labeled - weight @ data.labeled)
+    excess = clusters.variances(clusters.totals(errors, one, 1))[0] - errors @ errors
+    share = sampling.prevalence(labeled, hidden, counts.unlabeled[0])
+    variance = share * (1 - share) * (weight @ weight)
+    variance += max(excess, 0) * (1 + hidden / labeled) ** 2
+    stretch = widening(clusters.freedom_of(weight, one, 1), level)[0]
+    return float(squared_quantile(level) * stretch * variance)

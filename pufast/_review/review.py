@@ -233,8 +233,8 @@ class Review:
     ) -> int:
         """About how many more random checks bring the prevalence within a margin.
 
-        Draw them with `sample`. The figure is only a guess until a first round has
-        been answered, so check a hundred rows or so, and then ask.
+        Draw them with `sample`, less any drawn rows that await an answer. The figure
+        is only a guess until a first round has answers, so begin with a hundred rows.
 
         Parameters
         ----------

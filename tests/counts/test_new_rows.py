@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from audits import assert_same_table, audit, covers, uneven_labels
 from scipy import sparse
+from scipy.special import expit
 from sklearn.metrics import precision_score, recall_score
 
 from pufast import (
@@ -100,3 +101,29 @@ def test_precision_needs_an_audit_and_whole_scores():
     for scores in np.ones(5), np.full(len(X), np.nan):
         with pytest.raises(ValueError, match="scores has"):
             precision_recall(audit(MODEL, X, S, Y), X, S, scores=scores)
+
+
+def test_other_scores_are_judged_by_the_answers_alone():
+    """This rule knows what X does not, so the model can say nothing of its rows."""
+    rule = np.random.default_rng(5).random(len(Y)) < np.where(Y, 0.1, 0.003)
+    models = [audit(MODEL, X, S, Y, 200, seed) for seed in range(40)]
+    tables = [precision_recall(model, X, S, scores=rule) for model in models]
+    truth = Y[rule & (S == 0)].mean()
+    assert np.mean([table["precision"][1] for table in tables]) > truth - 0.1
+    assert np.mean([table["precision_high"][1] >= truth for table in tables]) > 0.9
+    with pytest.raises(ValueError, match="these are new rows"):
+        precision_recall(models[0], NEW, NEW_S, scores=rule)
+
+
+def test_new_rows_allow_for_the_audits_clusters():
+    found, cluster = [], np.arange(len(X)) // 100
+    for seed in range(80):
+        rng = np.random.default_rng(seed)
+        chance = expit(X[:, 0] + rng.standard_normal((2, 30))[:, cluster])
+        y, new_y = rng.random(chance.shape) < chance
+        s, new_s = (y, new_y) & (rng.random(chance.shape) < 0.2)
+        answers = np.where(rng.random(len(X)) < 0.4, y, np.nan)
+        model = AuditedClassifier().fit(X, s, audit=answers, groups=cluster)
+        table = count_hidden(model, X[1:], new_s[1:])
+        found.append(covers(table, (new_y & ~new_s)[1:].sum()))
+    assert np.mean(found) >= 0.88

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
 from scipy.special import expit
+from sklearn import config_context
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import make_pipeline
 from strategies import examples
 
 from pufast import (
@@ -138,11 +140,27 @@ def test_weights_have_no_scale_and_rows_without_any_are_not_there():
     assert_same_table(count(census(W * kept, **DESIGNS["both"]), W * kept), part)
 
 
+def test_a_group_without_weight_has_no_count():
+    table = count(census(**DESIGNS["both"]), W * (BY != 1), by=BY)
+    assert table["high"][1] == 0
+    assert np.isnan(table["prevalence_high"]).tolist() == [False, True, False]
+
+
 def test_a_design_is_never_silently_left_out():
     model = PULogisticRegression(robust=True).fit(X, S, W, **DESIGNS["both"])
     for lacking in model, audit(model, X, S, Y, 50, weight=W):
         with pytest.raises(ValueError, match="needs those of these rows"):
             count(lacking)
+    with pytest.raises(ValueError, match="needs those of these rows"):
+        count(census(**DESIGNS["both"]), strata=STRATUM)
+    with pytest.raises(ValueError, match="does not allow for clusters"):
+        count(PULogisticRegression().fit(X, S), groups=UNIT)
+    with pytest.warns(UserWarning, match="will not allow for groups"):
+        AuditedClassifier().fit(X, S, audit=Y, groups=np.where(UNIT, UNIT, np.nan))
+    with config_context(enable_metadata_routing=True):
+        audited = make_pipeline(AuditedClassifier().set_fit_request(audit=True))
+        audited.fit(X, S, audit=Y, groups=UNIT)
+    assert "17 clusters" in count(audited, None).note
     with pytest.raises(ValueError, match="only for population=True"):
         count_hidden(model, X, S, sample_weight=W, groups=PSU)
     with pytest.raises(ValueError, match="strata has missing values"):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from audits import uneven_labels
+from scipy.special import expit
 from sklearn.frozen import FrozenEstimator
 
 from pufast import PULogisticRegression, Review, draw_audit
@@ -59,3 +60,23 @@ def test_groups_get_an_equal_share_as_far_as_their_rows_go():
     assert np.bincount(BY, weight).tolist() == sizes.tolist()
     with pytest.raises(ValueError, match="3 groups with rows to draw"):
         review.sample(2, by=BY)
+
+
+def test_clusters_that_x_does_not_show_set_the_floor():
+    rng, cluster = np.random.default_rng(0), np.arange(len(X)) // 150
+    y = rng.random(len(X)) < expit(X[:, 0] - 1 + rng.standard_normal(40)[cluster])
+    review = Review(X, y & (rng.random(len(X)) < 0.4), groups=cluster)
+    review.record(rows := review.sample(100), y[rows])
+    with pytest.raises(ValueError, match="survey's own error"):
+        review.needed(0.03, population=True)
+    for _ in range(6):
+        if n := review.needed(0.07, population=True):
+            review.record(rows := review.sample(n), y[rows])
+    table = review.count(population=True)
+    assert table["prevalence_high"] - table["prevalence_low"] < 2 * 0.07 * 1.02
+
+
+def test_a_pilot_without_a_positive_does_not_ask_for_every_row():
+    review = Review(X, S, FrozenEstimator(MODEL))
+    review.record(review.sample(100), np.zeros(100))
+    assert 100 < review.needed(0.004) < 3000
