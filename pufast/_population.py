@@ -46,7 +46,7 @@ def for_population(
     is_empty = np.bincount(group, weight, n) == 0
 
     def total(each: Floats | float) -> Floats:
-        return np.bincount(group, weight * each, n)
+        return np.bincount(group, weight * each, n).astype(np.float64)
 
     def variance(each: Floats) -> Floats:
         both = clusters.variances(clusters.totals(weight * each, group, n))

@@ -478,8 +478,8 @@ def counts(table: Any, *, top: int = 30, ax: "Axes | None" = None) -> "Axes":
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
     ax.set(xlabel="prevalence", xlim=(0, None), ylim=(len(shown) - 0.5, -0.5))
     title = f"the {len(shown):,} of {n:,} groups with the most hidden positives"
-    above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "frameon": False}
-    ax.legend(ncols=3, title=title if len(shown) < n else None, **above)
+    legend = ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
+    legend.set(title=title if len(shown) < n else None, frame_on=False)
     return ax
 
 

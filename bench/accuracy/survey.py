@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from io import StringIO
 from itertools import product
@@ -49,7 +50,7 @@ class Rows(NamedTuple):
     by: Labels
 
     def take(self, rows: Labels) -> "Rows":
-        return Rows(*(values[rows] for values in self))
+        return Rows._make(values[rows] for values in self)
 
     @property
     def design(self) -> dict[str, Labels]:
@@ -90,7 +91,7 @@ def nhanes(data: Path, condition: str) -> Rows:
     table, coded = load_raw(data, condition)[0], load_survey(data, condition)
     design = table["weight"], table["psu"], table["stratum"]
     race = np.unique(coded.groups["race"], return_inverse=True)[1]
-    return Rows(coded.X, coded.s, coded.y, *map(np.asarray, design), race)
+    return Rows._make([coded.X, coded.s, coded.y, *map(np.asarray, design), race])
 
 
 def survey_again(people: Rows, rng: np.random.Generator) -> Rows:
@@ -126,6 +127,17 @@ def audit(
     return audited.fit(X, s, weight, audit=answers, audit_weight=drawn, **rows.design)
 
 
+def start_review(model: Any, rows: Rows, rates: Sequence[float], seed: int) -> Review:
+    known: dict[str, Any] = {"sensitivity": rates[0], "specificity": rates[1]}
+    known |= {"sample_weight": rows.weight, "random_state": seed, **rows.design}
+    return Review(rows.X, rows.s, FrozenEstimator(model), **known)
+
+
+def margin_of(review: Review, population: bool) -> float:
+    table = review.count(population=population)
+    return float(table["prevalence_high"][0] - table["prevalence_low"][0]) / 2
+
+
 def covers(table: Any, name: str, truth: Any) -> float:
     return float(
         np.mean((table[f"{name}low"] <= truth) & (truth <= table[f"{name}high"]))
@@ -143,8 +155,7 @@ def _coverage(
         for n, rates in product(CHECKS, RATES):
             count = partial(count_hidden, audit(model, rows, n, rates, rng), X, s)
             count = partial(count, sample_weight=weight)
-            known = {"sensitivity": rates[0], "specificity": rates[1], **rows.design}
-            review = Review(X, s, FrozenEstimator(model), sample_weight=weight, **known)
+            review = start_review(model, rows, rates, run)
             for ask in review.sample, review.next, review.sample:
                 batch = ask(50 if ask == review.next else n // 2)
                 review.record(batch, answer(y[batch], rates, rng))
@@ -232,31 +243,32 @@ def clusters(_: Path, runs: int) -> str:
 
 
 def needed(data: Path, runs: int) -> str:
-    """The margin after the checks that were asked for, over the one that was wanted."""
+    """The margin after the checks that were asked for, over the one that was wanted.
+
+    That is what 800 simple random checks would give, joined with what would remain if
+    every row were checked. A refusal counts as a miss.
+    """
     lines = []
     tables = {name: nhanes(data, name) for name in CONDITIONS}
     tables["villages"] = survey_villages(np.random.default_rng(0))
     cases = (RATES[0], False), (RATES[1], False), (RATES[0], True)
     for (name, rows), (rates, population) in product(tables.items(), cases):
-        X, s, y, weight = rows[:4]
-        known = {"sensitivity": rates[0], "specificity": rates[1], **rows.design}
-        first, found = FrozenEstimator(fit(rows)), []
-        # About what 800 exact checks give, and more where other errors come in.
-        share = (rows.mean(y - s) / rows.mean(1 - s))[0]
-        margin = 2 * np.sqrt(share * (1 - share) / 800) * rows.mean(1 - s)[0]
-        margin *= 1.5 if population or rates[0] < 1 else 1
+        model, y, rng = fit(rows), rows.y, np.random.default_rng(0)
+        review = start_review(model, rows, rates, 0)
+        review.record(np.arange(len(y)), said := answer(y, rates, rng))
+        unlabeled = rows.mean(1 - rows.s)[0]
+        share = rows.mean(said * (1 - rows.s))[0] / unlabeled
+        margin = 2 * np.sqrt(share * (1 - share) / 800) * unlabeled / (sum(rates) - 1)
+        margin, found = np.hypot(margin, margin_of(review, population)), []
         for run in tqdm(range(runs), leave=False):
-            rng = np.random.default_rng(run)
-            review = Review(
-                X, s, first, sample_weight=weight, random_state=run, **known
-            )
+            review = start_review(model, rows, rates, run)
             review.record(batch := review.sample(PILOT), answer(y[batch], rates, rng))
-            if n := review.needed(margin, population=population):
-                review.record(batch := review.sample(n), answer(y[batch], rates, rng))
-            table = review.count(population=population)
-            width = table["prevalence_high"][0] - table["prevalence_low"][0]
-            found.append((n, width / 2 / margin))
-        asked, ratio = np.transpose(found)
+            with suppress(ValueError):
+                if n := review.needed(margin, population=population):
+                    batch = review.sample(n)
+                    review.record(batch, answer(y[batch], rates, rng))
+                found.append((n, margin_of(review, population) / margin))
+        asked, ratio = np.reshape(found, (-1, 2)).T
         lines.append(
             [
                 name,
@@ -264,11 +276,12 @@ def needed(data: Path, runs: int) -> str:
                 f"{margin:.4f}",
                 f"{np.median(asked):,.0f}",
                 f"{np.median(ratio):.2f}",
-                f"{np.mean(np.abs(ratio - 1) <= 0.15):.0%}",
+                f"{np.sum(np.abs(ratio - 1) <= 0.15) / runs:.0%}",
+                f"{1 - len(found) / runs:.0%}",
             ]
         )
     head = ["table", "case", "wanted", "checks asked for", "got, over wanted"]
-    return markdown([*head, "within 15%"], lines)
+    return markdown([*head, "within 15%", "refused"], lines)
 
 
 def others(data: Path, runs: int) -> str:
@@ -305,7 +318,7 @@ def others(data: Path, runs: int) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    runs = {villages: 500, resampled: 500, census: 1, clusters: 1000}
+    runs = {villages: 1000, resampled: 500, census: 1, clusters: 1000}
     runs |= {needed: 100, others: 300}
     parts = {part.__name__: (part, count) for part, count in runs.items()}
     run_parts("bench.accuracy.survey", __doc__, parts, argv)

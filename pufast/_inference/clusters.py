@@ -44,7 +44,7 @@ class Clusters:
         strata = np.unique(self.strata[held], return_inverse=True)[1]
         return type(self)(places[self.codes], strata)
 
-    def totals(self, values: Floats, group: Indices, n_groups: int) -> Matrix:
+    def totals(self, values: np.ndarray, group: Indices, n_groups: int) -> Matrix:
         """Shape (clusters, groups)."""
         shape = len(self.strata), n_groups
         return sparse.csr_array((values, (self.codes, group)), shape)
