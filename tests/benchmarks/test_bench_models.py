@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 
-from bench.accuracy import columns, labelling, maxent, prior, smooth
+from bench.accuracy import columns, labelling, maxent, prior, smooth, survey
 from bench.data import surfaces
 from bench.data.tasks import Task
 from pufast import PULogisticRegression, PUSmoothClassifier
@@ -34,6 +34,14 @@ def test_scores_are_on_the_true_classes():
     assert (brier < 0.16, area > 0.85, error < 0.12) == (True, True, True)
 
 
+def test_weighted_surveys_of_the_villages_stand_for_their_population():
+    people, rng = survey.simulated(), np.random.default_rng(0)
+    samples = [survey.survey_villages(rng) for _ in range(40)]
+    totals = np.mean([(rows.weight.sum(), rows.weight @ rows.y) for rows in samples], 0)
+    assert totals == pytest.approx([len(people.y), people.y.sum()], rel=0.03)
+    assert np.mean([rows.y.mean() for rows in samples]) > 1.15 * people.y.mean()
+
+
 def test_a_wider_table_only_adds_idle_columns():
     """Or the step from one width to the next would compare different samples."""
     narrow, _, truth = prior.simulate(300, 4, 3, 0)
@@ -61,6 +69,7 @@ def test_simulated_surfaces_have_both_classes_and_a_signal(kind):
         (maxent, "maxent"),
         (prior, "noise"),
         (smooth, "real"),
+        (survey, "resampled"),
     ],
 )
 def test_missing_data_is_named(module, part, tmp_path, capsys):
