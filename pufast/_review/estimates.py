@@ -66,10 +66,8 @@ class Estimates:
     @cached_property
     def answered(self) -> tuple[float, float]:
         """The weight of the checked rows, and of those whose answer is 1."""
-        rows, positive = self.checked
-        weight = (
-            np.ones(len(rows)) if self.data.weight is None else self.data.weight[rows]
-        )
+        (rows, positive), given = self.checked, self.data.weight
+        weight = np.ones(len(rows)) if given is None else given[rows]
         return float(weight.sum()), float(weight @ positive)
 
     @property
@@ -142,10 +140,8 @@ class Estimates:
         first[first == 0] = log.steps
         chances = np.searchsorted([step for step, *_ in self.draws], first, "right")
         # A round weighs by its precision, so an early one says less than a later one.
-        q, weight = (
-            self.check.answers(self.probability),
-            self.data.counts * log.eligible,
-        )
+        q = self.check.answers(self.probability)
+        weight = self.data.counts * log.eligible
         noise = np.bincount(chances, weight**2 * q * (1 - q), len(self.draws) + 1)
         noise = np.cumsum(noise[::-1])[-2::-1] * [e.mean() - 1 for *_, e in self.draws]
         precision = 1 / np.maximum(noise / (noise.max() or 1), 1e-12)
@@ -178,9 +174,8 @@ class Estimates:
             return most
         # Uncheckable rows are as likely positive as the checked ones, or as predicted.
         rate = (positive[in_turn].sum() + 1) / (in_turn.sum() + 1)
-        expected = max(
-            rate * len(rows), self.check.answers(self.probability[rows]).sum()
-        )
+        predicted = self.check.answers(self.probability[rows]).sum()
+        expected = max(rate * len(rows), predicted)
         count = min(int(poisson.ppf(level, expected)), len(rows))
         return most + self._heaviest(rows, count)
 
@@ -246,11 +241,10 @@ class Estimates:
         counts = Counts(labeled, unlabeled, found + hidden, found + ends, error, basis)
         return counts, squares
 
-    def total(self, level: float) -> Table:
+    def total(self, level: float, population: bool = False) -> Table:
         """`count`, for all rows as one group."""
-        return self.count(
-            level, self.data.group(None, None)[0], self.data.group_codes()
-        )
+        whole = self.data.group(None, None)[0], self.data.group_codes()
+        return self.count(level, *whole, population)
 
     def _caveats(self) -> str:
         log, text = self.log, ""
@@ -274,5 +268,6 @@ class Estimates:
         if not correction:
             return first_stage(first)
         rows = data.labeled, data.counts, self.checked[0], self.sample
-        how = self.check, self.clusters
-        return with_audit(first_stage(first), correction, z, *rows, *how)
+        return with_audit(
+            first_stage(first), correction, z, *rows, self.check, self.clusters
+        )

@@ -23,7 +23,7 @@ def checks_needed(
     """See `Review.needed`."""
     data, check, frame = estimates.data, estimates.check, estimates.log.unanswered
     whole = data.group(None, None)[0], data.group_codes()
-    tables = (estimates.count(level, *whole, each) for each in (False, population))
+    tables = (estimates.total(level, each) for each in (False, population))
     of_rows, now = ((t["prevalence_high"] - t["prevalence_low"])[0] / 2 for t in tables)
     if now <= margin:
         return 0
