@@ -1,6 +1,7 @@
 """An `AuditedClassifier` is saved with its first stage and its audit."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,7 @@ def test_a_pipeline_needs_pickle(tmp_path):
     ("part", "name", "value", "message"),
     [
         ("audit", "rows", [*range(99), 600], "beyond"),
+        ("estimate", "specificity", 1e-30, "rates add up"),
         ("audit", "rows", [*np.arange(100) / 2], "whole"),
         ("audit", "positive", [1], "1 entries where 100"),
         ("audit", "expansion", [-1] * 100, "between 0"),
@@ -64,3 +66,12 @@ def test_a_damaged_file(tmp_path, part, name, value, message):
     path.write_text(json.dumps(document))
     with pytest.raises(ValueError, match=f"damaged.*{message}"):
         pufast.load(path)
+
+
+def test_an_audit_from_0_2_0_says_why_it_counts_no_new_rows():
+    model = pufast.load(Path(__file__).parents[1] / "fixtures/0.2.0/audited.json")
+    assert model.sensitivity == model.specificity == 1
+    rows = np.zeros((10, model.n_features_in_))
+    rows = pd.DataFrame(rows, columns=model.feature_names_in_)
+    with pytest.raises(ValueError, match="no new rows until refitted"):
+        count_hidden(model, rows, np.resize(model.classes_, 10))
