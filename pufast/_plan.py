@@ -415,13 +415,11 @@ def _check_label_features(request: Request, data: Data) -> Indices:
 def read_clusters(data: Data, metadata: Mapping[str, Any]) -> Clusters | None:
     """From any `groups` and `strata`. A group's name need only be unique in its
     stratum, as in most surveys' files."""
-    codes = {
-        name: encode_groups(check_groups(data.gather(name, given), data.n_rows, name))[
-            1
-        ]
-        for name in ("strata", "groups")
-        if (given := metadata.get(name)) is not None
-    }
+    codes = {}
+    for name in "strata", "groups":
+        if (given := metadata.get(name)) is not None:
+            values = check_groups(data.gather(name, given), data.n_rows, name)
+            codes[name] = encode_groups(values)[1]
     if not codes:
         return None
     every = Clusters.of_rows(data.n_rows)

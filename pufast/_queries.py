@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from pufast._audit.answers import read_numbers
+from pufast._audit.answers import EACH_ROW, read_column
 from pufast._audit.counts import (
     count_audited,
     held_out_probability,
@@ -34,7 +34,6 @@ from pufast._types import Floats, Input
 from pufast._warnings import warn
 
 MILESTONES = 0.5, 0.8  # the recalls that the note of `gains` and its figure point out
-_SCORES = "Give each row of X a number."
 _PU_MODEL = "predict_unlabeled_proba", "pufast classifier with a label frequency"
 
 
@@ -207,8 +206,8 @@ def precision_recall(
     data = _read_weighted(result, X, y, sample_weight)
     labeled, weight, z, probability = score_rows(result, data)
     own = expit(z) if scores is None else data.gather("scores", scores)
-    if np.isnan(own := read_numbers("scores", own, data.n_rows, _SCORES)).any():
-        raise ValueError(f"scores has missing values. {_SCORES}")
+    if np.isnan(own := read_column("scores", own, data.n_rows)).any():
+        raise ValueError(f"scores has missing values. {EACH_ROW}")
     is_flagged = own >= threshold
     flagged = float(weight @ (is_flagged & ~labeled))
     held_out = held_out_probability(result.audit, labeled, probability)

@@ -15,6 +15,7 @@ _CODING = (
     "Give each row of X a 1 if it is positive, a 0 if it is negative, and NaN or None "
     "if it was not checked."
 )
+EACH_ROW = "Give each row of X a number."
 _WEIGHT_TOLERANCE = 2.0  # a sum of audit weights that is further off is not chance
 
 
@@ -70,7 +71,7 @@ def read_answers(
     name: str, column: Input, labeled: Flags, rows: Indices, coding: str
 ) -> Floats:
     """1, 0 or NaN for each of these rows. Errors end with the `coding`."""
-    answers = read_numbers(name, column, len(rows), coding)
+    answers = read_column(name, column, len(rows), coding)
     if len(odd := np.flatnonzero(~np.isnan(answers) & (answers != 0) & (answers != 1))):
         raise ValueError(
             f"{name} holds {answers[odd[0]]:g} in row {rows[odd[0]]}. {coding}"
@@ -85,9 +86,7 @@ def read_answers(
 
 
 def _check_draw(audit_weight: Input, answered: Flags, eligible: Flags) -> Floats:
-    drawn = read_numbers(
-        "audit_weight", audit_weight, len(answered), "Give each row of X a number."
-    )
+    drawn = read_column("audit_weight", audit_weight, len(answered))
     if not (np.isfinite(drawn) & (drawn >= 0)).all():
         raise ValueError(
             "audit_weight has missing, infinite or negative entries. Give 0 for a row "
@@ -102,7 +101,9 @@ def _check_draw(audit_weight: Input, answered: Flags, eligible: Flags) -> Floats
     return drawn
 
 
-def read_numbers(name: str, column: Input, n_rows: int, remedy: str) -> Floats:
+def read_column(
+    name: str, column: Input, n_rows: int, remedy: str = EACH_ROW
+) -> Floats:
     """One float a row, with NaN for a missing value of any kind."""
     values = np.atleast_1d(as_array(column))
     if values.shape not in ((n_rows,), (n_rows, 1)):

@@ -413,23 +413,29 @@ def _posterior_ends(share: Floats, variance: Floats, level: float) -> Floats:
     return np.array([np.fmin(low, posterior[0]), np.fmax(high, posterior[1])])
 
 
+def _changes(found: Floats, fitted: Floats) -> tuple[bool, Flags, Flags]:
+    """Which `order_marks` differ beyond rounding: the number of rows; y in its total
+    and in its order; and X in the same two."""
+    errors = np.abs(found - fitted)
+    other_y = errors[1:3] > 1e-12 * fitted[0]
+    return bool(errors[0]), other_y, ~(errors[3:] <= _ROUNDING * (fitted[3] + 10))
+
+
 def _are_new(found: Floats, fitted: Floats) -> bool:
     """Rows that differ in their number, or in both X and y beyond their order."""
-    errors = np.abs(found - fitted)
-    other_y = errors[1:3] > 1e-12 * fitted[0]  # in their total, and in their order
-    other_X = errors[3:] > _ROUNDING * (fitted[3] + 10)
+    other_n, other_y, other_X = _changes(found, fitted)
     differ = other_y.any() and other_X.any() and (other_y[0] or other_X[0])
-    return bool(errors[0] or differ)
+    return bool(other_n or differ)
 
 
 def _difference(found: Floats, fitted: Floats, in_pipeline: bool) -> str:
-    """How some rows differ from the fitted ones, by their `order_marks`, if they do."""
-    n, errors = fitted[0], np.abs(found - fitted)
-    if errors[0]:
-        return f"X has {found[0]:,.0f} rows, not {n:,.0f}"
-    if errors[1:3].max() > 1e-12 * n:
+    """How some rows differ from the fitted ones, if they do."""
+    other_n, other_y, other_X = _changes(found, fitted)
+    if other_n:
+        return f"X has {found[0]:,.0f} rows, not {fitted[0]:,.0f}"
+    if other_y.any():
         return "y has other labels, or another order"
-    if errors[3:].max() <= _ROUNDING * (fitted[3] + 10):
+    if not other_X.any():
         return ""
     return "X has other values, or another order" + in_pipeline * (
         ", or else a step such as TargetEncoder transforms them otherwise than in fit "

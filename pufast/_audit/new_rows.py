@@ -45,9 +45,7 @@ def count_new_rows(
     down, up = wilson_sides(hidden, unlabeled, level, variance)
     ends = np.clip([hidden - down, hidden + up], 0, unlabeled)
     ends = round_outwards(ends, unlabeled, squared_weight)
-    basis = _BASIS
-    if audit.total.rest and not (audit.checked.expansion > 1).any():
-        basis += f" {NO_DRAW}"
+    basis = f"{_BASIS} {NO_DRAW}" if audit.lacks_draw else _BASIS
     return Counts(labeled, unlabeled, hidden, ends, np.sqrt(variance), basis)
 
 

@@ -156,9 +156,7 @@ def with_audit(
     variance += unlabeled**2 @ (answers * (1 - answers))
     if clusters:  # new rows are taken to lie in as many others, which doubles this
         parts = np.bincount(rows, sample.weight * sample.expansion * residual, len(z))
-        held = clusters.among(weight > 0)
-        together = held.variances(held.totals(parts, np.zeros(len(z), np.intp), 1))[0]
-        variance += 2 * max(together - parts @ parts, 0)
+        variance += 2 * clusters.among(weight > 0).excess(parts)
     slope = check.youden * unlabeled @ (probability * (1 - probability))
     covariance = correction.covariance()
     covariance[-1, -1] += variance / np.maximum(slope, 1e-100) ** 2
@@ -309,16 +307,16 @@ def _fit(
         linear = prior_mean + np.append((classes - positive) @ standard / n, 0)
         found = find_minimum(Objective(design, penalty, linear), 1, _LIMITS, theta)
         theta, z = found.theta, standard @ found.theta[LINEAR]
-        earlier, classes = classes, check.posterior(expit(z), positive)
+        earlier, classes = classes, check.posterior(q := expit(z), positive)
         if np.abs(classes - earlier).max() < _EM_TOL:
             break
 
-    yes = check.answers(expit(z)).clip(1e-300)
-    no = Check(*check[::-1]).answers(expit(-z)).clip(1e-300)
-    curvature = (check.youden * expit(z) * expit(-z)) ** 2 / (yes * no)
-    information = (standard.T * curvature) @ standard + n * np.diag(
-        penalty.ridge[LINEAR]
-    )
+    not_q = expit(-z)
+    yes = check.answers(q).clip(1e-300)
+    no = Check(check.specificity, check.sensitivity).answers(not_q).clip(1e-300)
+    curvature = (check.youden * q * not_q) ** 2 / (yes * no)
+    information = (standard.T * curvature) @ standard
+    information += n * np.diag(penalty.ridge[LINEAR])
     root = np.linalg.cholesky(information)
     log_evidence = np.log(np.where(positive, yes, no)).sum()
     log_evidence -= n * (penalty.value(theta) - prior_mean @ theta)
@@ -326,6 +324,6 @@ def _fit(
     log_prior = -((math.log(tau / _TYPICAL_TAU) / _LOG_TAU_SD) ** 2) / 2
 
     variance = (solve_triangular(root, standard.T, lower=True) ** 2).sum(axis=0)
-    step = variance * (expit(z) - classes) / np.maximum(1 - variance * curvature, 1e-12)
+    step = variance * (q - classes) / np.maximum(1 - variance * curvature, 1e-12)
     converged = found.status == Status.CONVERGED
     return _Fit(theta, log_evidence + log_prior, z + step, converged, information)

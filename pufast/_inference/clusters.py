@@ -64,6 +64,12 @@ class Clusters:
         apart = mean * (alone.sum() * mean - 2 * (alone @ totals))
         return np.maximum(self._factors @ totals**2 - within + apart, 0)
 
+    def excess(self, values: np.ndarray) -> float:
+        """What the design adds to the variance of a total of the rows' centred values,
+        over that of independent rows; or 0."""
+        totals = self.totals(values, np.zeros(len(values), np.intp), 1)
+        return max(float(self.variances(totals)[0] - values @ values), 0.0)
+
     def freedom(self, totals: Matrix, squares: Matrix) -> Floats:
         """Satterthwaite's degrees of freedom for each of those variances.
 

@@ -242,7 +242,7 @@ def _summarize_audit(result: Result, audit: Audit, level: float) -> Summary:
     if result.survey or audit.clusters:
         basis += " For the population's, use count_hidden with population=True."
     notes = [_verdict(audited, modelled), basis]
-    if total.rest and not (audit.checked.expansion > 1).any():
+    if audit.lacks_draw:
         notes = [NO_DRAW]
     paragraphs = (textwrap.fill(note, WIDTH) for note in notes)
     return Summary("\n\n".join([title, table, *paragraphs]))

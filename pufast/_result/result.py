@@ -121,6 +121,11 @@ class Audit(NamedTuple):
     covariance: Floats
     clusters: Clusters | None  # of the fitted rows, if there were groups or strata
 
+    @property
+    def lacks_draw(self) -> bool:
+        """Whether rows are unchecked, and no drawn row stands for them."""
+        return bool(self.total.rest and not (self.checked.expansion > 1).any())
+
 
 class Scores(NamedTuple):
     """What the predictor and the propensity say of some rows, before any audit."""

@@ -22,11 +22,9 @@ def checks_needed(
 ) -> int:
     """See `Review.needed`."""
     data, check, frame = estimates.data, estimates.check, estimates.log.unanswered
-    whole = data.group(None, None)[0], data.group_codes()
-    tables = (estimates.total(level, each) for each in (False, population))
-    of_rows, now = ((t["prevalence_high"] - t["prevalence_low"])[0] / 2 for t in tables)
-    if now <= margin:
+    if (now := _margin(estimates, level, population)) <= margin:
         return 0
+    whole = data.group(None, None)[0], data.group_codes()
     counts, squares = estimates.count_answers(level, *whole)
     rows = counts.unlabeled[0] + counts.labeled[0] * (not estimates.sampling.pooled)
     hidden = check.positives(counts.hidden, counts.unlabeled).clip(0, counts.unlabeled)
@@ -35,7 +33,8 @@ def checks_needed(
     if population:
         # A small audit measures the survey's error too roughly. It takes over from the
         # guess as the margin comes near, so the two never disagree on being done.
-        seen, guess = now**2 - of_rows**2, _guess(estimates, counts, hidden[0], level)
+        seen = now**2 - _margin(estimates, level, False) ** 2
+        guess = _guess(estimates, counts, hidden[0], level)
         floor += guess + (seen - guess) * (margin / now) ** 2
     if not frame.any() or floor >= margin**2:
         causes = ["the survey's own error"] * population
@@ -67,6 +66,11 @@ def checks_needed(
     return bisect_left(range(1, len(weight)), True, key=is_enough) + 1
 
 
+def _margin(estimates: Estimates, level: float, population: bool) -> float:
+    table = estimates.total(level, population)
+    return float(table["prevalence_high"][0] - table["prevalence_low"][0]) / 2
+
+
 def _guess(estimates: Estimates, counts: Counts, hidden: float, level: float) -> float:
     """The survey's own squared margin, if the positives cluster as the labels do."""
     data, sampling, labeled = estimates.data, estimates.sampling, counts.labeled[0]
@@ -74,9 +78,8 @@ def _guess(estimates: Estimates, counts: Counts, hidden: float, level: float) ->
     weight, one = weight / weight.sum(), data.group_codes()
     clusters = (estimates.clusters or Clusters.of_rows(len(weight))).among(weight > 0)
     errors = weight * (data.labeled - weight @ data.labeled)
-    excess = clusters.variances(clusters.totals(errors, one, 1))[0] - errors @ errors
     share = sampling.prevalence(labeled, hidden, counts.unlabeled[0])
     variance = share * (1 - share) * (weight @ weight)
-    variance += max(excess, 0) * (1 + hidden / labeled) ** 2
+    variance += clusters.excess(errors) * (1 + hidden / labeled) ** 2
     stretch = widening(clusters.freedom_of(weight, one, 1), level)[0]
     return float(squared_quantile(level) * stretch * variance)

@@ -269,10 +269,9 @@ class Review:
                 "that share of the positives. Ask for a lower recall."
             )
         allowed = estimates.found * (1 / recall - 1) * _ROUNDING
-        is_reached = all(
-            estimates.most_hidden(level, uncheckable) <= allowed
-            for uncheckable in (False, True)  # the first is far quicker
-        )
+        is_reached = estimates.most_hidden(level, uncheckable=False) <= allowed
+        if is_reached and len(log.uncheckable()):  # only these need the model's fit
+            is_reached = estimates.most_hidden(level) <= allowed
         if is_reached and estimates.draws:  # which can show that positives were buried
             is_reached = estimates.total(level)["low"][0] <= allowed
         self._is_stuck = not (is_reached or log.unanswered.any())
