@@ -17,21 +17,25 @@ for storage in "array", "sparse", "map":
     refusal = 'ValueError: With C="auto", robust=True takes up to'
     RECORDED[f"robust | wide | {storage}"] = {"refused": refusal}
 # Intervals with clusters are now Student's, and so a little wider.
-WIDENED = {"robust", "robust ridge"}
+WIDENED = {("robust", "narrow"), ("robust ridge", "narrow")}
 # These have another prior, or solve it further. They stay near what they gave, and
 # every storage gives what an array gives.
-REFITTED = {"estimated c", *WIDENED}
-REFITTED |= {name for name in MODELS if name.startswith("smooth")}
+REFITTED = {"estimated c", *(name for name in MODELS if name.startswith("smooth"))}
 
 
 @pytest.mark.parametrize("case", CASES, ids=" | ".join)
 def test_the_outcome_is_the_recorded_one(case):
     found, expected = outcome(*case), RECORDED[" | ".join(case)]
     assert found.keys() == expected.keys(), found
-    if case[0] in REFITTED and "refused" not in expected:
+    is_widened = case[:2] in WIDENED
+    if (is_widened or case[0] in REFITTED) and "refused" not in expected:
         for question in expected.keys() & {"c", "proba", "score"}:
-            near = 1e-3 if case[0] in WIDENED else 0.1
+            near = 1e-3 if is_widened else 0.1
             assert found[question] == pytest.approx(expected[question], abs=near)
+        if is_widened:
+            (low, high), (was_low, was_high) = found["prior"], expected["prior"]
+            assert was_low - 0.01 < low < was_low
+            assert was_high < high < was_high + 0.01
         expected = expected | {
             question: answer
             for question, answer in outcome(*case[:2], "array").items()
