@@ -259,29 +259,32 @@ def needed(data: Path, runs: int) -> str:
         unlabeled = rows.mean(1 - rows.s)[0]
         share = rows.mean(said * (1 - rows.s))[0] / unlabeled
         margin = 2 * np.sqrt(share * (1 - share) / 800) * unlabeled / (sum(rates) - 1)
-        margin, found = np.hypot(margin, margin_of(review, population)), []
-        for run in tqdm(range(runs), leave=False):
-            review = start_review(model, rows, rates, run)
-            review.record(batch := review.sample(PILOT), answer(y[batch], rates, rng))
+        margin = np.hypot(margin, margin_of(review, population))
+        found = np.full((runs, 2, 2), np.nan)
+        for run, steps in product(tqdm(range(runs), leave=False), (1, 2)):
+            review, n = start_review(model, rows, rates, run), PILOT
             with suppress(ValueError):
-                if n := review.needed(margin, population=population):
-                    batch = review.sample(n)
-                    review.record(batch, answer(y[batch], rates, rng))
-                found.append((n, margin_of(review, population) / margin))
-        asked, ratio = np.reshape(found, (-1, 2)).T
+                for left in range(steps, -1, -1):
+                    if n:
+                        batch = review.sample(n)
+                        review.record(batch, answer(y[batch], rates, rng))
+                    if left:
+                        n = review.needed(margin, population=population) // left
+                found[run, steps - 1] = n, margin_of(review, population) / margin
+        asked, ratio = found.T
         lines.append(
             [
                 name,
                 "population" if population else "{:g} and {:g}".format(*rates),
                 f"{margin:.4f}",
-                f"{np.median(asked):,.0f}",
-                f"{np.median(ratio):.2f}",
-                f"{np.sum(np.abs(ratio - 1) <= 0.15) / runs:.0%}",
-                f"{1 - len(found) / runs:.0%}",
+                f"{np.nanmedian(asked[0]):,.0f}",
+                f"{np.nanmedian(ratio[0]):.2f}",
+                f"{np.isnan(ratio[0]).mean():.0%}",
+                *(f"{v:.0%}" for v in np.mean(np.abs(ratio - 1) <= 0.15, axis=1)),
             ]
         )
     head = ["table", "case", "wanted", "checks asked for", "got, over wanted"]
-    return markdown([*head, "within 15%", "refused"], lines)
+    return markdown([*head, "refused", "within 15%", "in two halves"], lines)
 
 
 def others(data: Path, runs: int) -> str:

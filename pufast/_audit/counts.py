@@ -368,7 +368,7 @@ def with_answers(
     the audited rows. The chances then add up to the count."""
     if (held_out := held_out_probability(audit, labeled, probability)) is None:
         return probability
-    (rows, *checks, _, _), check = audit.checked, audit.total.check
+    (rows, *checks), check = audit.checked[:4], audit.total.check
     sample = AuditSample._make([*checks, weight[rows], np.zeros_like(rows)])
     others = np.where(labeled, 0, weight)
     others[rows] = 0

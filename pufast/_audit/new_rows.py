@@ -22,13 +22,31 @@ from pufast._data.data import Batch, Data, add
 from pufast._design.source import Parts
 from pufast._result.result import Result
 from pufast._types import Floats
+from pufast._warnings import warn
 
 _BASIS = (
     "These are not the audited rows as a whole, so it assumes that in every group, an "
     "unlabeled row is as often positive as one with the same features was in the "
-    "audit. A change in who gets a label breaks that. To count some of the audited "
-    "rows, pass them all and use by."
+    "audit. A change in who gets a label breaks that."
 )
+_LANDMARKS = 500  # enough to recognise a twentieth of the rows
+_DIGITS = 12  # that a row's probability has in any batch
+
+
+def find_landmarks(probability: Floats) -> Floats:
+    """The probabilities of a few fitted rows, by which a part of those is recognised.
+
+    There are none if rows often tie, since new rows would then have them too.
+    """
+    picked = probability[:: -(-len(probability) // _LANDMARKS)]
+    marks = np.unique(picked.round(_DIGITS))
+    marks = marks[_recurrences(marks, probability) == 1]
+    return marks if len(marks) > 0.9 * len(picked) else marks[:0]
+
+
+def _recurrences(marks: Floats, probability: Floats) -> np.ndarray:
+    at = marks.searchsorted(rounded := probability.round(_DIGITS))
+    return np.bincount(at[np.append(marks, -1)[at] == rounded], minlength=len(marks))
 
 
 def count_new_rows(
@@ -39,7 +57,16 @@ def count_new_rows(
     assert audit is not None
     size, work = len(audit.covariance), f"Counting in {n_groups:,} groups"
     require_memory(16 * n_groups * size, work, "Use fewer groups")
-    sums, gradient = data.reduce(partial(_sums, result, size, n_groups), add, *codes)
+    task = partial(_sums, result, size, n_groups, audit.checked.landmarks)
+    sums, gradient, seen = data.reduce(task, add, *codes)
+    expected = len(seen) * data.n_rows / audit.checked.fingerprint[0]  # of a part
+    if np.count_nonzero(seen) > 2 + expected / 2:
+        warn(
+            "Most of these rows seem to be among those that the AuditedClassifier was "
+            "fitted to. As new rows they are counted by the model alone, which can be "
+            "far off. To let the answers count them, pass all the fitted rows and use "
+            "by."
+        )
     labeled, unlabeled, hidden, squared_weight, noise = sums
     variance = noise + np.maximum((gradient @ audit.covariance * gradient).sum(1), 0)
     down, up = wilson_sides(hidden, unlabeled, level, variance)
@@ -50,11 +77,12 @@ def count_new_rows(
 
 
 def _sums(
-    result: Result, size: int, n_groups: int, batch: Batch
-) -> tuple[Floats, Floats]:
-    """Each group's sums, and its count's gradient in the stage's `size` terms."""
+    result: Result, size: int, n_groups: int, marks: Floats, batch: Batch
+) -> tuple[Floats, Floats, np.ndarray]:
+    """Each group's sums, its count's gradient in the stage's `size` terms, and how
+    often each landmark occurs."""
     scores, unlabeled = result.scores(batch.X), ~batch.labeled
-    hidden = unlabeled * result.hidden_probability(scores)
+    hidden = unlabeled * (probability := result.hidden_probability(scores))
     slope = batch.weight * hidden * (1 - hidden)
     columns = [np.column_stack(scores.for_audit()), np.ones((len(slope), 1))]
     if size > columns[0].shape[1] + 1:
@@ -62,4 +90,8 @@ def _sums(
     totals = np.hstack([group_totals(X, slope, batch.group) for X in columns])
     terms = batch.labeled, unlabeled, hidden, unlabeled * batch.weight, slope
     gradient = np.pad(totals, [(0, n_groups - len(totals)), (0, 0)])
-    return sum_by_group(batch, n_groups, *terms), gradient
+    return (
+        sum_by_group(batch, n_groups, *terms),
+        gradient,
+        _recurrences(marks, probability),
+    )

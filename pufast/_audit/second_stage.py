@@ -30,6 +30,7 @@ from pufast._audit.counts import (
     order_marks,
     share_error,
 )
+from pufast._audit.new_rows import find_landmarks
 from pufast._counts import count_on_new_rows
 from pufast._data.data import Batch, Data, add, concatenate
 from pufast._data.features import check_finite
@@ -149,7 +150,7 @@ def with_audit(
     moved = check.youden * others @ (probability - expit(z)) / (total.rest or 1)
     residual = sample.residual - moved * (sample.expansion >= 1)
     marks = order_marks(np.arange(len(z)), labeled, probability)
-    eligible = int(np.count_nonzero(weight[~labeled]))
+    fitted = marks, int(np.count_nonzero(weight[~labeled])), find_landmarks(probability)
     # The intercept's error for new rows is that of the count, and of these rows' luck.
     unlabeled, answers = weight * ~labeled, check.answers(probability)
     variance = (total.rest * share_error(total.share, total.variance)) ** 2
@@ -162,7 +163,7 @@ def with_audit(
     covariance[-1, -1] += variance / np.maximum(slope, 1e-100) ** 2
     found = Audit(
         correction.shifted(shift).stage,
-        CheckedRows(rows, sample.positive, residual, sample.expansion, marks, eligible),
+        CheckedRows(rows, sample.positive, residual, sample.expansion, *fitted),
         total,
         {},
         covariance,

@@ -208,6 +208,9 @@ def _read_fitted(model: Any, value: Any, version: int) -> None:
             raise ValueError(f"has only some of {[name.strip('_') for name in parts]}")
         if (rows := state.get("_audit")) and rows["rows"][-1] >= rows["fingerprint"][0]:
             raise ValueError("has an audited row beyond the fitted ones")
+        clusters = state.get("_clusters")
+        if rows and clusters and len(clusters["codes"]) != rows["fingerprint"][0]:
+            raise ValueError("has clusters for another number of rows")
         first = result_of(state["estimator_"])
         state |= first.schema.attributes() | {"classes_": first.classes}
     vars(model).update(state)

@@ -518,6 +518,7 @@ _CHECKED = {
     "expansion": numbers("audited", low=0),
     "fingerprint": numbers(5),
     "eligible": _count(),
+    "landmarks": _or(_EMPTY, numbers("landmarks", low=0, high=1, rising=True)),
 }
 _TOTAL = dict.fromkeys(("labeled", "unlabeled"), _POSITIVE)
 _TOTAL |= dict.fromkeys(("share", "least", "most"), numbers(low=0, high=1))
@@ -538,7 +539,7 @@ AUDITED = {
     "n_audited_": _count("audited"),
     "converged_": _plain(bool),
     "_second_stage": _or(None, _record(_STAGE)),
-    "_audit": _or(None, _record(_CHECKED, ["eligible"])),
+    "_audit": _or(None, _record(_CHECKED, ["eligible", "landmarks"])),
     "_estimate": _or(None, _record(_TOTAL, AuditTotal._field_defaults)),
     "_new_rows_count": _or(None, _record(_COUNT)),
     "_stage_covariance": _or(None, _stage_covariance),

@@ -62,6 +62,7 @@ class CheckedRows(NamedTuple):
     expansion: Floats  # how many rows it stands for: in one draw, 1 / its chance
     fingerprint: Floats  # the `order_marks` of all the fitted rows
     eligible: int  # how many of those could have been drawn
+    landmarks: Floats  # see `find_landmarks`
 
 
 class AuditTotal(NamedTuple):

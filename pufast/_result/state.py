@@ -136,7 +136,7 @@ def audit_from_state(state: Mapping[str, Any]) -> Audit | None:
     eligible = round(state["_audit"]["expansion"].sum())
     return Audit(
         SecondStage(**state["_second_stage"]),
-        CheckedRows(**{"eligible": eligible, **state["_audit"]}),
+        CheckedRows(**{"eligible": eligible, "landmarks": _EMPTY, **state["_audit"]}),
         AuditTotal(**state["_estimate"]),
         state.get("_new_rows_count", {}),
         state.get("_stage_covariance", _EMPTY),

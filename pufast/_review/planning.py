@@ -31,11 +31,11 @@ def checks_needed(
     noise = check.noise(hidden, counts.unlabeled, squares)[0]
     floor = squared_quantile(level) * noise / rows**2  # as a squared margin
     if population:
-        # A small audit measures the survey's error too roughly. It takes over from the
-        # guess as the margin comes near, so the two never disagree on being done.
+        # An estimate of a variance errs in proportion to its size, so a small audit
+        # holds only this share of what the planned one will say of the survey's error.
         seen = now**2 - _margin(estimates, level, False) ** 2
         guess = _guess(estimates, counts, hidden[0], level)
-        floor += guess + (seen - guess) * (margin / now) ** 2
+        floor += guess + (seen - guess) * min(max(margin**2, guess) / now**2, 1) ** 2
     if not frame.any() or floor >= margin**2:
         causes = ["the survey's own error"] * population
         causes += ["wrong answers"] * (check.youden < 1)

@@ -52,6 +52,24 @@ def test_new_rows_are_covered_even_if_they_lie_elsewhere():
     assert (np.mean(found, axis=0) >= 0.88).all()
 
 
+@pytest.mark.parametrize("kind", [PULogisticRegression, PUSmoothClassifier])
+def test_a_part_of_the_audited_rows_is_recognised(kind, tmp_path):
+    save(audit(kind().fit(X, S), X, S, Y), tmp_path / "model.json")
+    model = load(tmp_path / "model.json")
+    for part in np.flatnonzero(Y), np.arange(200)[::-1], np.arange(1, len(X)):
+        with pytest.warns(UserWarning, match="seem to be among"):
+            count_hidden(model, X[part], S[part])
+
+
+@pytest.mark.filterwarnings("error:Most of these rows")
+@pytest.mark.parametrize("digits", [0, 1, 2, 15])
+def test_new_rows_that_tie_with_old_ones_are_no_part_of_them(digits):
+    old, new = X.round(digits), NEW.round(digits)
+    model = audit(PULogisticRegression().fit(old, S), old, S, Y)
+    for n in 50, 500, 2999:
+        assert "not the audited rows" in count_hidden(model, new[:n], NEW_S[:n]).note
+
+
 def test_many_features_store_no_large_matrix():
     wide = sparse.hstack([X, sparse.random(3000, 300, 0.02, random_state=0)], "csr")
     model = audit(PULogisticRegression(1.0).fit(wide, S), wide, S, Y)

@@ -76,6 +76,18 @@ def test_clusters_that_x_does_not_show_set_the_floor():
     assert table["prevalence_high"] - table["prevalence_low"] < 2 * 0.07 * 1.02
 
 
+def test_a_pilots_noise_is_not_taken_for_the_surveys_error():
+    cluster = np.arange(len(X)) // 200
+    census = piloted(groups=cluster)
+    census.record(np.arange(len(X)), Y)
+    table = census.count(population=True)
+    margin = 1.25 * (table["prevalence_high"] - table["prevalence_low"])[0] / 2
+    asked = [
+        piloted(k, groups=cluster).needed(margin, population=True) for k in range(20)
+    ]
+    assert max(asked) < 1.5 * np.median(asked)
+
+
 def test_a_pilot_without_a_positive_does_not_ask_for_every_row():
     review = Review(X, S, FrozenEstimator(MODEL))
     review.record(review.sample(100), np.zeros(100))
