@@ -38,10 +38,11 @@ def find_landmarks(probability: Floats) -> Floats:
 
     There are none if rows often tie, since new rows would then have them too.
     """
-    picked = probability[:: -(-len(probability) // _LANDMARKS)]
+    rng, n = np.random.default_rng(0), len(probability)
+    picked = probability[rng.choice(n, min(n, _LANDMARKS), replace=False)]
     marks = np.unique(picked.round(_DIGITS))
     marks = marks[_recurrences(marks, probability) == 1]
-    return marks if len(marks) > 0.9 * len(picked) else marks[:0]
+    return marks if len(marks) > 0.8 * len(picked) else marks[:0]
 
 
 def _recurrences(marks: Floats, probability: Floats) -> np.ndarray:

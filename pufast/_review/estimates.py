@@ -110,16 +110,24 @@ class Estimates:
         """Of each round that can be used: its step, its rows, and their expansions.
 
         People check the easy rows first, so only the head of a round's random order
-        is used until the rest have answers. Uncheckable rows are left out.
+        is used until the rest have answers. Uncheckable rows are left out, and the
+        others stand for them, and for those of earlier steps.
         """
         log, draws = self.log, []
+        unknown = log.taken_at()[log.uncheckable()]
         for step, rows, weight in log.rounds:
             head = rows[: log.count_head(rows)]
             used = np.flatnonzero(~np.isnan(log.answer[head]))
             if len(used) and len(head) >= min(len(rows), _LEAST_HEAD):
-                scale = weight.sum() / weight[used].sum()
+                earlier = np.count_nonzero(unknown < step)
+                scale = (weight.sum() + earlier) / weight[used].sum()
                 draws.append((step, rows[used], scale * weight[used]))
         return draws
+
+    @property
+    def n_random(self) -> int:
+        """The answers that the count takes for random."""
+        return sum(len(rows) for _, rows, _ in self.draws)
 
     @cached_property
     def sample(self) -> AuditSample:
@@ -136,8 +144,8 @@ class Estimates:
         if not self.draws:
             return np.ones(len(checked))
         # How many rounds each row could have been drawn in.
-        first = np.where(log.drawn_at > 0, log.drawn_at, log.answered_at)
-        first[first == 0] = log.steps
+        first = log.taken_at()
+        first[first == 0] = first[log.uncheckable()] = log.steps
         chances = np.searchsorted([step for step, *_ in self.draws], first, "right")
         # A round weighs by its precision, so an early one says less than a later one.
         q = self.check.answers(self.probability)
@@ -225,7 +233,7 @@ class Estimates:
                 sample, rest, level, names, modified_wilson_ends
             )
             ends = round_outwards(ends, rest.weight, rest.squared_weight)
-            used, rounds = sum(len(own) for _, own, _ in self.draws), len(self.draws)
+            used, rounds = self.n_random, len(self.draws)
             basis = f"It rests on {used:,} rows that were drawn at random"
             basis += f", in {rounds:,} rounds" * (rounds > 1) + "." + note
         else:

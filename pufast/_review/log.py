@@ -52,6 +52,10 @@ class Log:
         rows = self.answered[~np.isnan(self.answer[self.answered])]
         return rows, self.answer[rows] == 1
 
+    def taken_at(self) -> Indices:
+        """The step at which each row was drawn, or else answered; 0 if neither."""
+        return np.where(self.drawn_at > 0, self.drawn_at, self.answered_at)
+
     def uncheckable(self) -> Indices:
         return self.answered[np.isnan(self.answer[self.answered])]
 

@@ -8,6 +8,8 @@ set a floor, which no check lowers.
 import math
 from bisect import bisect_left
 
+import numpy as np
+
 from pufast._audit.counts import modified_wilson_ends
 from pufast._audit.draw import chances, draw_sizes
 from pufast._counts import Counts
@@ -16,54 +18,65 @@ from pufast._inference.sampling import squared_quantile
 from pufast._review.estimates import Estimates
 from pufast._warnings import warn
 
+_LEAST_GROWTH = 0.05  # of the random checks; chance would undo a smaller round's gain
+
 
 def checks_needed(
     estimates: Estimates, margin: float, level: float, population: bool
 ) -> int:
     """See `Review.needed`."""
-    data, check, frame = estimates.data, estimates.check, estimates.log.unanswered
-    if (now := _margin(estimates, level, population)) <= margin:
+    if (now := _margin(estimates, level, population) ** 2) <= margin**2:
         return 0
+    data, check, log = estimates.data, estimates.check, estimates.log
+    refusal = f"No number of checks would bring the prevalence within {margin:g}: "
+    if not (most := int(log.unanswered.sum())):
+        raise ValueError(refusal + "no row is left.")
     whole = data.group(None, None)[0], data.group_codes()
     counts, squares = estimates.count_answers(level, *whole)
     rows = counts.unlabeled[0] + counts.labeled[0] * (not estimates.sampling.pooled)
     hidden = check.positives(counts.hidden, counts.unlabeled).clip(0, counts.unlabeled)
     noise = check.noise(hidden, counts.unlabeled, squares)[0]
-    floor = squared_quantile(level) * noise / rows**2  # as a squared margin
+    floor = squared_quantile(level) * noise / rows**2  # like `now`, a squared margin
     if population:
-        # An estimate of a variance errs in proportion to its size, so a small audit
-        # holds only this share of what the planned one will say of the survey's error.
-        seen = now**2 - _margin(estimates, level, False) ** 2
-        guess = _guess(estimates, counts, hidden[0], level)
-        floor += guess + (seen - guess) * min(max(margin**2, guess) / now**2, 1) ** 2
-    if not frame.any() or floor >= margin**2:
-        causes = ["the survey's own error"] * population
-        causes += ["wrong answers"] * (check.youden < 1)
-        left = f", {' and '.join(causes)} would leave about {math.sqrt(floor):.2g}"
+        floor += _survey_error(estimates, counts, hidden[0], level, now)
+
+    frame, used = log.eligible & np.isnan(log.answer), estimates.n_random
+    weight, q = data.counts[frame], estimates.probability[frame].clip(1e-9, 1 - 1e-9)
+    size, q, rest = draw_sizes(q, weight)[0], check.answers(q), weight.sum()
+    share, spread = weight @ q / rest, weight**2 * q * (1 - q)
+    lost = np.count_nonzero(log.drawn_at[log.uncheckable()])
+    answered = used / (used + lost) if used else 1.0
+
+    def reach(variance: float) -> float:
+        relative = variance / (rest**2 * share * (1 - share))
+        low, high = modified_wilson_ends(share, relative, level)
+        return float((high - low) / 2 * rest / (rows * check.youden)) ** 2
+
+    before = counts.error[0] ** 2  # which is NaN without a round
+
+    def after(n: int) -> float:
+        variance = spread @ (1 / (answered * chances(size, n)) - 1)
+        if not before > 0:
+            return floor + reach(variance)
+        # What the plan misses of the present margin fades with the earlier rounds.
+        kept = variance / (variance + before)
+        return floor + reach(kept * before) + (now - floor - reach(before)) * kept**2
+
+    causes = ["the survey's own error"] * population
+    causes += ["wrong answers"] * (check.youden < 1)
+    causes += ["rows that cannot be checked"] * (most < len(weight))
+    if causes and (least := after(most)) > margin**2:
         raise ValueError(
-            f"No number of checks would bring the prevalence within {margin:g}: "
-            + (f"with every row checked{left}." if frame.any() else "no row is left.")
+            f"{refusal}with every row checked, {' and '.join(causes)} would leave "
+            f"about {math.sqrt(least):.2g}."
         )
-    if not estimates.draws:
+    if not used:
         warn(
             "No random round has been answered, so this rests on the model's guess. "
             "Check about a hundred rows from sample, and ask again."
         )
-
-    weight, q = data.counts[frame], estimates.probability[frame].clip(1e-9, 1 - 1e-9)
-    size, q, rest = draw_sizes(q, weight)[0], check.answers(q), weight.sum()
-    share, spread = weight @ q / rest, weight**2 * q * (1 - q)
-    before = counts.error[0] ** 2  # which is NaN without a round
-
-    def is_enough(n: int) -> bool:
-        variance = spread @ (1 / chances(size, n) - 1)
-        variance = variance * before / (variance + before) if before > 0 else variance
-        relative = variance / (rest**2 * share * (1 - share))
-        low, high = modified_wilson_ends(share, relative, level)
-        reach = (high - low) / 2 * rest / (rows * check.youden)
-        return reach**2 + floor <= margin**2
-
-    return bisect_left(range(1, len(weight)), True, key=is_enough) + 1
+    sizes = range(min(1 + int(_LEAST_GROWTH * used), most), most + 1)
+    return sizes[bisect_left(sizes[:-1], True, key=lambda n: after(n) <= margin**2)]
 
 
 def _margin(estimates: Estimates, level: float, population: bool) -> float:
@@ -71,8 +84,14 @@ def _margin(estimates: Estimates, level: float, population: bool) -> float:
     return float(table["prevalence_high"][0] - table["prevalence_low"][0]) / 2
 
 
-def _guess(estimates: Estimates, counts: Counts, hidden: float, level: float) -> float:
-    """The survey's own squared margin, if the positives cluster as the labels do."""
+def _survey_error(
+    estimates: Estimates, counts: Counts, hidden: float, level: float, now: float
+) -> float:
+    """As a squared margin, which `now` includes.
+
+    A small audit measures it roughly. So it is guessed as if the positives clustered as
+    the labels do, and the audit counts as far as it differs by more than its noise.
+    """
     data, sampling, labeled = estimates.data, estimates.sampling, counts.labeled[0]
     weight = data.counts * ~data.labeled if sampling.pooled else data.counts
     weight, one = weight / weight.sum(), data.group_codes()
@@ -81,5 +100,10 @@ def _guess(estimates: Estimates, counts: Counts, hidden: float, level: float) ->
     share = sampling.prevalence(labeled, hidden, counts.unlabeled[0])
     variance = share * (1 - share) * (weight @ weight)
     variance += clusters.excess(errors) * (1 + hidden / labeled) ** 2
-    stretch = widening(clusters.freedom_of(weight, one, 1), level)[0]
-    return float(squared_quantile(level) * stretch * variance)
+    freedom = clusters.freedom_of(weight, one, 1)
+    guess = squared_quantile(level) * widening(freedom, level)[0] * variance
+    seen = now - _margin(estimates, level, False) ** 2
+    noise = squared_quantile(level) * 2 / freedom[0] * (now**2 - seen**2)
+    return float(
+        seen + (guess - seen) * noise / max((guess - seen) ** 2, noise, 1e-300)
+    )

@@ -56,7 +56,7 @@ def test_new_rows_are_covered_even_if_they_lie_elsewhere():
 def test_a_part_of_the_audited_rows_is_recognised(kind, tmp_path):
     save(audit(kind().fit(X, S), X, S, Y), tmp_path / "model.json")
     model = load(tmp_path / "model.json")
-    for part in np.flatnonzero(Y), np.arange(200)[::-1], np.arange(1, len(X)):
+    for part in np.flatnonzero(Y), np.arange(200)[::-1], np.arange(1, len(X), 2):
         with pytest.warns(UserWarning, match="seem to be among"):
             count_hidden(model, X[part], S[part])
 

@@ -92,3 +92,46 @@ def test_a_pilot_without_a_positive_does_not_ask_for_every_row():
     review = Review(X, S, FrozenEstimator(MODEL))
     review.record(review.sample(100), np.zeros(100))
     assert 100 < review.needed(0.004) < 3000
+
+
+def rounds_until(review, answers, margin, population=False):
+    """The margin after each round that `needed` asks for, and any refusal."""
+    margins, n = [], 200
+    while n:
+        review.record(rows := review.sample(n), answers[rows])
+        table = review.count(population=population)
+        margins.append((table["prevalence_high"] - table["prevalence_low"])[0] / 2)
+        try:
+            n = review.needed(margin, population=population)
+        except ValueError as error:
+            return margins, str(error)
+    return margins, ""
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_asking_again_soon_ends(seed):
+    review = Review(X, S, FrozenEstimator(MODEL), random_state=seed)
+    margins, refusal = rounds_until(review, Y, 0.012)
+    assert not refusal
+    assert margins[-1] <= 0.012
+    assert len(margins) <= 5
+
+
+def test_answers_that_cluster_unlike_the_labels_end_in_a_refusal():
+    rng, cluster = np.random.default_rng(0), np.arange(len(X)) // 150
+    y = rng.random(len(X)) < expit(X[:, 0] - 1 + rng.normal(0, 1.2, 40)[cluster])
+    s = y & (rng.random(len(X)) < 10 / np.bincount(cluster, y)[cluster])
+    margins, refusal = rounds_until(Review(X, s, groups=cluster), y, 0.03, True)
+    assert "survey's own error" in refusal
+    assert len(margins) <= 5
+
+
+def test_uncheckable_rows_set_a_floor_and_late_rounds_do_not_widen_it():
+    answers = np.where(np.random.default_rng(1).random(len(X)) < 0.2, np.nan, Y)
+    review = Review(X, S, FrozenEstimator(MODEL))
+    assert "cannot be checked" in rounds_until(review, answers, 0.002)[1]
+    errors = []
+    for n in 4000, (S == 0).sum() - 4250, 50:
+        review.record(rows := review.sample(n), answers[rows])
+        errors.append(review.count()["std_error"][0])
+    assert errors[-1] < 1.1 * errors[0]
