@@ -1,9 +1,12 @@
-"""Check an installation without extras. The argument is OpenMP's state: on or off."""
+"""Check an installation without extras. Arguments say what it has: threads, vectors."""
 
 import sys
+import sysconfig
 from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import find_spec
 from pathlib import Path
+
+import numpy as np
 
 import pufast
 from pufast.datasets import make_pu_classification
@@ -11,7 +14,7 @@ from pufast.datasets import make_pu_classification
 
 def check_files() -> None:
     package = Path(pufast.__file__).parent
-    assert package.is_relative_to(sys.prefix), f"{package} is not the installed copy"
+    assert not (package.parent / "setup.py").exists(), f"{package} is a checkout"
     assert find_spec("cvxpy") is None, "an extra was installed unasked"
     assert (package / "py.typed").exists(), "py.typed is missing"
     assert (package / "cython_kernels.pxd").exists(), "the Cython API is missing"
@@ -22,11 +25,14 @@ def check_files() -> None:
         assert stub.exists() or stub.stem == "_cyutility", f"{stub} is missing"
 
 
-def check_openmp(expected: bool) -> None:
+def check_config(threads: bool, vectors: bool) -> None:
     pufast.show_config()
     config = pufast.show_config(mode="dicts")
-    assert config["openmp"] == expected
-    assert expected or config["threads"] == 1
+    assert config["openmp"] == threads
+    assert threads or config["threads"] == 1
+    assert (config["vector_width"] > 1) == vectors
+    has = np._core._multiarray_umath.__cpu_features__  # a second opinion
+    assert ("avx2" in config["available_instruction_sets"]) == has["AVX2"]
 
 
 def check_fits() -> None:
@@ -40,5 +46,7 @@ def check_fits() -> None:
 
 if __name__ == "__main__":
     check_files()
-    check_openmp({"on": True, "off": False}[sys.argv[1]])
+    check_config("threads" in sys.argv, "vectors" in sys.argv)
     check_fits()
+    if sysconfig.get_config_var("Py_GIL_DISABLED"):
+        assert not sys._is_gil_enabled()

@@ -4,6 +4,7 @@ import copyreg as _copyreg
 
 from pufast import _threads, kernels, metrics  # noqa: F401  (_threads must come first)
 from pufast._config import show_config
+from pufast._config import warn_if_slow as _warn_if_slow
 from pufast._estimators.audited import AuditedClassifier
 from pufast._estimators.calibrated import PUCalibratedClassifier
 from pufast._estimators.frequency import ElkanNoto, TopBin
@@ -67,3 +68,5 @@ def _reduce(model: object) -> tuple:
 for _kind in map(globals().get, __all__):
     if isinstance(_kind, type) and not issubclass(_kind, Warning):
         _copyreg.pickle(_kind, _reduce)
+
+_warn_if_slow()

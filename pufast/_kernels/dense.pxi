@@ -201,7 +201,8 @@ cdef void add_dense_tile(
         columns = <const double*> rows.data + start // TILE * tile_size(p)
     else:
         fill_tile(
-            rows, start, tile.count, scratch, ahead, NULL if needs_all else &levels
+            rows, start, tile.count, scratch, ahead,
+            <Levels*> NULL if needs_all else &levels,
         )
     if query.output == MOMENTS:
         add_dense_moments(columns, p, tile, sums + GRADIENT_AT)

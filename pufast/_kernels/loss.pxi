@@ -59,7 +59,8 @@ cdef void start_tile(
     cdef Py_ssize_t i
     cdef unsigned char[TILE] labeled  # a local copy cannot alias the tile
     tile.ahead = Lookahead(NULL, NULL)
-    tile.variance, tile.own = rows.variance, NULL
+    tile.variance = rows.variance
+    tile.own = NULL
     if rows.variance != NULL:
         tile.variance += start
     tile.count = count

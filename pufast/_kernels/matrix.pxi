@@ -103,7 +103,9 @@ cdef void add_products(
     for first from 0 <= first <= u + (gradient != NULL) by BLOCK:
         for r in range(BLOCK):
             row = first + r
-            out[r] = matrix + row * m if row <= u else NULL if row > u + 1 else gradient
+            out[r] = matrix + row * m if row <= u else gradient
+            if row > u + 1:
+                out[r] = NULL
             if row <= p:
                 for i in range(n):
                     factors[r * down + i] = terms[i] * columns[row * down + i]

@@ -20,9 +20,9 @@ cdef extern from "platform.h":
     bint pf_has_avx512()
     int pf_max_threads()
     int pf_bound_cores()
-    bint PF_OPENMP
+    bint PF_OPENMP, PUFAST_NO_OPENMP
 
-OPENMP = PF_OPENMP
+OPENMP, WANTS_OPENMP = PF_OPENMP, not PUFAST_NO_OPENMP
 
 AVAILABLE = tuple(
     name
@@ -56,6 +56,11 @@ cdef double* doubles(array, Py_ssize_t size) except NULL:
 def instruction_set():
     """The name of the kernels in use."""
     return _name
+
+
+def vector_width():
+    """How many doubles those kernels take at once."""
+    return import_module(f"pufast._kernels.{_name}").width
 
 
 def use_instruction_set(str name):

@@ -1,8 +1,9 @@
 /* A vector of doubles that Cython code can use with ordinary operators.
  *
  * Its width follows the compiler's flags, so one Cython source serves every
- * instruction set. Only operations that Cython cannot spell live here. A compiler
- * without GNU vector extensions gets plain doubles.
+ * instruction set. Only operations that Cython cannot spell live here. MSVC has no
+ * operators for vectors, so its AVX kernels are compiled as C++, which can define
+ * them. Any other kernels without GNU's vector extensions get plain doubles.
  */
 #ifndef PUFAST_SIMD_H
 #define PUFAST_SIMD_H
@@ -15,7 +16,7 @@
 #include <immintrin.h>
 #endif
 
-#if !defined(__GNUC__) || defined(PUFAST_SCALAR)
+#if defined(PUFAST_SCALAR) || !(defined(__GNUC__) || defined(__AVX2__))
 #define PF_WIDTH 1
 #elif defined(__AVX512F__)
 #define PF_WIDTH 8
@@ -28,7 +29,17 @@
 /* Rows of a register block of dot products: as many as the registers hold. */
 #define PF_BLOCK (PF_WIDTH == 8 ? 4 : 3)
 
-#if PF_WIDTH > 1
+/* The intrinsic of this name, for the full width. */
+#if PF_WIDTH == 8
+#define PF_MM(name) _mm512_##name
+#elif PF_WIDTH == 4
+#define PF_MM(name) _mm256_##name
+#endif
+
+#if PF_WIDTH > 1 && !defined(__GNUC__)
+#include "operators.h"
+#define pf_prefetch(address) _mm_prefetch((const char *)(address), _MM_HINT_T1)
+#elif PF_WIDTH > 1
 typedef double pf_vec __attribute__((vector_size(8 * PF_WIDTH)));
 typedef uint64_t pf_bits __attribute__((vector_size(8 * PF_WIDTH)));
 typedef float pf_floats __attribute__((vector_size(8 * PF_WIDTH)));
@@ -42,17 +53,33 @@ typedef float pf_floats;
 #define pf_prefetch(address) ((void)0)
 #endif
 
+#if PF_WIDTH >= 4
+static inline pf_vec pf_splat(double x) { return PF_MM(set1_pd)(x); }
+static inline pf_floats pf_no_floats(void) { return PF_MM(setzero_ps)(); }
+static inline pf_vec pf_load(const double *x) { return PF_MM(loadu_pd)(x); }
+static inline void pf_store(double *x, pf_vec v) { PF_MM(storeu_pd)(x, v); }
+#else
 static inline pf_vec pf_splat(double x) { pf_vec zero = {0}; return x - zero; }
 static inline pf_floats pf_no_floats(void) { pf_floats zero = {0}; return zero; }
 static inline pf_vec pf_load(const double *x) { pf_vec v; memcpy(&v, x, sizeof v); return v; }
 static inline void pf_store(double *x, pf_vec v) { memcpy(x, &v, sizeof v); }
+#endif
+
+#if PF_WIDTH == 1 || defined(__GNUC__)
 static inline pf_bits pf_to_bits(pf_vec v) { pf_bits b; memcpy(&b, &v, sizeof b); return b; }
 static inline pf_vec pf_from_bits(pf_bits b) { pf_vec v; memcpy(&v, &b, sizeof v); return v; }
+#endif
 
 static inline pf_vec pf_load_floats(const float *x) {
+#if PF_WIDTH == 8
+    return _mm512_cvtps_pd(_mm256_loadu_ps(x));
+#elif PF_WIDTH == 4
+    return _mm256_cvtps_pd(_mm_loadu_ps(x));
+#else
     double lanes[PF_WIDTH];
     for (int i = 0; i < PF_WIDTH; i++) lanes[i] = x[i];
     return pf_load(lanes);
+#endif
 }
 
 /* a < b ? yes : no, lane by lane. */
@@ -69,10 +96,8 @@ static inline pf_vec pf_if_less(pf_vec a, pf_vec b, pf_vec yes, pf_vec no) {
 
 /* NaN gives `low`. */
 static inline pf_vec pf_clip(pf_vec x, pf_vec low, pf_vec high) {
-#if PF_WIDTH == 8
-    return _mm512_min_pd(_mm512_max_pd(x, low), high);
-#elif PF_WIDTH == 4
-    return _mm256_min_pd(_mm256_max_pd(x, low), high);
+#if PF_WIDTH >= 4
+    return PF_MM(min_pd)(PF_MM(max_pd)(x, low), high);
 #else
     return pf_if_less(low, x, pf_if_less(x, high, x, high), low);
 #endif
@@ -85,12 +110,12 @@ static inline pf_vec pf_abs(pf_vec v) { return pf_from_bits(pf_to_bits(v) << 1 >
 
 /* 2^k, given k + PF_ROUND. */
 static inline pf_vec pf_power_of_two(pf_vec shifted) {
-    return pf_from_bits((pf_to_bits(shifted) + 1023) << 52);
+    return pf_from_bits((pf_to_bits(shifted) + UINT64_C(1023)) << 52);
 }
 
 /* floor(log2(v)) + PF_ROUND, for v >= 1. */
 static inline pf_vec pf_exponent(pf_vec v) {
-    return pf_from_bits((pf_to_bits(v) >> 52) + (0x4338000000000000ULL - 1023));
+    return pf_from_bits((pf_to_bits(v) >> 52) + ((UINT64_C(0x4338) << 48) - 1023));
 }
 
 static inline double pf_total(pf_vec v) {
@@ -104,7 +129,7 @@ static inline double pf_total(pf_vec v) {
 #if PF_WIDTH >= 4
 static inline __m256d pf_narrow(pf_vec v) {
 #if PF_WIDTH == 8
-    return _mm512_castpd512_pd256(v) + _mm512_extractf64x4_pd(v, 1);
+    return _mm256_add_pd(_mm512_castpd512_pd256(v), _mm512_extractf64x4_pd(v, 1));
 #else
     return v;
 #endif
@@ -116,8 +141,9 @@ static inline void pf_add_totals(double *out, pf_vec a, pf_vec b, pf_vec c, pf_v
 #if PF_WIDTH >= 4
     __m256d ab = _mm256_hadd_pd(pf_narrow(a), pf_narrow(b));
     __m256d cd = _mm256_hadd_pd(pf_narrow(c), pf_narrow(d));
-    __m256d totals = _mm256_permute2f128_pd(ab, cd, 0x21) + _mm256_blend_pd(ab, cd, 12);
-    _mm256_storeu_pd(out, _mm256_loadu_pd(out) + totals);
+    __m256d crossed = _mm256_permute2f128_pd(ab, cd, 0x21);
+    __m256d totals = _mm256_add_pd(crossed, _mm256_blend_pd(ab, cd, 12));
+    _mm256_storeu_pd(out, _mm256_add_pd(_mm256_loadu_pd(out), totals));
 #else
     out[0] += pf_total(a); out[1] += pf_total(b);
     out[2] += pf_total(c); out[3] += pf_total(d);
@@ -125,21 +151,21 @@ static inline void pf_add_totals(double *out, pf_vec a, pf_vec b, pf_vec c, pf_v
 }
 
 /* The same for vectors of floats. */
-#define PF_FOLD(mm, type)                                                         \
-    type ab = mm##_unpacklo_ps(a, b) + mm##_unpackhi_ps(a, b);                    \
-    type cd = mm##_unpacklo_ps(c, d) + mm##_unpackhi_ps(c, d);                    \
-    type fours = mm##_shuffle_ps(ab, cd, 0x44) + mm##_shuffle_ps(ab, cd, 0xee)
 static inline void pf_add_float_totals(double *out, pf_floats a, pf_floats b,
                                        pf_floats c, pf_floats d) {
-#if PF_WIDTH == 8
-    PF_FOLD(_mm512, __m512);
-    __m256 half = _mm512_castps512_ps256(fours) + _mm512_extractf32x8_ps(fours, 1);
-#elif PF_WIDTH == 4
-    PF_FOLD(_mm256, __m256), half = fours;
-#endif
 #if PF_WIDTH >= 4
-    __m128 totals = _mm256_castps256_ps128(half) + _mm256_extractf128_ps(half, 1);
-    _mm256_storeu_pd(out, _mm256_loadu_pd(out) + _mm256_cvtps_pd(totals));
+    pf_floats ab = PF_MM(add_ps)(PF_MM(unpacklo_ps)(a, b), PF_MM(unpackhi_ps)(a, b));
+    pf_floats cd = PF_MM(add_ps)(PF_MM(unpacklo_ps)(c, d), PF_MM(unpackhi_ps)(c, d));
+    pf_floats fours = PF_MM(shuffle_ps)(ab, cd, 0x44);
+    fours = PF_MM(add_ps)(fours, PF_MM(shuffle_ps)(ab, cd, 0xee));
+#if PF_WIDTH == 8
+    __m256 half = _mm512_extractf32x8_ps(fours, 1);
+    half = _mm256_add_ps(_mm512_castps512_ps256(fours), half);
+#else
+    __m256 half = fours;
+#endif
+    __m128 sum = _mm_add_ps(_mm256_castps256_ps128(half), _mm256_extractf128_ps(half, 1));
+    _mm256_storeu_pd(out, _mm256_add_pd(_mm256_loadu_pd(out), _mm256_cvtps_pd(sum)));
 #else
     pf_floats all[4] = {a, b, c, d};
     for (size_t k = 0; k < 4; k++)
@@ -154,8 +180,10 @@ static inline void pf_add_float_totals(double *out, pf_floats a, pf_floats b,
     static inline void name(const type *x, ptrdiff_t stride, const double *origin, \
                             double *out, ptrdiff_t pitch) {                       \
         __m256d o = _mm256_loadu_pd(origin);                                      \
-        __m256d a = load(x) - o, b = load(x + stride) - o;                        \
-        __m256d c = load(x + 2 * stride) - o, d = load(x + 3 * stride) - o;       \
+        __m256d a = _mm256_sub_pd(load(x), o);                                    \
+        __m256d b = _mm256_sub_pd(load(x + stride), o);                           \
+        __m256d c = _mm256_sub_pd(load(x + 2 * stride), o);                       \
+        __m256d d = _mm256_sub_pd(load(x + 3 * stride), o);                       \
         __m256d e = _mm256_unpacklo_pd(a, b), f = _mm256_unpackhi_pd(a, b);       \
         __m256d g = _mm256_unpacklo_pd(c, d), h = _mm256_unpackhi_pd(c, d);       \
         _mm256_storeu_pd(out, _mm256_permute2f128_pd(e, g, 0x20));                \

@@ -67,3 +67,4 @@ cdef Kernels kernels = Kernels(
     add_scaled,
 )
 table = PyCapsule_New(&kernels, "pufast.kernels", NULL)
+width = WIDTH

@@ -23,8 +23,8 @@ from pufast.datasets import make_pu_classification
 PATIENCE = 60  # seconds; it catches a hang, and is no measure of speed
 
 needs_threads = pytest.mark.skipif(
-    not (pufast.show_config("dicts")["openmp"] and Path("/proc/self/task").exists()),
-    reason="needs OpenMP, and /proc to count threads",
+    not (pufast.show_config("dicts")["openmp"] and sys.platform == "linux"),
+    reason="needs OpenMP, and Linux to count threads",
 )
 
 # OpenMP keeps a team's threads, so those that a fit started can be counted after it.
