@@ -14,14 +14,14 @@ debian() {
 # The arguments are the lane, conda's name for the platform, and more for pip.
 foreign_python() {
     conda_create "$1/python" --platform "$2" python=3.12
-    "$python" -m pip install --quiet --target "$scratch/$1/packages" --python-version 3.12 \
+    install "$1/tools" setuptools Cython numpy
+    install "$1/tools" --target "$scratch/$1/packages" --python-version 3.12 \
         --only-binary :all: "${@:3}" numpy scipy scikit-learn narwhals tqdm pandas pytest \
         hypothesis
 }
 
 # Build a copy of the source into $scratch/$1/$2, with the environment's compiler.
 build_into() {
-    install "$1/tools" setuptools Cython numpy
     [ -d "$scratch/$1/source" ] || copy_source "$1/source"
     (cd "$scratch/$1/source" && PUFAST_QUICK_BUILD=1 quietly "$scratch/$1/tools/bin/python" \
         setup.py build --build-lib "$scratch/$1/$2" --build-temp "$scratch/$1/$2.o" "${@:3}")
@@ -75,7 +75,7 @@ with_build() {
 lane_clang() {
     local here=$scratch/clang
     debian clang libomp-dev
-    install clang/tools scipy scikit-learn narwhals tqdm pandas pytest hypothesis
+    install clang/tools setuptools Cython scikit-learn narwhals tqdm pandas pytest hypothesis
 
     step "clang as Apple's, with libomp where Homebrew puts it"
     local libomp=$here/brew/opt/libomp

@@ -15,6 +15,7 @@ from pufast._estimators.logistic_cv import PULogisticRegressionCV
 from pufast._estimators.smooth import PUSmoothClassifier
 from pufast._estimators.tice import TIcE
 from pufast._estimators.weighted import WeightedLogisticRegression
+from pufast._export.functions import to_onnx, to_sql
 from pufast._io.files import load, save
 from pufast._queries import (
     coef_table,
@@ -52,6 +53,8 @@ __all__ = [
     "precision_recall",
     "save",
     "show_config",
+    "to_onnx",
+    "to_sql",
 ]
 
 

@@ -1,8 +1,10 @@
-"""Every warning is raised here, and points at the line that called pufast."""
+"""Warnings, which point at the line that called pufast; and a missing extra's error."""
 
 import os
 import sys
 import warnings
+from importlib import import_module
+from typing import Any
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 
@@ -16,3 +18,13 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def import_extra(module: str, user: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"{user} needs {module.partition('.')[0]}. Install the {extra} extra with "
+            f'`pip install ".[{extra}]"` in a clone of pufast.'
+        ) from error

@@ -9,7 +9,6 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -39,6 +38,7 @@ from pufast._review.report import sources
 from pufast._review.review import estimates_of
 from pufast._smooth.effects import Curve
 from pufast._types import Input
+from pufast._warnings import import_extra
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -527,13 +527,7 @@ def _axes(ax: "Axes | None") -> "Axes":
 
 
 def _pyplot() -> Any:
-    try:
-        return import_module("matplotlib.pyplot")
-    except ImportError as error:
-        raise ImportError(
-            "pufast.plot needs matplotlib. Install the plot extra with "
-            '`pip install ".[plot]"` in a clone of pufast.'
-        ) from error
+    return import_extra("matplotlib.pyplot", "pufast.plot", "plot")
 
 
 def _literal(*texts: Any) -> None:

@@ -28,7 +28,7 @@ from pufast._result.predictors import GAM, Predictor
 from pufast._types import Flags, Floats, Indices, Input, Interval, Matrix
 
 _SERIAL_ROWS = 100  # looking up the number of threads would slow so few rows down
-_MOST_LOG_ODDS = 10.0  # of a propensity; at 1 the audit's second score is infinite
+MOST_LOG_ODDS = 10.0  # of a propensity; at 1 the audit's second score is infinite
 UNKNOWN = Sampling(math.nan, math.nan, math.nan)  # for a model that has no c
 
 
@@ -139,7 +139,7 @@ class Scores(NamedTuple):
         """z, and with a propensity e also log(1 - e): the second stage's scores."""
         if self.own is None:
             return [self.z]
-        return [self.z, log_expit(-np.minimum(self.own, _MOST_LOG_ODDS))]
+        return [self.z, log_expit(-np.minimum(self.own, MOST_LOG_ODDS))]
 
 
 @dataclass(frozen=True)

@@ -230,6 +230,7 @@ def loaded():
 def test_import_loads_no_optional_dependency(loaded):
     packages = {name.partition(".")[0] for name in loaded}
     assert not packages & {"cvxpy", "dccp", "matplotlib", "dask", "distributed"}
+    assert not packages & {"onnx", "sqlglot"}
 
 
 def test_neither_import_nor_a_fit_changes_global_state(loaded):

@@ -11,7 +11,7 @@ PACKAGE = Path(pufast.__file__).parent
 # From the top. A module may import its own package, and anything on a later line.
 LAYERS = [
     ["__init__"],
-    ["_io", "plot", "_config"],
+    ["_io", "_export", "plot", "_config"],
     ["_queries", "_review"],
     ["_estimators"],
     ["_reports"],

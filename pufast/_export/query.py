@@ -1,0 +1,194 @@
+"""A formula as an SQL query, in the dialects that sqlglot writes.
+
+A value that is used more than once becomes a column of a step, and each step selects
+from the one before. SQL has no portable way to drop those columns again, so where `*`
+cannot leave them out, the steps are a subquery for each row.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import sqlglot
+from sqlglot import exp
+
+from pufast._data.tables import CATEGORY, CODE, DATE, DURATION, NUMBER, OTHER
+from pufast._export.expression import (
+    LEAST_EXPONENT,
+    Formula,
+    Node,
+    loose_levels,
+    refuse_clashes,
+)
+
+Sql = Any  # an expression of sqlglot's
+_OUTPUT, _OWN, _ROWS = "probability", "_pufast_", "_pufast_rows"
+_DROPS_COLUMNS = "bigquery", "clickhouse", "databricks", "duckdb", "snowflake"
+# How a cell is read, in each dialect's own words. Days since 1970 are counted in UTC.
+_SPACES = "CHR(9) || CHR(10) || CHR(13) || CHR(32) || CHR(160)"
+_TYPED = {
+    CATEGORY: f"TRIM(CAST(:x AS TEXT), {_SPACES})",
+    DATE: """CASE WHEN CAST(:x AS TEXT) ~ '.*:.*[Z+-].*'
+        THEN EXTRACT(EPOCH FROM CAST(:x AS TIMESTAMPTZ))
+        ELSE EXTRACT(EPOCH FROM CAST(:x AS TIMESTAMP)) END / 864e2""",
+    DURATION: "EXTRACT(EPOCH FROM :x) / 864e2",
+}
+_READERS = {
+    "duckdb": _TYPED | {NUMBER: "CAST(:x AS DOUBLE)"},
+    "postgres": _TYPED
+    | {
+        NUMBER: """CASE CAST(:x AS TEXT) WHEN 'true' THEN 1 WHEN 'false' THEN 0
+            ELSE CAST(CAST(:x AS TEXT) AS DOUBLE PRECISION) END"""
+    },
+    "sqlite": {
+        CATEGORY: "TRIM(:x, CHAR(9, 10, 13, 32, 160))",
+        DATE: "JULIANDAY(:x) - 2440587.5",
+        NUMBER: """CASE WHEN CAST(:x AS REAL) = :x THEN CAST(:x AS REAL)
+            WHEN LOWER(:x) IN ('true', 'false') THEN LOWER(:x) = 'true' END""",
+    },
+}
+_ANY_READER = {CATEGORY: "TRIM(CAST(:x AS TEXT))", NUMBER: "CAST(:x AS DOUBLE)"}
+_TEMPLATES = {
+    "add": "(:x + :y)",
+    "multiply": "(:x * :y)",
+    "inverse": "(1e0 / :x)",
+    "log": "LN(:x)",
+    "cos": "COS(:x)",
+    "if missing": "CASE WHEN :x IS NULL THEN :y ELSE :z END",
+    # Some databases raise an error where others would give 0 or infinity.
+    "exp": f"""EXP(CASE WHEN :x < {LEAST_EXPONENT} THEN {LEAST_EXPONENT}
+        WHEN :x > {-LEAST_EXPONENT} THEN {-LEAST_EXPONENT} ELSE :x END)""",
+    "unless NaN": "CASE WHEN 1e0 / (1 + ABS(:x)) <= 1 THEN :x END",
+}
+_REPEATS = "exp", "interpolate", "look up"  # their argument is written several times
+
+
+def write_query(formula: Formula, table: tuple[str, ...], dialect: str) -> str:
+    sqlglot.Dialect.get_or_raise(dialect)
+    refuse_clashes([name.lower() for name in formula.names], [_OUTPUT], "SQL")
+    steps = _Steps(formula, dialect)
+    uses = Counter(
+        argument
+        for node in formula.nodes
+        for argument in node.arguments * (1 + (node.operation in _REPEATS))
+    )
+    values: dict[Node, tuple[Sql, int]] = {}
+    for node in formula.nodes:
+        arguments = [values[argument] for argument in node.arguments]
+        depth = max((depth for _, depth in arguments), default=0)
+        if node.operation == "column":
+            values[node] = steps.read(node.data)
+            continue
+        value = _render(node, *(sql for sql, _ in arguments))
+        is_named = uses[node] > 1 and node.operation != "constant"
+        values[node] = steps.add(value, depth) if is_named else (value, depth)
+    catalog, schema, name = (None, None, *table)[-3:]
+    source = exp.table_(name or "", schema, catalog, quoted=True, alias=_ROWS)
+    query = steps.query(values[formula.nodes[-1]][0], source)
+    return str(
+        query.sql(dialect, copy=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
+    )
+
+
+class _Steps:
+    """A value's depth is the number of steps that it needs before it."""
+
+    def __init__(self, formula: Formula, dialect: str) -> None:
+        self.formula, self.dialect = formula, dialect
+        self.columns: dict[int, list[Sql]] = defaultdict(list)
+
+    def add(self, value: Sql, depth: int) -> tuple[Sql, int]:
+        name = f"{_OWN}{depth}_{len(self.columns[depth])}"
+        self.columns[depth].append(exp.alias_(value, name, quoted=True, copy=False))
+        return exp.column(name, quoted=True), depth + 1
+
+    def read(self, j: int) -> tuple[Sql, int]:
+        name, column = self.formula.names[j], self.formula.columns[j]
+        readers = _READERS.get(self.dialect, _ANY_READER)
+        if (kind := NUMBER if column.kind == CODE else column.kind) not in readers:
+            raise ValueError(
+                f"Column {name!r} of X holds {kind}s, which to_sql cannot read in "
+                f"{self.dialect}. Convert it to a number of days, and fit again."
+            )
+        reader = _parse(readers[kind], self.dialect * (readers is not _ANY_READER))
+        cell = exp.column(name, _ROWS, quoted=True)
+        x, depth = self.add(_fill(reader, cell), 0)
+        if kind != CATEGORY:
+            return self.add(_fill(_parse(_TEMPLATES["unless NaN"]), x), depth)
+        loose = ((level.lower(), k) for level, k in loose_levels(column).items())
+        other = _case(exp.Lower(this=x.copy()), loose, _literal(OTHER))
+        exact = [("", None), *((level, k) for k, level in enumerate(column.levels))]
+        text = exp.Coalesce(this=x.copy(), expressions=[_literal("")])
+        return self.add(_case(text, exact, other), depth)
+
+    def query(self, probability: Sql, source: Sql) -> Sql:
+        drops = self.dialect in _DROPS_COLUMNS
+        query, last = exp.Select(), source if drops else None
+        for depth, columns in sorted(self.columns.items()):
+            step = exp.Select(expressions=[exp.Star()] * bool(last) + columns)
+            step = step.from_(last, copy=False) if last else step
+            if self.dialect in ("postgres", "sqlite"):  # or they would merge the steps
+                step = step.limit(1, copy=False).offset(0, copy=False)
+            last = exp.table_(f"{_OWN}{depth}", quoted=True)
+            query.with_(last.this.copy(), step, copy=False)
+        query = query.from_(last, copy=False) if last else query
+        if drops:
+            own = (column for step in self.columns.values() for column in step)
+            rows = exp.Star(
+                except_=[exp.column(c.alias, quoted=True) for c in own] or None
+            )
+        else:
+            rows = exp.Star()
+            probability = query.select(probability, copy=False).subquery(copy=False)
+            query = exp.Select().from_(source, copy=False)
+        return query.select(
+            rows, exp.alias_(probability, _OUTPUT, copy=False), copy=False
+        )
+
+
+def _render(node: Node, *arguments: Sql) -> Sql:
+    if node.operation == "constant":
+        return _literal(node.data)
+    if node.operation == "look up":
+        keys, values, otherwise = node.data
+        pairs = zip(keys, values, strict=True)
+        return _case(arguments[0].copy(), pairs, _literal(otherwise))
+    if node.operation != "interpolate":
+        return _fill(_parse(_TEMPLATES[node.operation]), *arguments)
+    (x,), points = arguments, np.array(node.data, float).T
+    case = exp.Case().when(x < _literal(points[0, 0]), _literal(points[0, 1]))
+    for (left, low), (right, high) in pairwise(points):
+        rise = (x - _literal(left)) * _literal((high - low) / (right - left))
+        case.when(x < _literal(right), rise + _literal(low), copy=False)
+    return case.when(x >= _literal(right), _literal(high), copy=False)  # NULL stays
+
+
+def _case(x: Sql, pairs: Iterable[tuple[Any, Any]], otherwise: Sql) -> Sql:
+    ifs = [exp.If(this=_literal(key), true=_literal(value)) for key, value in pairs]
+    return exp.Case(this=x, ifs=ifs, default=otherwise) if ifs else otherwise
+
+
+def _literal(value: Any) -> Sql:
+    """An exponent keeps a number from being read as a decimal or an integer."""
+    if value is None or isinstance(value, str):
+        return exp.convert(value)
+    text = np.format_float_scientific(abs(float(value)), trim="-", exp_digits=1)
+    number = exp.Literal(this=text, is_string=False)
+    return exp.Paren(this=exp.Neg(this=number)) if value < 0 else number
+
+
+@cache
+def _parse(template: str, dialect: str = "") -> Sql:
+    return sqlglot.parse_one(template, dialect)
+
+
+def _fill(template: Sql, *arguments: Sql) -> Sql:
+    """A column may be used again, and is copied. Anything else is used only here."""
+    filled = template.copy()
+    for place in [*filled.find_all(exp.Placeholder)]:
+        value = arguments["xyz".index(place.name)]
+        place.replace(value.copy() if isinstance(value, exp.Column) else value)
+    return filled
