@@ -62,8 +62,9 @@ lane_windows() {
     export WINEDLLOVERRIDES=ucrtbase=n,b WINEPATH=Z:$here/python/Library/bin
     export PYTHONPATH="Z:$here/packages;Z:$here/built"
     cd "$scratch/outside" || return
-    wine "$here/python/python.exe" "$root/.ci/installed.py" threads vectors | cat
-    wine "$here/python/python.exe" -m pytest -q -p no:cacheprovider "${platform_tests[@]}" | cat
+    wine "$here/python/python.exe" "$root/.ci/installed.py" threads vectors 2>&1 | cat
+    wine "$here/python/python.exe" -m pytest -q -p no:cacheprovider \
+        "${platform_tests[@]}" 2>&1 | cat
     wineserver --wait
 }
 

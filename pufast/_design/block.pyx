@@ -218,7 +218,7 @@ cdef class Block:
         """Shape (4, n_rows): each cavity's mean, variance and log-odds, and weight."""
         # An array that has crossed a network can begin at any byte of a message.
         precision = np.float32 if self.rows.rough else np.float64
-        theta, lower = theta.copy(), np.require(lower, precision, "CA")
+        theta, lower = theta.copy(), np.require(lower, precision, ["C", "A"])
         cdef Py_ssize_t p = self.rows.p
         result = np.empty((4, self.rows.n))
         result[3] = 1. if self.weight is None else self.weight

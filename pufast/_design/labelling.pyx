@@ -28,7 +28,7 @@ def label_predictor(labelling, slopes, double log_c):
     """A centre; and there, the log of the label's odds over c's, and its derivative in
     log c. At that centre, the slopes have no effect to first order."""
     cdef LabellingPass reference = LabellingPass(labelling, 0.)
-    cdef const double[::1] at = np.require(slopes, np.float64, "CA")
+    cdef const double[::1] at = np.require(slopes, np.float64, ["C", "A"])
     work = np.empty(len(at) + len(labelling.shares))
     cdef double[::1] memory = work
     cdef Labelling model
@@ -43,9 +43,9 @@ cdef class LabellingPass:
     """`origin` is the labelling columns' own, which the kernels subtract."""
 
     def __init__(self, labelling, origin):
-        self.columns = np.require(labelling.columns, np.intp, "CA")
-        self.points = np.require(labelling.points - origin, np.float64, "CA")
-        self.shares = np.require(labelling.shares, np.float64, "CA")
+        self.columns = np.require(labelling.columns, np.intp, ["C", "A"])
+        self.points = np.require(labelling.points - origin, np.float64, ["C", "A"])
+        self.shares = np.require(labelling.shares, np.float64, ["C", "A"])
         self.pooled = labelling.pooled
 
     cdef int add_up(

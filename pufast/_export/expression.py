@@ -170,7 +170,7 @@ class _Features:
         for term in self.terms:
             own = coef[first : first + term.width]
             if term.kind == INDICATORS and own.any():  # one look-up does for them all
-                parts.append(_look_up(self.raw[term.column], term.points, own))
+                parts.append(_look_up(self.raw[term.column], term.points, own.copy()))
                 own[:] = 0
             first += term.width
         parts += [self.nodes[k] * coef[k] for k in np.flatnonzero(coef)]

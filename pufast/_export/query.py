@@ -28,20 +28,23 @@ Sql = Any  # an expression of sqlglot's
 _OUTPUT, _OWN, _ROWS = "probability", "_pufast_", "_pufast_rows"
 _DROPS_COLUMNS = "bigquery", "clickhouse", "databricks", "duckdb", "snowflake"
 # How a cell is read, in each dialect's own words. Days since 1970 are counted in UTC.
-_SPACES = "CHR(9) || CHR(10) || CHR(13) || CHR(32) || CHR(160)"
-_TYPED = {
-    CATEGORY: f"TRIM(CAST(:x AS TEXT), {_SPACES})",
-    DATE: """CASE WHEN CAST(:x AS TEXT) ~ '.*:.*[Z+-].*'
-        THEN EXTRACT(EPOCH FROM CAST(:x AS TIMESTAMPTZ))
-        ELSE EXTRACT(EPOCH FROM CAST(:x AS TIMESTAMP)) END / 864e2""",
-    DURATION: "EXTRACT(EPOCH FROM :x) / 864e2",
-}
+_TRIMMED = "TRIM(CAST(:x AS TEXT), CHR(9) || CHR(10) || CHR(13) || CHR(32) || CHR(160))"
+_HAS_ZONE = "CAST(:x AS TEXT) ~ '.*:.*[Z+-].*'"  # or the session's would be used
 _READERS = {
-    "duckdb": _TYPED | {NUMBER: "CAST(:x AS DOUBLE)"},
-    "postgres": _TYPED
-    | {
+    "duckdb": {
+        CATEGORY: _TRIMMED,
+        DATE: f"""CASE WHEN {_HAS_ZONE} THEN EPOCH(CAST(:x AS TIMESTAMPTZ))
+            ELSE EPOCH(CAST(:x AS TIMESTAMP)) END / 864e2""",
+        DURATION: "EPOCH_US(:x) / 864e8",
+        NUMBER: "COALESCE(TRY_CAST(:x AS DOUBLE), CAST(CAST(:x AS BOOLEAN) AS DOUBLE))",
+    },
+    "postgres": {
+        CATEGORY: _TRIMMED,
+        DATE: f"""CASE WHEN {_HAS_ZONE} THEN DATE_PART('epoch', CAST(:x AS TIMESTAMPTZ))
+            ELSE DATE_PART('epoch', CAST(:x AS TIMESTAMP)) END / 864e2""",
+        DURATION: "DATE_PART('epoch', :x) / 864e2",
         NUMBER: """CASE CAST(:x AS TEXT) WHEN 'true' THEN 1 WHEN 'false' THEN 0
-            ELSE CAST(CAST(:x AS TEXT) AS DOUBLE PRECISION) END"""
+            ELSE CAST(CAST(:x AS TEXT) AS DOUBLE PRECISION) END""",
     },
     "sqlite": {
         CATEGORY: "TRIM(:x, CHAR(9, 10, 13, 32, 160))",

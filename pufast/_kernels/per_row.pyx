@@ -21,7 +21,7 @@ cdef Py_ssize_t THREADED_ROWS = 20_000  # fewer do not pay for waking a thread
 def loss_terms(z, s, double log_c, weight, int count):
     """The first `count` of `RowLoss`'s vectors."""
     cdef const unsigned char[::1] labeled = np.ascontiguousarray(s)
-    z = np.require(z, np.float64, "CA")
+    z = np.require(z, np.float64, ["C", "A"])
     cdef Rows rows
     rows.n, rows.labeled = len(labeled), &labeled[0] if len(labeled) else NULL
     rows.variance = NULL

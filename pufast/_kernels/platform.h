@@ -19,7 +19,7 @@ static inline int pf_has(int features, unsigned registers) {
 #define pf_has_avx2() pf_has(1 << 5, 0x6)
 /* MSVC may use all of F, DQ, CD, BW and VL. */
 #define pf_has_avx512() pf_has((int)0xd0030000, 0xe6)
-#elif defined(__GNUC__) && defined(__x86_64__)
+#elif defined(__x86_64__)
 #define pf_has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
 #define pf_has_avx512() \
     (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq"))

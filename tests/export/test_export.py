@@ -84,10 +84,10 @@ def table():
     """It has an interaction, rare levels, codes, and a constant column."""
     X, _, _ = make_pu_table(3000, random_state=0)
     rng = np.random.default_rng(0)
-    shop = np.minimum(rng.zipf(1.3, len(X)), 150)
+    shop = rng.zipf(1.15, len(X)) % 500
     X = X.assign(shop=[f"Shop {k}" for k in shop], code=shop % 7 * 0.1, same="one")
     X["code"] = X["code"].mask(rng.random(len(X)) < 0.1).astype("category")
-    z = (X["age"] - 45) / 8 * (2 * X["member"] - 1) + np.sin(shop) + (shop % 7 == 2)
+    z = (X["age"] - 45) / 8 * (2 * X["member"] - 1) + 3 * np.sin(shop) + (shop % 7 == 2)
     y = rng.random(len(X)) < expit(z + (X["joined"].dt.year - 2021).fillna(0))
     return X, 1 * (y & (rng.random(len(X)) < expit(X["age"] / 20 - 2))), 1 * y
 
