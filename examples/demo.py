@@ -7,9 +7,9 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 
@@ -110,15 +110,15 @@ def compare_methods() -> None:
         "true classes; only the oracle does.\n"
     )
 
-    oracle = LogisticRegression(C=1e9)
+    oracle = PULogisticRegression(1e9, label_frequency=1.0)  # plain logistic regression
 
     def report(name: str, model: Any, labels: np.ndarray) -> None:
         seconds = timed_fit(model, X, labels)
         error = np.abs(model.predict_proba(X_test) - oracle.predict_proba(X_test))
-        c = getattr(model, "label_frequency_", None)
+        is_plain = model.get_params() == oracle.get_params()
         row = ROW.format(
             name,
-            "-" if c is None else f"{c:.2f}",
+            "-" if is_plain else f"{model.label_frequency_:.2f}",
             f"{error.mean():.3f}",
             f"{model.predict(X_test)[y_test].mean():.0%}",
             duration(seconds),
@@ -129,7 +129,7 @@ def compare_methods() -> None:
     header = ROW.format("method", "c", "error", "found", "time", "").rstrip()
     print(header, "-" * len(header), sep="\n")
     report("Oracle: the true classes", oracle, y)
-    report("Naive: unlabeled as negative", LogisticRegression(C=1e9), s)
+    report("Naive: unlabeled as negative", clone(oracle), s)
     for name, model in methods().items():
         report(name, model, s)
     print(

@@ -145,13 +145,15 @@ def make_pu_table(
     region, member = rng.integers(3, size=n), rng.random(n) < 0.3
     z = 2.5 * (np.log(income) - 10.5) - ((age - 45) / 12) ** 2
     y = rng.random(n) < expit(z + 1.2 * region + 2 * member - 1)
+    income[rng.random(n) < 0.03] = np.nan
+    days = rng.integers(1500, size=n).astype("timedelta64[D]")
     X = pd.DataFrame(
         {
             "age": age,
-            "income": np.where(rng.random(n) < 0.03, np.nan, income),
+            "income": income,
             "region": np.array(["country", "town", "city"])[region],
             "member": member,
-            "joined": np.datetime64("2020-01-01") + rng.integers(1500, size=n),
+            "joined": np.datetime64("2020-01-01") + days,
         }
     )
     X["region"] = X["region"].mask(rng.random(n) < 0.03)

@@ -166,6 +166,7 @@ def outcome(name, width, storage):
     X = STORAGES[storage](NARROW if width == "narrow" else WIDE)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
+        warnings.filterwarnings("ignore", category=DeprecationWarning, module="scipy")
         try:
             model = clone(model).fit(X, S, **keywords)
         except (AttributeError, TypeError, ValueError) as error:

@@ -57,8 +57,22 @@ def add_child(
         own = getattr(dict(requests).get("$self_request"), "router", None)
     if own is not None and getattr(own, method).requests.get(_USUAL[method]) is None:
         getattr(own, method).add_request(param=_USUAL[method], alias=usual)
+    if not usual:
+        _leave_weights_to_parent(requests)
     mapping = MethodMapping().add(caller="fit", callee=method)
     return router.add(method_mapping=mapping, **{name: requests})
+
+
+def _leave_weights_to_parent(requests: MetadataRequest | MetadataRouter) -> None:
+    """Weights that came for a child would weigh the whole fit. And from 1.10 on,
+    scikit-learn's estimators ask for them unbidden."""
+    if isinstance(requests, MetadataRouter):
+        for _, route in requests:
+            _leave_weights_to_parent(route.router)
+        return
+    for method in requests.fit, requests.score, requests.transform:
+        if method.requests.get("sample_weight") is True:
+            method.add_request(param="sample_weight", alias=False)
 
 
 def _requests(child: Any) -> MetadataRequest | MetadataRouter:

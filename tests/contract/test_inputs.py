@@ -16,7 +16,9 @@ from pufast import PULogisticRegression, WeightedLogisticRegression
 from pufast.datasets import hide_labels, make_pu_classification
 
 # The weighted baseline's own estimate of c is too low on most data, and it says so.
-pytestmark = pytest.mark.filterwarnings("error", "ignore:The loss of Weighted")
+pytestmark = pytest.mark.filterwarnings(
+    "error", "ignore:The loss of Weighted", "ignore:numpy.isfortran"
+)  # which SciPy calls
 
 NAMES = ["age", "income", "visits"]
 FRAMES = {

@@ -25,6 +25,8 @@ REFITTED = {"estimated c", *(name for name in MODELS if name.startswith("smooth"
 
 @pytest.mark.parametrize("case", CASES, ids=" | ".join)
 def test_the_outcome_is_the_recorded_one(case):
+    if case[0] == "dccp":
+        pytest.importorskip("dccp")
     found, expected = outcome(*case), RECORDED[" | ".join(case)]
     assert found.keys() == expected.keys(), found
     is_widened = case[:2] in WIDENED

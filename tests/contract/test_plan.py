@@ -75,6 +75,8 @@ def assert_same_answers(found, rows, expected):
 @pytest.mark.parametrize("width", [41, 301, 1001])
 @pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
 def test_empty_columns_change_no_model(model, width, tmp_path):
+    if getattr(model, "solver", None) == "dccp":
+        pytest.importorskip("dccp")
     rows = padded(width)
     pufast.save(clone(model).fit(rows, S), tmp_path / "model.json")
     found = pufast.load(tmp_path / "model.json")

@@ -16,7 +16,9 @@ from pufast._solvers.result import Limits
 from pufast.datasets import make_pu_classification
 from pufast.metrics import lee_liu_score, weighted_error
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings(
+    "error", "ignore:'C' was deprecated"
+)  # the peer's
 
 
 @pytest.fixture

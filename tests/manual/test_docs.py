@@ -62,12 +62,15 @@ def docstring_examples():
 def _away_from_the_checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=page_id)
 def test_page(page):
     """The blocks of a page run in order, sharing their variables."""
     text = page.read_text(encoding="utf-8")
+    for optional in re.findall(r"(?m)^import (onnxruntime|mlflow)", text):
+        pytest.importorskip(optional)
     namespace = {"__name__": "__main__"}
     for block in PYTHON_BLOCK.finditer(text):
         padding = "\n" * text.count("\n", 0, block.start(1))  # for true line numbers

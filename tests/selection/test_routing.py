@@ -105,11 +105,16 @@ def test_each_step_of_a_pipeline_decides_for_itself():
     assert bayes.class_count_.sum() == len(X)
 
 
-def test_a_wrapper_that_declines_weights_passes_none_on():
-    model = PUCalibratedClassifier(GaussianNB()).set_fit_request(sample_weight=False)
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("asks", [False, True])
+def test_a_wrapper_that_declines_weights_passes_none_on(asks, nested):
+    inner = GaussianNB().set_fit_request(sample_weight=True) if asks else GaussianNB()
+    model = PUCalibratedClassifier(make_pipeline(inner) if nested else inner)
+    model.set_fit_request(sample_weight=False)
     scale = StandardScaler().set_fit_request(sample_weight=True)
     pipeline = make_pipeline(scale, model).fit(X, S, sample_weight=WEIGHT)
-    assert pipeline[-1].estimator_.class_count_.sum() == len(X)
+    inner = pipeline[-1].estimator_
+    assert (inner[-1] if nested else inner).class_count_.sum() == len(X)
 
 
 def test_the_default_for_wide_sparse_rows_is_weighted():
