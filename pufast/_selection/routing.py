@@ -71,7 +71,7 @@ def _leave_weights_to_parent(requests: MetadataRequest | MetadataRouter) -> None
             _leave_weights_to_parent(route.router)
         return
     for method in requests.fit, requests.score, requests.transform:
-        if method.requests.get("sample_weight") is True:
+        if method.requests.get("sample_weight", False) in (True, None):
             method.add_request(param="sample_weight", alias=False)
 
 
