@@ -5,6 +5,7 @@ PUFAST_QUICK_BUILD=1 optimises only the kernels, for checks of the packaging.
 """
 
 import os
+import shutil
 import sys
 import sysconfig
 import tempfile
@@ -64,9 +65,13 @@ class BuildExtensions(build_ext):
     def build_extensions(self) -> None:
         gnu = self.compiler.compiler_type != "msvc"
         compile_openmp, link_openmp = self.openmp_flags(gnu)
+        needs_cpp = not (gnu and self.builds("int probe = __GNUC__;", [], []))
         for extension in self.extensions:
             name = extension.name.rpartition(".")[2]
             extension.extra_compile_args = GNU_FLAGS * gnu
+            if name in GNU_X86 and needs_cpp:  # for operators.h
+                (source,) = extension.sources
+                extension.sources = [shutil.copy2(source, f"{source}pp")]
             if name in GNU_X86:
                 extension.extra_compile_args += self.x86_flags(name, gnu)
             elif gnu and QUICK and name != "baseline":
@@ -81,8 +86,8 @@ class BuildExtensions(build_ext):
         super().build_extensions()
 
     def x86_flags(self, name: str, gnu: bool) -> list[str]:
-        if not gnu:  # as C++, for operators.h
-            return [*MSVC_X86[name], "/TP", "/fp:contract", "/Ob3"]
+        if not gnu:
+            return [*MSVC_X86[name], "/fp:contract", "/Ob3"]
         if PLATFORM.endswith("universal2"):  # its Arm half never loads these kernels
             return [part for flag in GNU_X86[name] for part in ("-Xarch_x86_64", flag)]
         # On Windows, gcc spills vectors to a stack that it has not aligned for them.

@@ -22,10 +22,10 @@ def apple(arguments: list[str]) -> list[str]:
 
 
 def msvc(arguments: list[str]) -> list[str]:
-    """It has none of GNU's extensions, and gets the AVX kernels as C++."""
+    """It has none of GNU's extensions."""
     plain = ["-fgnuc-version=0", "-fno-strict-aliasing", "-w"]
-    if "-mavx2" in arguments:  # GNU's own headers cannot do without these macros
-        plain += ["-xc++", "-D__GCC_ATOMIC_TEST_AND_SET_TRUEVAL=1"]
+    if any(a.endswith(".cpp") for a in arguments):  # GNU's headers need these macros
+        plain += ["-D__GCC_ATOMIC_TEST_AND_SET_TRUEVAL=1"]
         plain += ["-D__extern_always_inline=inline"]
     return plain + arguments
 

@@ -98,7 +98,7 @@ lane_clang() {
 
     step "clang as MSVC: no GNU extensions, and the AVX kernels as C++"
     export CC="$root/.ci/imitate.py msvc" LDSHARED="clang -shared"
-    build_into clang msvc
+    CXX=$CC LDCXXSHARED=$LDSHARED build_into clang msvc
     with_build msvc "$root/.ci/installed.py" threads vectors
     with_build msvc -m pytest -q -p no:cacheprovider "${platform_tests[@]}"
 }

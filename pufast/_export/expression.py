@@ -110,10 +110,12 @@ def refuse_clashes(names: Sequence[str], taken: Sequence[str], where: str) -> No
 
 
 def loose_levels(column: Column) -> dict[str, int]:
-    """The levels that a cell matches in any letter case, with their codes."""
+    """What a cell matches in any letter case, with the codes. Digits may have become a
+    float on their way."""
     assert column.kind == CATEGORY
     counts = Counter(level.casefold() for level in column.levels)
-    return {v: k for k, v in enumerate(column.levels) if counts[v.casefold()] == 1}
+    codes = {v: k for k, v in enumerate(column.levels) if counts[v.casefold()] == 1}
+    return {f"{v}.0": k for v, k in codes.items() if v.isdigit()} | codes
 
 
 def _probability(result: Result, features: "_Features") -> Node:

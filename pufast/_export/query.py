@@ -28,31 +28,38 @@ Sql = Any  # an expression of sqlglot's
 _OUTPUT, _OWN, _ROWS = "probability", "_pufast_", "_pufast_rows"
 _DROPS_COLUMNS = "bigquery", "clickhouse", "databricks", "duckdb", "snowflake"
 # How a cell is read, in each dialect's own words. Days since 1970 are counted in UTC.
-_TRIMMED = "TRIM(CAST(:x AS TEXT), CHR(9) || CHR(10) || CHR(13) || CHR(32) || CHR(160))"
+_SPACES = [code for code in range(0x3001) if chr(code).isspace()]
+_TRIMMED = f"TRIM(CAST(:x AS TEXT), {' || '.join(f'CHR({k})' for k in _SPACES)})"
+_UNLESS_BLANK = "NULLIF(TRIM(CAST(:x AS TEXT)), '')"
 _HAS_ZONE = "CAST(:x AS TEXT) ~ '.*:.*[Z+-].*'"  # or the session's would be used
 _READERS = {
     "duckdb": {
         CATEGORY: _TRIMMED,
         DATE: f"""CASE WHEN {_HAS_ZONE} THEN EPOCH(CAST(:x AS TIMESTAMPTZ))
-            ELSE EPOCH(CAST(:x AS TIMESTAMP)) END / 864e2""",
+            ELSE EPOCH(CAST({_UNLESS_BLANK} AS TIMESTAMP)) END / 864e2""",
         DURATION: "EPOCH_US(:x) / 864e8",
-        NUMBER: "COALESCE(TRY_CAST(:x AS DOUBLE), CAST(CAST(:x AS BOOLEAN) AS DOUBLE))",
+        NUMBER: f"""COALESCE(TRY_CAST(:x AS DOUBLE),
+            CAST(CAST({_UNLESS_BLANK} AS BOOLEAN) AS DOUBLE))""",
     },
     "postgres": {
         CATEGORY: _TRIMMED,
         DATE: f"""CASE WHEN {_HAS_ZONE} THEN DATE_PART('epoch', CAST(:x AS TIMESTAMPTZ))
-            ELSE DATE_PART('epoch', CAST(:x AS TIMESTAMP)) END / 864e2""",
+            ELSE DATE_PART('epoch', CAST({_UNLESS_BLANK} AS TIMESTAMP)) END / 864e2""",
         DURATION: "DATE_PART('epoch', :x) / 864e2",
-        NUMBER: """CASE CAST(:x AS TEXT) WHEN 'true' THEN 1 WHEN 'false' THEN 0
-            ELSE CAST(CAST(:x AS TEXT) AS DOUBLE PRECISION) END""",
+        NUMBER: f"""CASE LOWER(CAST(:x AS TEXT)) WHEN 'true' THEN 1 WHEN 'false' THEN 0
+            ELSE CAST({_UNLESS_BLANK} AS DOUBLE PRECISION) END""",
     },
     "sqlite": {
-        CATEGORY: "TRIM(:x, CHAR(9, 10, 13, 32, 160))",
-        DATE: "JULIANDAY(:x) - 2440587.5",
+        CATEGORY: f"TRIM(:x, CHAR{(*_SPACES,)})",
+        DATE: """COALESCE(JULIANDAY(:x), JULIANDAY(:x || ':00'), JULIANDAY(
+            SUBSTR(:x, 1, LENGTH(:x) - 2) || ':' || SUBSTR(:x, -2))) - 2440587.5""",
         NUMBER: """CASE WHEN CAST(:x AS REAL) = :x THEN CAST(:x AS REAL)
             WHEN LOWER(:x) IN ('true', 'false') THEN LOWER(:x) = 'true' END""",
     },
 }
+# DuckDB's CSV reader makes a boolean of "yes", which must not pass for a new level.
+_UNLESS_GUESSED = """CASE WHEN TYPEOF(:x) IN ('BOOLEAN', 'DATE', 'TIME', 'TIMESTAMP')
+    THEN ERROR(:y) ELSE :z END"""
 _ANY_READER = {CATEGORY: "TRIM(CAST(:x AS TEXT))", NUMBER: "CAST(:x AS DOUBLE)"}
 _TEMPLATES = {
     "add": "(:x + :y)",
@@ -122,7 +129,12 @@ class _Steps:
         if kind != CATEGORY:
             return self.add(_fill(_parse(_TEMPLATES["unless NaN"]), x), depth)
         loose = ((level.lower(), k) for level, k in loose_levels(column).items())
-        other = _case(exp.Lower(this=x.copy()), loose, _literal(OTHER))
+        new = _literal(OTHER)
+        if self.dialect == "duckdb":
+            advice = f"Column {name!r} held text in the fit. Read it as VARCHAR."
+            parts = exp.column(name, quoted=True), _literal(advice), new
+            new = _fill(_parse(_UNLESS_GUESSED, self.dialect), *parts)
+        other = _case(exp.Lower(this=x.copy()), loose, new)
         exact = [("", None), *((level, k) for k, level in enumerate(column.levels))]
         text = exp.Coalesce(this=x.copy(), expressions=[_literal("")])
         return self.add(_case(text, exact, other), depth)

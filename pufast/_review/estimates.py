@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtri
 from scipy.stats import poisson
 
 from pufast._audit.counts import (
@@ -140,24 +140,41 @@ class Estimates:
     def _expansions(self) -> Floats:
         """In a round, a row stands for itself if it was known before, for its stratum
         if it was drawn, and otherwise for nothing. This averages over the rounds."""
-        log, checked = self.log, self.checked[0]
+        checked = self.checked[0]
         if not self.draws:
             return np.ones(len(checked))
-        # How many rounds each row could have been drawn in.
-        first = log.taken_at()
-        first[first == 0] = first[log.uncheckable()] = log.steps
-        chances = np.searchsorted([step for step, *_ in self.draws], first, "right")
-        # A round weighs by its precision, so an early one says less than a later one.
-        q = self.check.answers(self.probability)
-        weight = self.data.counts * log.eligible
-        noise = np.bincount(chances, weight**2 * q * (1 - q), len(self.draws) + 1)
-        noise = np.cumsum(noise[::-1])[-2::-1] * [e.mean() - 1 for *_, e in self.draws]
-        precision = 1 / np.maximum(noise / (noise.max() or 1), 1e-12)
-        shares = precision / precision.sum()
-        expansion = np.maximum(1 - np.append(0, shares.cumsum()), 0)[chances[checked]]
-        for share, (_, rows, own) in zip(shares, self.draws, strict=True):
+        expansion = self._later_share(checked)
+        for share, (_, rows, own) in zip(self._shares, self.draws, strict=True):
             expansion[checked.searchsorted(rows)] += share * own
         return expansion
+
+    @cached_property
+    def _chances(self) -> Indices:
+        """How many rounds each row could have been drawn in."""
+        first = self.log.taken_at()
+        first[first == 0] = self.log.steps
+        return np.searchsorted([step for step, *_ in self.draws], first, "right")
+
+    @cached_property
+    def _noise(self) -> Floats:
+        """The variance of each row's weighted answer, by the model."""
+        q = self.check.answers(self.probability)
+        return (self.data.counts * self.log.eligible) ** 2 * q * (1 - q)
+
+    @cached_property
+    def _shares(self) -> Floats:
+        """A round weighs by its precision, so an early one says less than a later."""
+        chances, n = self._chances.copy(), len(self.draws)
+        chances[self.log.uncheckable()] = n
+        noise = np.cumsum(np.bincount(chances, self._noise, n + 1)[::-1])[-2::-1]
+        noise *= [expansion.mean() - 1 for *_, expansion in self.draws]
+        precision = 1 / np.maximum(noise / (noise.max() or 1), 1e-12)
+        return precision / precision.sum()
+
+    def _later_share(self, rows: Indices) -> Floats:
+        """That of the rounds which came too late to draw each of these rows."""
+        earlier = np.append(0, self._shares.cumsum())
+        return np.maximum(1 - earlier, 0)[self._chances[rows]]
 
     def most_hidden(self, level: float, uncheckable: bool = True) -> float:
         """The most that the stopping test allows the hidden positives to weigh, with
@@ -232,6 +249,13 @@ class Estimates:
             hidden, ends, error, note = count_rest(
                 sample, rest, level, names, modified_wilson_ends
             )
+            # Later rows are surer, so their residuals understate the uncheckable ones'.
+            lost = self.log.uncheckable()
+            unseen = self._noise[lost] * (1 - (1 - self._later_share(lost)) ** 2)
+            unseen = np.sqrt(np.bincount(group[lost], unseen, n))
+            sides = np.hypot(ends - hidden, ndtri((1 + level) / 2) * unseen)
+            ends = np.clip(hidden + [[-1], [1]] * sides, 0, rest.weight)
+            error = np.hypot(error, unseen)
             ends = round_outwards(ends, rest.weight, rest.squared_weight)
             used, rounds = self.n_random, len(self.draws)
             basis = f"It rests on {used:,} rows that were drawn at random"

@@ -213,8 +213,34 @@ def test_a_database_reads_cells_as_pufast_does(run):
         X["joined"].dt.date,
     ):
         assert_agrees(run, model, X.assign(joined=joined.where(zoned.notna(), None)))
-    texts = X.astype({"age": str, "member": str}).assign(region="\tciTy\r\n")
+    texts = X.astype({"age": str, "member": str}).assign(region="\tciTy\u3000\n")
+    texts["joined"] = zoned.dt.strftime("%Y-%m-%dT%H:%M:%S%z")
+    texts.loc[:2, ["age", "joined"]] = ""
+    texts.loc[3, "joined"] = "2021-02-03 04:05:06+02"
     assert_agrees(run, model, texts)
+
+
+@pytest.mark.parametrize("run", [in_duckdb, in_sqlite])
+def test_digits_that_have_become_floats_keep_their_levels(run):
+    X, s, _ = table()
+    X = pd.DataFrame({"zip": (X["age"] // 10 + 11230).astype(str)})
+    assert_agrees(run, PULogisticRegression().fit(X, s), X.astype(float))
+
+
+def test_text_that_duckdb_takes_for_booleans_is_no_new_level(tmp_path):
+    duckdb, (X, s, _) = pytest.importorskip("duckdb"), table()
+    X = pd.DataFrame(
+        {"old": np.where(X["age"] > 50, "yes", "no"), "income": X["income"]}
+    )
+    X.to_csv(path := str(tmp_path / "rows.csv"), index=False)
+    model = PULogisticRegression().fit(X, s)
+    with duckdb.connect() as database:
+        with pytest.raises(duckdb.Error, match="'old' held text"):
+            database.execute(to_sql(model, path)).fetchall()
+        types = ["DOUBLE", "VARCHAR"]
+        database.read_csv(path, auto_type_candidates=types).create("rows")
+        found = scores(database.execute(to_sql(model, "rows")), X)
+    assert_allclose(found, model.predict_proba(X)[:, 1], atol=1e-8)
 
 
 def test_duckdb_takes_nan_for_missing_in_any_time_zone():

@@ -135,3 +135,18 @@ def test_uncheckable_rows_set_a_floor_and_late_rounds_do_not_widen_it():
         review.record(rows := review.sample(n), answers[rows])
         errors.append(review.count()["std_error"][0])
     assert errors[-1] < 1.1 * errors[0]
+
+
+def test_rows_that_ranked_work_could_not_check_stay_in_the_interval():
+    found = []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        X = rng.standard_normal((2000, 2))
+        y = rng.random(len(X)) < expit(3 * X.sum(axis=1) - 3)
+        s, is_lost = y & (rng.random(len(X)) < 0.4), rng.random(len(X)) < 0.2
+        review = Review(X, s, PULogisticRegression())
+        for ask, n in (review.next, 400), (review.sample, 1500):
+            review.record(rows := ask(n), np.where(is_lost, np.nan, y)[rows])
+        table = review.count()
+        found.append(table["low"] <= (y & ~s & is_lost).sum() <= table["high"])
+    assert np.mean(found) >= 0.9
