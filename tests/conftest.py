@@ -1,10 +1,14 @@
 """Fixtures for tests that every classifier must pass."""
 
+import os
+
 import pytest
 from classifiers import CLASSIFIERS
 from sklearn.base import clone
 
 from pufast.datasets import make_pu_classification
+
+os.environ["MPLBACKEND"] = "Agg"  # or a desktop would open windows
 
 
 @pytest.fixture(params=CLASSIFIERS)

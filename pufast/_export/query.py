@@ -27,11 +27,11 @@ from pufast._export.expression import (
 Sql = Any  # an expression of sqlglot's
 _OUTPUT, _OWN, _ROWS = "probability", "_pufast_", "_pufast_rows"
 _DROPS_COLUMNS = "bigquery", "clickhouse", "databricks", "duckdb", "snowflake"
-# How a cell is read, in each dialect's own words. Days since 1970 are counted in UTC.
 _SPACES = [code for code in range(0x3001) if chr(code).isspace()]
 _TRIMMED = f"TRIM(CAST(:x AS TEXT), {' || '.join(f'CHR({k})' for k in _SPACES)})"
 _UNLESS_BLANK = "NULLIF(TRIM(CAST(:x AS TEXT)), '')"
 _HAS_ZONE = "CAST(:x AS TEXT) ~ '.*:.*[Z+-].*'"  # or the session's would be used
+# How a cell is read, in each dialect's own words. Days since 1970 are counted in UTC.
 _READERS = {
     "duckdb": {
         CATEGORY: _TRIMMED,

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The data say little")
 
 @pytest.fixture
 def pyplot():
-    pytest.importorskip("matplotlib").use("Agg")
+    pytest.importorskip("matplotlib")
     yield (pyplot := pytest.importorskip("matplotlib.pyplot"))
     pyplot.close("all")
 
