@@ -18,6 +18,10 @@ static inline pf_bits pf_to_bits(pf_vec v) { return _mm256_castpd_si256(v); }
 static inline pf_vec pf_from_bits(pf_bits b) { return _mm256_castsi256_pd(b); }
 #define pf_splat_bits _mm256_set1_epi64x
 #endif
+static inline pf_vec pf_splat(double x) { return PF_MM(set1_pd)(x); }
+static inline pf_floats pf_no_floats(void) { return PF_MM(setzero_ps)(); }
+static inline pf_vec pf_load(const double *x) { return PF_MM(loadu_pd)(x); }
+static inline void pf_store(double *x, pf_vec v) { PF_MM(storeu_pd)(x, v); }
 
 #define PF_OPERATOR(type, number, sign, name, splat)                                   \
     static inline type operator sign(type a, type b) { return PF_MM(name)(a, b); }     \

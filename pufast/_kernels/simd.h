@@ -53,19 +53,11 @@ typedef float pf_floats;
 #define pf_prefetch(address) ((void)0)
 #endif
 
-#if PF_WIDTH >= 4
-static inline pf_vec pf_splat(double x) { return PF_MM(set1_pd)(x); }
-static inline pf_floats pf_no_floats(void) { return PF_MM(setzero_ps)(); }
-static inline pf_vec pf_load(const double *x) { return PF_MM(loadu_pd)(x); }
-static inline void pf_store(double *x, pf_vec v) { PF_MM(storeu_pd)(x, v); }
-#else
+#if PF_WIDTH == 1 || defined(__GNUC__)
 static inline pf_vec pf_splat(double x) { pf_vec zero = {0}; return x - zero; }
 static inline pf_floats pf_no_floats(void) { pf_floats zero = {0}; return zero; }
 static inline pf_vec pf_load(const double *x) { pf_vec v; memcpy(&v, x, sizeof v); return v; }
 static inline void pf_store(double *x, pf_vec v) { memcpy(x, &v, sizeof v); }
-#endif
-
-#if PF_WIDTH == 1 || defined(__GNUC__)
 static inline pf_bits pf_to_bits(pf_vec v) { pf_bits b; memcpy(&b, &v, sizeof b); return b; }
 static inline pf_vec pf_from_bits(pf_bits b) { pf_vec v; memcpy(&v, &b, sizeof v); return v; }
 #endif
