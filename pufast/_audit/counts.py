@@ -368,8 +368,8 @@ def with_answers(
     the audited rows. The chances then add up to the count."""
     if (held_out := held_out_probability(audit, labeled, probability)) is None:
         return probability
-    (rows, *checks), check = audit.checked[:4], audit.total.check
-    sample = AuditSample._make([*checks, weight[rows], np.zeros_like(rows)])
+    (rows, positive, residual, expansion, *_), check = audit.checked, audit.total.check
+    sample = AuditSample(positive, residual, expansion, weight[rows], 0 * rows)
     others = np.where(labeled, 0, weight)
     others[rows] = 0
     total = audit_total(sample, Rest.of(others, probability).answered(check), 0, check)

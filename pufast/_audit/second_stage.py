@@ -149,8 +149,15 @@ def with_audit(
     probability = expit(z + shift)
     moved = check.youden * others @ (probability - expit(z)) / (total.rest or 1)
     residual = sample.residual - moved * (sample.expansion >= 1)
-    marks = order_marks(np.arange(len(z)), labeled, probability)
-    fitted = marks, int(np.count_nonzero(weight[~labeled])), find_landmarks(probability)
+    checked = CheckedRows(
+        rows,
+        sample.positive,
+        residual,
+        sample.expansion,
+        fingerprint=order_marks(np.arange(len(z)), labeled, probability),
+        eligible=int(np.count_nonzero(weight[~labeled])),
+        landmarks=find_landmarks(probability),
+    )
     # The intercept's error for new rows is that of the count, and of these rows' luck.
     unlabeled, answers = weight * ~labeled, check.answers(probability)
     variance = (total.rest * share_error(total.share, total.variance)) ** 2
@@ -161,14 +168,8 @@ def with_audit(
     slope = check.youden * unlabeled @ (probability * (1 - probability))
     covariance = correction.covariance()
     covariance[-1, -1] += variance / np.maximum(slope, 1e-100) ** 2
-    found = Audit(
-        correction.shifted(shift).stage,
-        CheckedRows(rows, sample.positive, residual, sample.expansion, *fitted),
-        total,
-        {},
-        covariance,
-        clusters,
-    )
+    stage = correction.shifted(shift).stage
+    found = Audit(stage, checked, total, {}, covariance, clusters)
     converged = {"converged_": first.details["converged_"] and correction.converged}
     return replace(first, audit=found, details={**first.details, **converged})
 

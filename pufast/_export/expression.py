@@ -13,8 +13,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pufast._columns.linear import LINE, OTHERS
-from pufast._data.tables import CATEGORY, FREE_TEXT, NUMBER, Column
+from pufast._columns.linear import LINE, OTHERS, first_features
+from pufast._data.tables import FREE_TEXT, NUMBER, Column
 from pufast._design.view import CURVE, INDICATORS, MISSING, SCORE, Term
 from pufast._estimators.base import check_model
 from pufast._result.predictors import GAM, Linear
@@ -109,13 +109,14 @@ def refuse_clashes(names: Sequence[str], taken: Sequence[str], where: str) -> No
             )
 
 
-def loose_levels(column: Column) -> dict[str, int]:
-    """What a cell matches in any letter case, with the codes. Digits may have become a
-    float on their way."""
-    assert column.kind == CATEGORY
-    counts = Counter(level.casefold() for level in column.levels)
-    codes = {v: k for k, v in enumerate(column.levels) if counts[v.casefold()] == 1}
-    return {f"{v}.0": k for v, k in codes.items() if v.isdigit()} | codes
+def level_codes(column: Column) -> tuple[dict[str, float], dict[str, float]]:
+    """The codes of the texts that match a category's levels as they stand, and of those
+    that match in any letter case. Digits may have become a float on their way."""
+    exact: dict[str, float] = {level: k for k, level in enumerate(column.levels)}
+    counts = Counter(level.casefold() for level in exact)
+    loose = {level: k for level, k in exact.items() if counts[level.casefold()] == 1}
+    floats = {f"{level}.0": k for level, k in loose.items() if level.isdigit()}
+    return {"": math.nan} | exact, floats | loose
 
 
 def _probability(result: Result, features: "_Features") -> Node:
@@ -168,13 +169,12 @@ class _Features:
 
     def combine(self, coef: Floats, offset: float) -> Node:
         """`coef` may stop short of the last columns."""
-        coef, parts, first = np.append(coef, np.zeros(len(self.nodes))), [], 0
-        for term in self.terms:
+        coef, parts = np.append(coef, np.zeros(len(self.nodes))), []
+        for first, term in zip(first_features(self.terms)[0], self.terms, strict=True):
             own = coef[first : first + term.width]
             if term.kind == INDICATORS and own.any():  # one look-up does for them all
                 parts.append(_look_up(self.raw[term.column], term.points, own.copy()))
                 own[:] = 0
-            first += term.width
         parts += [self.nodes[k] * coef[k] for k in np.flatnonzero(coef)]
         return _total([*parts, _node(offset)])
 

@@ -5,12 +5,7 @@ from typing import Any
 import numpy as np
 
 from pufast._data.tables import CATEGORY, DATE, DURATION, OTHER, Column
-from pufast._export.expression import (
-    Formula,
-    Node,
-    loose_levels,
-    refuse_clashes,
-)
+from pufast._export.expression import Formula, Node, level_codes, refuse_clashes
 from pufast._version import __version__
 from pufast._warnings import import_extra
 
@@ -100,20 +95,13 @@ class _Graph:
 
     def code(self, name: str, column: Column) -> str:
         """ONNX cannot lower a string's case, so the usual spellings are listed."""
-        codes: dict[str, float] = {
+        exact, loose = level_codes(column)
+        codes = {
             spelling: code
-            for level, code in loose_levels(column).items()
-            for spelling in (
-                level.lower(),
-                level.upper(),
-                level.title(),
-                level.capitalize(),
-            )
-            if spelling.casefold() == level.casefold()
-        }
-        codes |= {level: code for code, level in enumerate(column.levels)} | {
-            "": np.nan
-        }
+            for level, code in loose.items()
+            for case in (str.lower, str.upper, str.title, str.capitalize)
+            if (spelling := case(level)).casefold() == level.casefold()
+        } | exact
         # Splitting nowhere trims the spaces. One more cell keeps all from being empty.
         cells = self.call("Concat", self.call("Squeeze", name, [1]), ["."], axis=0)
         cells = self.call("StringSplit", cells, maxsplit=0)

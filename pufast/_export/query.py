@@ -20,7 +20,7 @@ from pufast._export.expression import (
     LEAST_EXPONENT,
     Formula,
     Node,
-    loose_levels,
+    level_codes,
     refuse_clashes,
 )
 
@@ -30,7 +30,7 @@ _DROPS_COLUMNS = "bigquery", "clickhouse", "databricks", "duckdb", "snowflake"
 _SPACES = [code for code in range(0x3001) if chr(code).isspace()]
 _TRIMMED = f"TRIM(CAST(:x AS TEXT), {' || '.join(f'CHR({k})' for k in _SPACES)})"
 _UNLESS_BLANK = "NULLIF(TRIM(CAST(:x AS TEXT)), '')"
-_HAS_ZONE = "CAST(:x AS TEXT) ~ '.*:.*[Z+-].*'"  # or the session's would be used
+_HAS_ZONE = "CAST(:x AS TEXT) ~ '.*:.*[Z+-].*'"  # or the connection's would be used
 # How a cell is read, in each dialect's own words. Days since 1970 are counted in UTC.
 _READERS = {
     "duckdb": {
@@ -128,16 +128,16 @@ class _Steps:
         x, depth = self.add(_fill(reader, cell), 0)
         if kind != CATEGORY:
             return self.add(_fill(_parse(_TEMPLATES["unless NaN"]), x), depth)
-        loose = ((level.lower(), k) for level, k in loose_levels(column).items())
+        exact, loose = level_codes(column)
         new = _literal(OTHER)
         if self.dialect == "duckdb":
             advice = f"Column {name!r} held text in the fit. Read it as VARCHAR."
             parts = exp.column(name, quoted=True), _literal(advice), new
             new = _fill(_parse(_UNLESS_GUESSED, self.dialect), *parts)
-        other = _case(exp.Lower(this=x.copy()), loose, new)
-        exact = [("", None), *((level, k) for k, level in enumerate(column.levels))]
+        lowered = ((level.lower(), code) for level, code in loose.items())
+        other = _case(exp.Lower(this=x.copy()), lowered, new)
         text = exp.Coalesce(this=x.copy(), expressions=[_literal("")])
-        return self.add(_case(text, exact, other), depth)
+        return self.add(_case(text, exact.items(), other), depth)
 
     def query(self, probability: Sql, source: Sql) -> Sql:
         drops = self.dialect in _DROPS_COLUMNS
@@ -188,8 +188,10 @@ def _case(x: Sql, pairs: Iterable[tuple[Any, Any]], otherwise: Sql) -> Sql:
 
 def _literal(value: Any) -> Sql:
     """An exponent keeps a number from being read as a decimal or an integer."""
-    if value is None or isinstance(value, str):
+    if isinstance(value, str):
         return exp.convert(value)
+    if np.isnan(value):
+        return exp.Null()
     text = np.format_float_scientific(abs(float(value)), trim="-", exp_digits=1)
     number = exp.Literal(this=text, is_string=False)
     return exp.Paren(this=exp.Neg(this=number)) if value < 0 else number

@@ -107,7 +107,7 @@ static inline pf_vec pf_power_of_two(pf_vec shifted) {
 
 /* floor(log2(v)) + PF_ROUND, for v >= 1. */
 static inline pf_vec pf_exponent(pf_vec v) {
-    return pf_from_bits((pf_to_bits(v) >> 52) + ((UINT64_C(0x4338) << 48) - 1023));
+    return pf_from_bits((pf_to_bits(v) >> 52) + (UINT64_C(0x4338000000000000) - 1023));
 }
 
 static inline double pf_total(pf_vec v) {

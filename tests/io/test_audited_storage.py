@@ -57,6 +57,7 @@ def test_a_pipeline_needs_pickle(tmp_path):
         ),
         ("estimate", "share", "NaN", "finite"),
         (None, "estimate", None, "only some"),
+        (None, "clusters", {"codes": [0, 1], "strata": [0, 0]}, "number of rows"),
     ],
 )
 def test_a_damaged_file(tmp_path, part, name, value, message):
