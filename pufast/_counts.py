@@ -14,8 +14,7 @@ from scipy import sparse
 from scipy.special import logit
 
 from pufast._data.capacity import require_memory
-from pufast._data.data import Batch, Data, Kept, add
-from pufast._design.source import Parts
+from pufast._data.data import WHOLE, Batch, Data, Groups, Kept, add
 from pufast._inference.sampling import Sampling, squared_quantile, wilson_ends
 from pufast._result.result import Audit, Result, Scores
 from pufast._types import Floats, Indices, Interval, Matrix
@@ -42,6 +41,7 @@ class Counts(NamedTuple):
     ends: Floats
     error: Floats  # the standard error of `hidden`
     basis: str  # a sentence that says what the count rests on
+    squares: Floats = np.empty(0)  # of the unlabeled rows' weights, after an audit
     shares: Floats | None = None  # `prevalences`, if the rows' totals have errors too
 
     def prevalences(self, sampling: Sampling) -> Floats:
@@ -69,15 +69,19 @@ def round_outwards(ends: Floats, weight: Floats, squared_weight: Floats) -> Floa
     return np.array([np.minimum(low, ends[0]), np.maximum(high, ends[1])])
 
 
-def count_modelled(
-    result: Result, data: Data, level: float, n_groups: int = 1, *codes: Parts
-) -> Counts:
-    """The count in each group; see `Data.encode`."""
-    sampling, uncertainty = result.sampling, result.uncertainty
+def check_gradients(n_groups: int, size: int) -> None:
+    """Each group's count has a gradient in so many coefficients."""
+    work = f"Counting in {n_groups:,} groups"
+    require_memory(16 * n_groups * size, work, "Use fewer groups")
+
+
+def count_modelled(result: Result, data: Data, level: float, by: Groups) -> Counts:
+    """The hidden positives in each group."""
+    sampling, uncertainty, n_groups = result.sampling, result.uncertainty, len(by.names)
     basis = _ASSUMPTIONS.format(_UNEVEN if result.propensity else _EVEN)
     if uncertainty.kind == "undefined":
         task = partial(_sums, result, n_groups, None, False)
-        sums = data.reduce(task, add, *codes)[0]
+        sums = data.reduce(task, add, by)[0]
         basis += f" There is no interval: {uncertainty.reason}."
         none = np.full((2, n_groups), np.nan)
         return Counts(sums[0], sums[1], sums[2], none, none[0], basis)
@@ -85,11 +89,9 @@ def count_modelled(
     of_c = sampling.intervals(uncertainty, level)[0]
     if uncertainty.kind == "given":
         of_c = sampling.c, sampling.c
-    covariance = result.covariance()
-    work = f"Counting in {n_groups:,} groups"
-    require_memory(16 * n_groups * len(covariance), work, "Use fewer groups")
+    check_gradients(n_groups, len(covariance := result.covariance()))
     task = partial(_sums, result, n_groups, of_c, bool(covariance.size))
-    sums, gradient, n_rows = data.reduce(task, add, *codes)
+    sums, gradient, n_rows = data.reduce(task, add, by)
     # The total goes last, as one more group.
     sums = np.column_stack([sums, sums.sum(axis=1)])
     labeled, unlabeled, hidden, squared_weight, spread, noise, *moves = sums
@@ -124,7 +126,7 @@ def count_modelled(
 
 def count_on_new_rows(result: Result, data: Data) -> dict[str, float]:
     """The model's own count of rows that it was not fitted to. An audit keeps it."""
-    counts = count_modelled(result, data, _KEPT_LEVEL)
+    counts = count_modelled(result, data, _KEPT_LEVEL, WHOLE)
     low, high = counts.ends[:, 0].tolist()
     return {"hidden": float(counts.hidden[0]), "low": low, "high": high}
 

@@ -22,7 +22,7 @@ from pufast._data.arguments import (
     check_number,
     check_random_state,
 )
-from pufast._data.data import Data, read_again
+from pufast._data.data import Data, Groups, read_again
 from pufast._estimators.base import check_model
 from pufast._inference.clusters import Clusters
 from pufast._plan import read_clusters
@@ -111,23 +111,21 @@ def count_hidden(
     clusters = read_clusters(data, {"groups": groups, "strata": strata})
     if clusters and not population:
         raise ValueError("groups and strata are only for population=True. Set it.")
-    names, *codes = data.group(by, X)
-    audit, sample = result.audit, None
+    by, audit, sample = data.group(by, X), result.audit, None
     if not audit:
-        counts = count_modelled(result, data, level, len(names), *codes)
-    elif found := count_audited(result, data, level, names, *codes):
+        counts = count_modelled(result, data, level, by)
+    elif found := count_audited(result, data, level, by):
         (counts, sample), clusters = found, clusters or audit.clusters
     else:
-        counts = count_new_rows(result, data, level, len(names), *codes)
+        counts = count_new_rows(result, data, level, by)
     if population:
         _check_clusters(result, clusters)
         labeled, weight, _, hidden = score_rows(result, data)
-        values = Values(labeled, weight, data.group_codes(*codes), hidden)
+        values = Values(labeled, weight, data.group_codes(by), hidden)
         if audit and sample:
-            rows, check = audit.checked.rows, audit.total.check
-            values = with_residuals(values, rows, sample, counts, check)
+            values = with_residuals(values, sample, counts, audit.total.check)
         counts = for_population(counts, values, clusters, result.sampling, level)
-    return count_table(names, counts, result.sampling, level, data.weight is None)
+    return count_table(by.names, counts, result.sampling, level, data.weight is None)
 
 
 def _check_clusters(result: Result, clusters: Clusters | None) -> None:
@@ -216,15 +214,14 @@ def precision_recall(
         rows = result.audit.checked.rows
         negative = expit(-z[rows]) / np.maximum(1 - probability[rows], 1e-300)
         is_flagged[rows] = 1 - negative * (1 - held_out) >= threshold
-    names, codes = np.array(["unflagged", "flagged"]), is_flagged.astype(np.intp)
-    parts = data.split(codes)
-    found = count_audited(result, data, level, names, parts, borrows=False)
+    by = Groups(np.array([False, True]), data.split(is_flagged.astype(np.intp)))
+    found = count_audited(result, data, level, by, borrows=False)
     if not found and scores is not None:
         raise ValueError(
             "Only the audited rows can judge other scores, and these are new rows. "
             "Pass the rows that the model was fitted to."
         )
-    counts = found[0] if found else count_new_rows(result, data, level, 2, parts)
+    counts = found[0] if found else count_new_rows(result, data, level, by)
     return precision_table(counts, flagged, result.sampling, level)
 
 
@@ -289,7 +286,7 @@ def draw_audit(
     result = check_model(model, *_PU_MODEL)
     n, rng = check_count("n", n), check_random_state(random_state)
     data = read_again(X, y, sample_weight, result.classes)
-    return draw_rows(result, data, n, data.group_codes(*data.group(by, X)[1:]), rng)
+    return draw_rows(result, data, n, data.group_codes(data.group(by, X)), rng)
 
 
 def gains(

@@ -56,6 +56,7 @@ __all__ = [
 ]
 _PREVALENCES = "prevalence", "prevalence_low", "prevalence_high"
 _COUNT_COLUMNS = "group", "rows", "labeled", "hidden", *_PREVALENCES
+_UNITS = {DURATION: " (days)", FREE_TEXT: " (score of its words)"}
 _MOST_GREY_LINES = 200
 _SHORT_NAME = 14  # characters, of which four columns fit across a legend
 _MOST_LEVELS = 12  # in one panel
@@ -222,10 +223,7 @@ def effects(
     for j, panel, curve in zip(chosen, panels, curves, strict=True):
         column = result.schema.columns[j]
         _draw(panel, curve, column, z)
-        unit = {DURATION: " (days)", FREE_TEXT: " (score of its words)"}.get(
-            column.kind, ""
-        )
-        _literal(panel.set_xlabel(printable(names[j]) + unit))
+        _literal(panel.set_xlabel(printable(names[j]) + _UNITS.get(column.kind, "")))
     for panel in panels[:: _ACROSS if ax is None else 1]:
         panel.set_ylabel("effect on the log-odds")
     if ax is None:
@@ -495,7 +493,7 @@ def review(review: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "Ax
     added to the positives found, and the title says what that rests on.
     """
     estimates = estimates_of(review)
-    table, log = estimates.total(check_level(level)), estimates.log
+    table, log = estimates.count(check_level(level)), estimates.log
     rows, found = log.history(), estimates.found
     curve = np.cumsum(np.append(0, estimates.data.counts[rows] * log.answer[rows]))
     total, low, high = (found + table[name][0] for name in ("hidden", "low", "high"))

@@ -20,8 +20,7 @@ import numpy as np
 from scipy.special import betaincinv, betaln, expit, logit, softmax
 
 from pufast._counts import Counts, round_outwards, sum_by_group
-from pufast._data.data import Batch, Data, add
-from pufast._design.source import Parts
+from pufast._data.data import Batch, Data, Groups, add
 from pufast._inference.checks import EXACT, Check
 from pufast._inference.sampling import wilson_ends
 from pufast._inference.totals import shift_to_mean
@@ -52,11 +51,18 @@ _MOST_NAMED = 5  # groups, in the table's note
 class AuditSample(NamedTuple):
     """The audited rows."""
 
+    rows: Indices
     positive: Flags
     residual: Floats  # the answer, less its probability given without this row
     expansion: Floats  # how many rows it stands for: in one draw, 1 / its chance
     weight: Floats
     group: Indices
+
+    def others(self, labeled: Flags, weight: Floats) -> Floats:
+        """Each row's weight if it is in the rest, and otherwise 0."""
+        others = np.where(labeled, 0, weight)
+        others[self.rows] = 0
+        return others
 
 
 class Rest(NamedTuple):
@@ -70,13 +76,6 @@ class Rest(NamedTuple):
         """With the 1s that checks would give, in place of the positives."""
         return self._replace(expected=check.answers(self.expected, self.weight))
 
-    @classmethod
-    def of(cls, weight: Floats, probability: Floats) -> Self:
-        """As one group, from a weight for each row."""
-        return cls(
-            *np.array([[weight.sum()], [weight @ probability], [weight @ weight]])
-        )
-
 
 class Shares(NamedTuple):
     """Of positives in each group's rest."""
@@ -86,9 +85,11 @@ class Shares(NamedTuple):
 
 
 def audit_total(
-    sample: AuditSample, rest: Rest, labeled: float, check: Check
+    sample: AuditSample, others: Floats, q: Floats, labeled: float, check: Check
 ) -> AuditTotal:
-    """The count of one group, in the form that a result keeps."""
+    """The count of one group, in the form that a result keeps. `others` are the weights
+    of the rest, q is each row's probability, and `labeled` the labeled rows' weight."""
+    rest = Rest(*np.c_[[others.sum(), others @ q, others @ others]]).answered(check)
     drawn, wide, known = _widen(sample, rest)
     (share,), (variance,) = estimate_total(drawn, wide)
     least, most = _bounds(known, rest, wide)[:, 0]
@@ -139,19 +140,29 @@ def count_rest(
     return hidden, ends, np.minimum(wide.weight * error, rest.weight / 2), note
 
 
+def with_checked(
+    labeled: Floats, rest: Rest, sample: AuditSample, *count: Floats, basis: str
+) -> Counts:
+    """Add the checked rows to the `count` of the rest, with its ends and its error."""
+    terms = sample.weight, sample.weight * sample.positive, sample.weight**2
+    (hidden, ends, error), n = count, len(labeled)
+    checked, found, squares = (np.bincount(sample.group, v, n) for v in terms)
+    estimates = rest.weight + checked, found + hidden, found + ends, error
+    return Counts(labeled, *estimates, basis, rest.squared_weight + squares)
+
+
 def share_error(share: Any, variance: Any) -> Floats:
     """The standard error, as in Wilson's interval: above 0 even for a pure share."""
     low, high = wilson_ends(share, variance, math.erf(0.5**0.5))
     return (high - low) / 2
 
 
-def corrected(counts: Counts, squares: Floats, check: Check, level: float) -> Counts:
-    """From a count of answers to one of positives. `squares` are the sums of the
-    unlabeled rows' squared weights."""
+def corrected(counts: Counts, check: Check, level: float) -> Counts:
+    """Turn a count of the answers that say 1 into one of positives."""
     if check == EXACT:
         return counts
     answers, rows = counts.hidden, counts.unlabeled
-    noise = check.noise(check.positives(answers, rows), rows, squares)
+    noise = check.noise(check.positives(answers, rows), rows, counts.squares)
     hidden, (low, high) = check.correct(answers, counts.ends, rows, noise, level)
     total = check.positives(answers.sum(), rows.sum())
     hidden = rows * match_total(_ratio(hidden, rows), rows, total)
@@ -174,16 +185,14 @@ def describe_check(check: Check) -> str:
 
 
 def with_residuals(
-    values: Values, rows: Indices, sample: AuditSample, counts: Counts, check: Check
+    values: Values, sample: AuditSample, counts: Counts, check: Check
 ) -> Values:
-    """The rows' probabilities, with what the checks of these `rows` add to them."""
-    labeled, weight, group, hidden, _ = values
-    (answer, residual, expansion, own, at), n = sample, len(counts.hidden)
-    hidden = hidden.copy()
+    """The rows' probabilities, with what the sample's checks add to them."""
+    rows, answer, residual, expansion, own, at = sample
+    hidden, n = values.hidden.copy(), len(counts.hidden)
     hidden[rows] = check.positives(answer + (expansion - 1) * residual)
     drawn = expansion * (expansion - 1) * (own * residual / check.youden) ** 2
-    squares = np.bincount(group, ~labeled * weight**2, n)
-    noise = check.noise(counts.hidden, counts.unlabeled, squares)
+    noise = check.noise(counts.hidden, counts.unlabeled, counts.squares)
     return values._replace(hidden=hidden, counted=np.bincount(at, drawn, n) + noise)
 
 
@@ -299,19 +308,14 @@ def order_marks(positions: Indices, labeled: Flags, probability: Floats) -> Floa
 
 
 def count_audited(
-    result: Result,
-    data: Data,
-    level: float,
-    names: np.ndarray,
-    *codes: Parts,
-    borrows: bool = True,
+    result: Result, data: Data, level: float, by: Groups, borrows: bool = True
 ) -> tuple[Counts, AuditSample] | None:
-    """The count in each of the groups called `names`; see `Data.encode`. It is None
-    for new rows, which the audit's draw does not speak for."""
+    """The hidden positives in each group; or None if these are new rows, which the
+    audit's draw does not speak for."""
     assert result.audit is not None
-    audit, check, n_groups = result.audit.checked, result.audit.total.check, len(names)
-    task = partial(_sums, result, audit.rows, n_groups)
-    sums, marks, n_counted, weights, groups = data.reduce(task, add, *codes)
+    audit, check = result.audit.checked, result.audit.total.check
+    task = partial(_sums, result, audit.rows, len(by.names))
+    sums, marks, n_counted, weights, groups = data.reduce(task, add, by)
     if fault := _difference(marks, audit.fingerprint, bool(result.transformers)):
         if not result.audit.covariance.size:
             fault += ". This model is from 0.2.0, and counts no new rows until refitted"
@@ -328,10 +332,9 @@ def count_audited(
             f"speak for {n_counted:,}: rows with a sample_weight of 0 in fit had no "
             "chance of a check. Pass the same sample_weight here."
         )
-    weight, group = np.concatenate(weights), np.concatenate(groups)
-    sample = AuditSample(audit.positive, audit.residual, audit.expansion, weight, group)
+    sample = AuditSample(*audit[:4], np.concatenate(weights), np.concatenate(groups))
     labeled, rest = sums[0], Rest(*sums[1:]).answered(check)
-    hidden, ends, error, note = count_rest(sample, rest, level, names, borrows=borrows)
+    *count, note = count_rest(sample, rest, level, by.names, borrows=borrows)
     basis = f"It rests on the random draw of {len(audit.rows):,} audited rows."
     drawn = np.count_nonzero(audit.expansion > 1)
     if not rest.weight.any():
@@ -342,13 +345,8 @@ def count_audited(
         basis = (
             f"It rests on {len(audit.rows):,} audited rows, {drawn:,} of them random."
         )
-    found = np.bincount(group, weight * audit.positive, n_groups)
-    unlabeled = rest.weight + np.bincount(group, weight, n_groups)
-    squares = rest.squared_weight + np.bincount(group, weight**2, n_groups)
-    counts = Counts(
-        labeled, unlabeled, found + hidden, found + ends, error, basis + note
-    )
-    return corrected(counts, squares, check, level), sample
+    counts = with_checked(labeled, rest, sample, *count, basis=basis + note)
+    return corrected(counts, check, level), sample
 
 
 def held_out_probability(
@@ -368,11 +366,10 @@ def with_answers(
     the audited rows. The chances then add up to the count."""
     if (held_out := held_out_probability(audit, labeled, probability)) is None:
         return probability
-    (rows, positive, residual, expansion, *_), check = audit.checked, audit.total.check
-    sample = AuditSample(positive, residual, expansion, weight[rows], 0 * rows)
-    others = np.where(labeled, 0, weight)
-    others[rows] = 0
-    total = audit_total(sample, Rest.of(others, probability).answered(check), 0, check)
+    rows, check = audit.checked.rows, audit.total.check
+    sample = AuditSample(*audit.checked[:4], weight[rows], 0 * rows)
+    others = sample.others(labeled, weight)
+    total = audit_total(sample, others, probability, 0, check)
     own = check.posterior(held_out, sample.positive)
     hidden = total.hidden - float(sample.weight @ own)
     probability = match_total(probability, others, hidden).copy()

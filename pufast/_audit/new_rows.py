@@ -12,14 +12,13 @@ import numpy as np
 from pufast._audit.counts import NO_DRAW
 from pufast._counts import (
     Counts,
+    check_gradients,
     group_totals,
     round_outwards,
     sum_by_group,
     wilson_sides,
 )
-from pufast._data.capacity import require_memory
-from pufast._data.data import Batch, Data, add
-from pufast._design.source import Parts
+from pufast._data.data import Batch, Data, Groups, add
 from pufast._result.result import Result
 from pufast._types import Floats
 from pufast._warnings import warn
@@ -50,16 +49,13 @@ def _recurrences(marks: Floats, probability: Floats) -> np.ndarray:
     return np.bincount(at[np.append(marks, -1)[at] == rounded], minlength=len(marks))
 
 
-def count_new_rows(
-    result: Result, data: Data, level: float, n_groups: int, *codes: Parts
-) -> Counts:
-    """The count in each group; see `Data.encode`."""
+def count_new_rows(result: Result, data: Data, level: float, by: Groups) -> Counts:
+    """The hidden positives in each group."""
     audit = result.audit
     assert audit is not None
-    size, work = len(audit.covariance), f"Counting in {n_groups:,} groups"
-    require_memory(16 * n_groups * size, work, "Use fewer groups")
+    check_gradients(n_groups := len(by.names), size := len(audit.covariance))
     task = partial(_sums, result, size, n_groups, audit.checked.landmarks)
-    sums, gradient, seen = data.reduce(task, add, *codes)
+    sums, gradient, seen = data.reduce(task, add, by)
     expected = len(seen) * data.n_rows / audit.checked.fingerprint[0]  # of a part
     if np.count_nonzero(seen) > 2 + expected / 2:
         warn(
@@ -91,8 +87,5 @@ def _sums(
     totals = np.hstack([group_totals(X, slope, batch.group) for X in columns])
     terms = batch.labeled, unlabeled, hidden, unlabeled * batch.weight, slope
     gradient = np.pad(totals, [(0, n_groups - len(totals)), (0, 0)])
-    return (
-        sum_by_group(batch, n_groups, *terms),
-        gradient,
-        _recurrences(marks, probability),
-    )
+    sums = sum_by_group(batch, n_groups, *terms)
+    return sums, gradient, _recurrences(marks, probability)

@@ -23,13 +23,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import randomized_svd
 
 from pufast._audit.answers import check_audit
-from pufast._audit.counts import (
-    AuditSample,
-    Rest,
-    audit_total,
-    order_marks,
-    share_error,
-)
+from pufast._audit.counts import AuditSample, audit_total, order_marks, share_error
 from pufast._audit.new_rows import find_landmarks
 from pufast._counts import count_on_new_rows
 from pufast._data.data import Batch, Data, add, concatenate
@@ -104,9 +98,8 @@ def audit_result(
     task = partial(_log_odds, first, correction.stage)
     z, label_log_odds = data.reduce(task, concatenate)
     residual = positive - check.answers(expit(correction.held_out))
-    sample = AuditSample(positive, residual, expansion, weight[rows], 0 * rows)
-    checked = rows, sample, check, clusters
-    result = with_audit(first, correction, z, labeled, weight, *checked)
+    sample = AuditSample(rows, positive, residual, expansion, weight[rows], 0 * rows)
+    result = with_audit(first, correction, z, labeled, weight, sample, check, clusters)
 
     # The first stage's summary is compared with the audit only if it is of these rows.
     risk = np.average(loss_values(label_log_odds, labeled), weights=weight)
@@ -124,7 +117,6 @@ def with_audit(
     z: Floats,
     labeled: Flags,
     weight: Floats,
-    rows: Indices,
     sample: AuditSample,
     check: Check,
     clusters: Clusters | None,
@@ -136,10 +128,8 @@ def with_audit(
             "check X for extreme values.",
             ConvergenceWarning,
         )
-    others = np.where(labeled, 0, weight)
-    others[rows] = 0
-    rest = Rest.of(others, expit(z)).answered(check)
-    total = audit_total(sample, rest, weight[labeled].sum(), check)
+    rows, others = sample.rows, sample.others(labeled, weight)
+    total = audit_total(sample, others, expit(z), weight[labeled].sum(), check)
 
     # Move the intercept until the probabilities add up to the count. The residuals
     # move the other way, so that the count stays as it is.

@@ -59,10 +59,8 @@ def find_leak(design: Design, theta: Floats) -> Leak | None:
     z = np.concatenate(some.source.map(lambda block: block.predictors(raw)))
     table = tabulate(z[rows], labeled[rows], weight[rows] / unit)
     elsewhere = top_bin(table) if table.labeled.any() else 0.0
-    if (
-        elsewhere > SUSPECT_C
-        or -marked * math.log(max(elsewhere, design.share)) < least
-    ):
+    surprise = -marked * math.log(max(elsewhere, design.share))
+    if elsewhere > SUSPECT_C or surprise < least:
         return None
     return Leak(column, beyond[column] / (weight @ labeled), elsewhere)
 

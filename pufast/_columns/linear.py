@@ -22,6 +22,7 @@ from pufast._types import Floats, Indices, Matrix
 # Stored models hold these words, beside the kinds of term that a basis has too.
 LINE, OTHERS = "line", "others"
 LINEAR_KINDS = LINE, INDICATORS, OTHERS, SCORE, TEXT, MISSING
+_ENDINGS = {MISSING: " is missing", OTHERS: " is rare or new", SCORE: ", rare levels"}
 _DENSE_WIDTH = 4  # features for each term, up to which a dense array is the quicker
 
 
@@ -76,17 +77,12 @@ def linear_names(terms: Sequence[Term], schema: Schema) -> list[str]:
 def term_names(terms: Sequence[Term], schema: Schema) -> list[str]:
     """A name for each column that these terms give, also in a basis."""
     named, names = [], schema.feature_names()
-    endings = {
-        MISSING: " is missing",
-        OTHERS: " is rare or new",
-        SCORE: ", rare levels",
-    }
     for term in terms:
         name, column = names[term.column], schema.columns[term.column]
         if term.kind == INDICATORS:
             named += [f"{name} = {column.level(code)}" for code in term.points]
         else:
-            named += [name + endings.get(term.kind, "")] * term.width
+            named += [name + _ENDINGS.get(term.kind, "")] * term.width
     return named
 
 

@@ -56,10 +56,8 @@ def count_words(
         np.nan_to_num(data.X[:, j], nan=len(texts[j])).astype(np.intp) for j in texts
     ]
     firsts, document = distinct_rows(codes)
-    vectorizer, starts = (
-        make_vectorizer(phrases),
-        np.cumsum([0, *map(len, texts.values())]),
-    )
+    vectorizer = make_vectorizer(phrases)
+    starts = np.cumsum([0, *map(len, texts.values())])
     try:
         every = vectorizer.fit_transform(t for j in texts for t in (*texts[j], ""))
     except ValueError:  # not one word

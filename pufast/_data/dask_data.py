@@ -20,7 +20,7 @@ from pufast._data.dask_order import (
     survey_beside,
     survey_input,
 )
-from pufast._data.data import TABLE, Data, dense_part
+from pufast._data.data import TABLE, Data, Groups, dense_part
 from pufast._data.features import Schema, check_numeric_columns, warn_of_codes
 from pufast._data.labels import (
     as_labels,
@@ -34,7 +34,6 @@ from pufast._data.labels import (
     match_labels,
 )
 from pufast._data.tables import CODE, Column, declared_columns
-from pufast._design.source import Parts
 from pufast._design.strata import scale_strata
 from pufast._types import Flags, Floats, Input
 
@@ -77,7 +76,7 @@ class DaskData(Data):
         parts = survey_beside(self.surveyed, name, column).parts.map(np.asanyarray)
         return np.ma.concatenate(parts.compute())
 
-    def encode(self, by: Input) -> tuple[np.ndarray, Parts]:
+    def encode(self, by: Input) -> Groups:
         """The distinct values are gathered, and the codes stay with the workers."""
         if not is_dask(by):
             return super().encode(self.gather("by", by))
@@ -87,7 +86,7 @@ class DaskData(Data):
         tables = np.split(places, np.cumsum([*map(len, column.found)])[:-1])
         codes = column.parts.map(lambda part: encode_groups(part)[1])
         codes = codes.map([table.take for table in tables])
-        return groups, codes.realign(column.sizes, self.sizes).persist()
+        return Groups(groups, codes.realign(column.sizes, self.sizes).persist())
 
 
 def read_partitions(

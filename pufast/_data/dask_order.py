@@ -17,6 +17,7 @@ import numpy as np
 from dask.array import Array
 
 from pufast._data.dask_graph import Partitions
+from pufast._data.labels import check_length
 from pufast._types import Input
 from pufast._warnings import warn
 
@@ -178,11 +179,7 @@ def survey_beside(
 ) -> Surveyed:
     """`survey_input`, of a column that has an entry for each of X's rows."""
     column = survey_input(name, value, describe)
-    if sum(column.sizes) != sum(rows.sizes):
-        raise ValueError(
-            f"X and {name} have inconsistent numbers of samples: {sum(rows.sizes)} and "
-            f"{sum(column.sizes)}."
-        )
+    check_length(name, sum(column.sizes), sum(rows.sizes))
     check_order(name, column.order, rows.order)
     return column
 

@@ -30,6 +30,7 @@ from pufast._data.features import (
     warn_of_codes,
 )
 from pufast._data.labels import (
+    check_length,
     check_targets,
     check_weights,
     encode_groups,
@@ -39,12 +40,7 @@ from pufast._data.labels import (
 from pufast._data.tables import read_table
 from pufast._design.block import Block
 from pufast._design.design import Design
-from pufast._design.moments import (
-    ColumnError,
-    measure_rows,
-    memory_design,
-    merge,
-)
+from pufast._design.moments import ColumnError, measure_rows, memory_design, merge
 from pufast._design.source import Function, PartitionedSource, Parts, Rows, RowSource
 from pufast._design.strata import count_labels, scale_strata, strata_sums
 from pufast._types import Flags, Floats, Indices, Input, Matrix
@@ -123,7 +119,14 @@ class Kept(NamedTuple):
         return places if self.columns is None else self.columns[places]
 
 
-ALL, _UNKNOWN = Kept(), Schema()
+class Groups(NamedTuple):
+    """The groups of a count. By default, all rows are one."""
+
+    names: np.ndarray = np.array(["all"], object)
+    codes: Parts | None = None  # each row's place among the names
+
+
+ALL, WHOLE, _UNKNOWN = Kept(), Groups(), Schema()
 
 
 class Batch(NamedTuple):
@@ -218,10 +221,10 @@ class Data:
             floats = floats.map(dense_part).map(self.kept.narrow)
         return floats.map(lambda X, targets: (X, *targets), self.targets())
 
-    def reduce(self, function: Function, merge: Function, *codes: Parts) -> Any:
+    def reduce(self, function: Function, merge: Function, by: Groups = WHOLE) -> Any:
         """Apply a function to each `Batch`, and merge(a list of results) in order.
 
-        `codes` are the rows' groups from `encode`. Merged results may be merged again.
+        Merged results may be merged again.
         """
 
         def task(start: int, X: Input, targets: Any, group: Any = None) -> Any:
@@ -231,7 +234,8 @@ class Data:
             return function(Batch(start, X, labeled, weight, group))
 
         tasks = [partial(task, int(k)) for k in np.cumsum([0, *self.sizes[:-1]])]
-        return self.features().map(tasks, self.targets(), *codes).reduce(merge)
+        beside = filter(None, [self.targets(), by.codes])
+        return self.features().map(tasks, *beside).reduce(merge)
 
     def source(self, threads: int, origin: Floats | None = None) -> RowSource:
         """The rows, not yet measured. In a table's basis, they may hold NaN."""
@@ -241,7 +245,7 @@ class Data:
         origin = np.zeros(self.width) if origin is None else origin
         return PartitionedSource(self.rows(), counts, origin, threads)
 
-    def held_out_source(self, held_out: HeldOut, threads: int) -> RowSource:
+    def source_with(self, held_out: HeldOut, threads: int) -> RowSource:
         """`source`, of the rows `beside` their held-out scores."""
         if self.is_in_place:
             return Block(*held_out.beside(self.X, self.labeled), None, threads)
@@ -254,9 +258,8 @@ class Data:
         rows = self.rows().take(used)
         rows = rows.map(lambda own, fit: fit.beside(*own), rows.of_values(each))
         if held_out.is_small(self.width):
-            X, labeled, weight = (
-                v[np.argsort(order)] for v in concatenate(rows.compute())
-            )
+            places = np.argsort(order)
+            X, labeled, weight = (v[places] for v in concatenate(rows.compute()))
             return Block(X, labeled, weight, None, threads)
         counts = rows.starmap(lambda _, labeled, __: count_labels(labeled)).compute()
         origin = np.zeros(self.width + held_out.scores.shape[1])
@@ -318,24 +321,17 @@ class Data:
         warn_if_reordered(self.X, **{name: column})
         return column
 
-    def encode(self, by: Input) -> tuple[np.ndarray, Parts]:
-        """The distinct values of `by`, and the place of each row's among them."""
+    def encode(self, by: Input) -> Groups:
+        """A group for each distinct value of `by`, which has one for each row."""
         warn_if_reordered(self.X, by=by)
         groups, codes = encode_groups(by)
-        if len(codes) != self.n_rows:
-            raise ValueError(
-                "X and by have inconsistent numbers of samples: "
-                f"{self.n_rows} and {len(codes)}."
-            )
-        return groups, self.split(codes)
+        check_length("by", len(codes), self.n_rows)
+        return Groups(groups, self.split(codes))
 
-    def group(self, by: Input, X: Input) -> tuple[np.ndarray, *tuple[Parts, ...]]:
-        """`encode`, where `by` may also be the name of a column of X, or several.
-
-        None is one group, which needs no codes.
-        """
+    def group(self, by: Input, X: Input) -> Groups:
+        """`encode`, where `by` may also be None, or name columns of X."""
         if by is None:
-            return (np.array(["all"], object),)
+            return WHOLE
         names, is_list = column_names(X), isinstance(by, list | tuple)
         chosen = [*by] if is_list and len(by) != self.n_rows else [by]
         are_names = all(
@@ -358,13 +354,13 @@ class Data:
         columns = (values[at[cells]] for values, at in each)
         plain = ([*v] if v.dtype.kind in "mM" else v.tolist() for v in columns)
         crossed = zip(*plain, strict=True)
-        return np.fromiter(crossed, object, len(cells)), self.split(codes)
+        return Groups(np.fromiter(crossed, object, len(cells)), self.split(codes))
 
-    def group_codes(self, *codes: Parts) -> Indices:
-        """Those of `group`, in memory."""
-        if not codes:
+    def group_codes(self, by: Groups = WHOLE) -> Indices:
+        """Each row's group, in memory."""
+        if by.codes is None:
             return np.zeros(self.n_rows, np.intp)
-        return np.concatenate(codes[0].compute())
+        return np.concatenate(by.codes.compute())
 
     # Only for rows in memory.
 

@@ -345,9 +345,8 @@ def holds_numbers(X: Input) -> bool:
     if not others:
         return True
     spelled = nw.String, nw.Object, nw.Categorical, nw.Enum
-    if frame.implementation.is_polars() or any(
-        t not in spelled for t in others.values()
-    ):
+    may_spell_numbers = all(dtype in spelled for dtype in others.values())
+    if frame.implementation.is_polars() or not may_spell_numbers:
         return False
     for name in [*others, *frame.columns]:
         values = _floats(as_array(frame.get_column(name).to_native()))

@@ -50,9 +50,8 @@ def as_array(values: Input) -> np.ndarray:
 
 def is_long(integers: np.ndarray) -> bool:
     """Whether floats would merge some of them."""
-    return (
-        max(-int(integers.min(initial=0)), int(integers.max(initial=0))) >= LARGEST_CODE
-    )
+    low, high = int(integers.min(initial=0)), int(integers.max(initial=0))
+    return max(-low, high) >= LARGEST_CODE
 
 
 def warn_if_reordered(X: Input, **columns: Input) -> None:
@@ -79,10 +78,7 @@ def as_labels(y: Input, n_rows: int | None) -> np.ndarray:
         raise ValueError(f"y has masked entries. {_CODING}")
     if type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind == "c":
         y = column_or_1d(as_array(y), warn=True)
-    if n_rows is not None and len(y) != n_rows:
-        raise ValueError(
-            f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}."
-        )
+    check_length("y", len(y), n_rows)
     if y.dtype.kind == "f" and not np.isfinite(y).all():
         raise ValueError(f"y contains NaN or infinity. {_CODING}")
     if y.dtype.kind == "O" and not (
@@ -94,6 +90,14 @@ def as_labels(y: Input, n_rows: int | None) -> np.ndarray:
     ):
         raise ValueError(f"y has missing values (NaN), or mixed types. {_CODING}")
     return y
+
+
+def check_length(name: str, length: int, n_rows: int | None) -> None:
+    """Refuse an argument that lacks one entry for each of X's rows."""
+    if n_rows not in (None, length):
+        raise ValueError(
+            f"X and {name} have inconsistent numbers of samples: {n_rows} and {length}."
+        )
 
 
 def is_missing(value: Any) -> bool:

@@ -18,11 +18,7 @@ import numpy as np
 from scipy import sparse
 
 from pufast._data.capacity import check_floats
-from pufast._data.features import (
-    Schema,
-    read_numbers,
-    refuse_lazy,
-)
+from pufast._data.features import Schema, read_numbers, refuse_lazy
 from pufast._data.labels import LARGEST_CODE, as_array, is_long, is_missing
 from pufast._types import Flags, Floats, Indices, Input
 from pufast._warnings import warn
@@ -87,9 +83,8 @@ def read_table(
         finds_text = parameters.get("text_features") is None
         rows = np.empty(check_floats(table.shape), order="F")
         for j, (cells, at, is_category) in enumerate(_cells(table)):
-            kind = (
-                CODE if is_category and columns[j].kind == NUMBER else columns[j].kind
-            )
+            kind = columns[j].kind
+            kind = CODE if is_category and kind == NUMBER else kind
             x, columns[j] = _learn_column(cells, names[j], kind)
             rows[:, j] = x[at]
             if columns[j].kind == CATEGORY and kind == NUMBER and finds_text:
@@ -263,9 +258,8 @@ def _learn_column(cells: np.ndarray, name: str, asked: str) -> tuple[Floats, Col
     if numbers is not None and _are_amounts(values, numbers, asked):
         _warn_of_merged(values, numbers, name)
         return numbers[places], Column(asked if kind == NUMBER else kind)
-    values, places = (
-        _distinct(cells, name, CATEGORY) if values is cells else (values, places)
-    )
+    if values is cells:
+        values, places = _distinct(cells, name, CATEGORY)
     texts = [*map(cell_text, values)]
     levels = sorted({*filter(None, texts)})
     if asked == NUMBER and numbers is None:
@@ -323,9 +317,8 @@ def _are_amounts(values: np.ndarray, numbers: Floats, asked: str) -> bool:
     Codes are, if floats hold them exactly. Strings of plain digits are not, since they
     may be postcodes; nor is an empty column, where later rows might hold strings.
     """
-    strings = (
-        [v for v in values if isinstance(v, str)] if values.dtype == object else []
-    )
+    objects = values if values.dtype == object else ()
+    strings = [value for value in objects if isinstance(value, str)]
     if asked != NUMBER:
         is_exact = not (np.abs(numbers) >= LARGEST_CODE).any()
         return asked == CODE and is_exact and not strings
@@ -401,9 +394,7 @@ def _match_levels(values: np.ndarray, levels: Sequence[str]) -> Floats:
     letter case. So a value that is no level may be the one level that it could be.
     """
     places = {None: np.nan} | {level: k for k, level in enumerate(levels)}
-    codes = np.array(
-        [places.get(cell_text(value), OTHER) for value in values], np.float64
-    )
+    codes = np.array([places.get(cell_text(value), OTHER) for value in values], float)
     if not len(new := np.flatnonzero(codes == OTHER)):
         return codes
     readings: dict[Any, list[int]] = defaultdict(list)

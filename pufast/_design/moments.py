@@ -315,10 +315,8 @@ def _even_spread(sample: Design) -> Spread | None:
     mean, variance = sample.moments.mean, sample.moments.variance
     square, deviation = _within(sample, mean, np.full(len(mean), np.inf))[2:]
     evenness = (variance > 0) * deviation**2 / np.maximum(square, 1e-300)
-    even = (evenness > _SUSPECT) & (
-        np.abs(square - variance) < _SAMPLE_ERROR * variance
-    )
-    if not even.all(where=variance > 0):
+    agrees = np.abs(square - variance) < _SAMPLE_ERROR * variance
+    if not (agrees & (evenness > _SUSPECT)).all(where=variance > 0):
         return None
     return Spread(mean, variance, evenness, np.ones(len(mean)))
 

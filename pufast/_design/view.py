@@ -8,13 +8,8 @@ from pufast._types import Floats, Indices
 
 # Stored models hold these words. A "gap" term is 1 where a value is missing. A "score"
 # looks up a number for each rare level, and "text" is the score of a row's words.
-KINDS = CURVE, MISSING, INDICATORS, SCORE, TEXT = (
-    "curve",
-    "gap",
-    "indicators",
-    "score",
-    "text",
-)
+KINDS = "curve", "gap", "indicators", "score", "text"
+CURVE, MISSING, INDICATORS, SCORE, TEXT = KINDS
 _NOTHING = np.empty(0)
 _MANY_LEVELS = 24  # fewer are quicker as columns
 

@@ -193,9 +193,8 @@ class PULogisticRegression(LikelihoodClassifier):
 
     def _plan(self, request: Request, X: Input, rows: Callable[[str], Data]) -> Plan:
         """Numbers go straight to the kernels, whose first pass finds any missing."""
-        if not request.traits & (
-            rules.CATEGORIES | rules.TEXT_FEATURES
-        ) and holds_numbers(X):
+        is_declared = request.traits & (rules.CATEGORIES | rules.TEXT_FEATURES)
+        if not is_declared and holds_numbers(X):
             try:
                 return make_plan(request, rows(NUMBERS))
             except BadColumn:

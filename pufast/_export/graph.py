@@ -49,14 +49,12 @@ class _Graph:
         self.call("Gather", classes, self.call("ArgMax", both, axis=1, keepdims=0))
         self.nodes[-1].output[0] = _OUTPUTS[0]
 
-        def declare(name: str, dtype: Any, *shape: int, about: str = "") -> Any:
+        def declare(name: str, dtype: Any, *shape: int, about: Any = "") -> Any:
             kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-            return helper.make_tensor_value_info(name, kind, ["n", *shape], about)
+            return helper.make_tensor_value_info(name, kind, ["n", *shape], about or "")
 
         inputs = [
-            declare(
-                name, str if kind == CATEGORY else float, 1, about=_UNITS.get(kind, "")
-            )
+            declare(name, str if kind == CATEGORY else float, 1, about=_UNITS.get(kind))
             for name, (kind, *_) in zip(names, columns, strict=True)
         ]
         outputs = declare(_OUTPUTS[0], classes.dtype), declare(both, float, 2)

@@ -98,9 +98,8 @@ def write_query(formula: Formula, table: tuple[str, ...], dialect: str) -> str:
     catalog, schema, name = (None, None, *table)[-3:]
     source = exp.table_(name or "", schema, catalog, quoted=True, alias=_ROWS)
     query = steps.query(values[formula.nodes[-1]][0], source)
-    return str(
-        query.sql(dialect, copy=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
-    )
+    strict = sqlglot.ErrorLevel.RAISE
+    return str(query.sql(dialect, copy=False, unsupported_level=strict))
 
 
 class _Steps:
@@ -152,16 +151,14 @@ class _Steps:
         query = query.from_(last, copy=False) if last else query
         if drops:
             own = (column for step in self.columns.values() for column in step)
-            rows = exp.Star(
-                except_=[exp.column(c.alias, quoted=True) for c in own] or None
-            )
+            names = [exp.column(column.alias, quoted=True) for column in own]
+            rows = exp.Star(except_=names or None)
         else:
             rows = exp.Star()
             probability = query.select(probability, copy=False).subquery(copy=False)
             query = exp.Select().from_(source, copy=False)
-        return query.select(
-            rows, exp.alias_(probability, _OUTPUT, copy=False), copy=False
-        )
+        output = exp.alias_(probability, _OUTPUT, copy=False)
+        return query.select(rows, output, copy=False)
 
 
 def _render(node: Node, *arguments: Sql) -> Sql:

@@ -36,9 +36,8 @@ class Check(NamedTuple):
         if self == EXACT:
             return answer.astype(np.float64)
         yes = probability * np.where(answer, self.sensitivity, 1 - self.sensitivity)
-        no = (1 - probability) * np.where(
-            answer, 1 - self.specificity, self.specificity
-        )
+        no = np.where(answer, 1 - self.specificity, self.specificity)
+        no = no * (1 - probability)
         return np.where(yes + no > 0, yes / np.maximum(yes + no, 1e-300), answer)
 
     def noise(self, positives: Any, rows: Any, squared_weight: Any) -> Any:

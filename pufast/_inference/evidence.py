@@ -400,9 +400,8 @@ class Grid:
         # With `flat`, 2 log P(y=1) makes the estimate's prior uniform in P(y=1).
         positive = self._design.share / c
         cautious = _CAUTION * evidence + node.tau_prior + flat
-        cautious += 2 * math.log(positive) + _POWER * math.log(
-            max(1 - positive, 1e-300)
-        )
+        negative = max(1 - positive, 1e-300)
+        cautious += 2 * math.log(positive) + _POWER * math.log(negative)
 
         # The flat prior adds a curvature of at most 0.5. A narrow posterior is close to
         # normal, so one stride of 3.6 widths each way describes it. A wide one needs

@@ -136,9 +136,8 @@ class Anchors:
     def _longest_step(self) -> float:
         first = self._anchors[0]
         whole = first.matrix + first.prior
-        if (
-            np.abs(first.error.diagonal()) > _RARE_COLUMN_ERROR * whole.diagonal()
-        ).any():
+        errors = np.abs(first.error.diagonal())
+        if (errors > _RARE_COLUMN_ERROR * whole.diagonal()).any():
             return 0.0
         error = relative_size(first.error, whole, self.sample.free)
         return _MOST_ERROR / max(error, _MOST_ERROR / _LONGEST_STEP)

@@ -130,9 +130,8 @@ def _freedom(local: Local, clusters: Clusters) -> Floats:
     own = np.flatnonzero(design.inverse_scale)
     own = own if design.source.view.basis is None else design.labelling_columns
     effects = np.zeros((p + 3, len(own) + 1))
-    effects[:-1, :-1] = (
-        design.source_gradients(np.eye(p + 2))[:, LINEAR] @ (local.covariance[:, own])
-    )
+    to_theta = design.source_gradients(np.eye(p + 2))[:, LINEAR]
+    effects[:-1, :-1] = to_theta @ local.covariance[:, own]
     effects[p, -1] = 1
     rows = partial(_scores, design.source_theta(local.theta), 0.0, True)
     sums = _by_cluster(design, clusters, partial(_influences, rows, effects))

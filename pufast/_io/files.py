@@ -223,9 +223,8 @@ def _read_first_stage(version: int, value: Any, sizes: Sizes) -> Any:
     usable = "risk_" in _ENTRIES.get(type(model), ())
     expect(usable, "a model with a label frequency", type(model).__name__)
     _read_fitted(model, value["fitted"], version)
-    sizes["features"] = (
-        model.coef_.size if hasattr(model, "coef_") else model.n_features_in_
-    )
+    is_linear = hasattr(model, "coef_")
+    sizes["features"] = model.coef_.size if is_linear else model.n_features_in_
     sizes["scores"] = 1 + bool(result_of(model).propensity)
     return model
 

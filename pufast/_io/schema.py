@@ -77,9 +77,8 @@ def read_state(
 ) -> dict[str, Any]:
     """The inverse. Entries that are null, or newer than the file, are left out."""
     names = {name.strip("_"): name for name in readers}
-    optional = (
-        _ADDED | ({"columns"} if "terms" in names else set()) if version < 3 else ()
-    )
+    added = _ADDED | {"columns"} if "terms" in names else _ADDED
+    optional = added if version < 3 else ()
     found = _record({key: readers[names[key]] for key in names}, optional)(value, sizes)
     if labelling := found.get("labelling"):
         columns, width = labelling["columns"], sizes.get("additive", sizes["features"])

@@ -236,9 +236,8 @@ def _summarize_audit(result: Result, audit: Audit, level: float) -> Summary:
         "audited rows were drawn at random, and "
     )
     is_exact = total.check == EXACT
-    basis += (
-        "checked without error." if is_exact else f"take {describe_check(total.check)}."
-    )
+    rates = describe_check(total.check)
+    basis += "checked without error." if is_exact else f"take {rates}."
     if result.survey or audit.clusters:
         basis += " For the population's, use count_hidden with population=True."
     notes = [_verdict(audited, modelled), basis]

@@ -110,7 +110,7 @@ def count_table(
     shares = dict(zip(_SHARES, counts.prevalences(sampling), strict=True))
     formats = dict.fromkeys(known, count_format(known["rows"]))
     formats |= dict.fromkeys(estimates, count_format(np.fmax(hidden, high)))
-    columns = {"group": groups, **known, **estimates, **shares}
+    columns = {"group": groups.copy(), **known, **estimates, **shares}
     note = f"low to high is a {100 * level:g}% interval for hidden. {counts.basis}"
     return Table(columns, formats | dict.fromkeys(shares, ".4f"), note)
 
@@ -127,9 +127,8 @@ def precision_table(
     among = np.array(["all", "unlabeled"], object)[int(sampling.pooled) :]
     known = np.outer(among == "all", counts.labeled)
     rows = known[:, 1] + counts.unlabeled[1]
-    missed, found = (
-        known.T[:, None] + np.vstack([counts.hidden, counts.ends]).T[..., None]
-    )
+    hidden = np.vstack([counts.hidden, counts.ends])
+    missed, found = known.T[:, None] + hidden.T[..., None]
     with np.errstate(divide="ignore", invalid="ignore"):
         precision, recall = found / rows, found[0] / (found[0] + missed[0])
         up, down = (np.log(v.clip(1e-100)) for v in (found, missed))
@@ -139,9 +138,8 @@ def precision_table(
     for name, values in ("precision", precision), ("recall", [recall, *ends]):
         columns |= zip((name, f"{name}_low", f"{name}_high"), values, strict=True)
     formats = dict.fromkeys([*columns][2:], ".3f") | {"flagged": ",.0f"}
-    return Table(
-        columns, formats, f"The intervals are {100 * level:g}%. {counts.basis}"
-    )
+    note = f"The intervals are {100 * level:g}%. {counts.basis}"
+    return Table(columns, formats, note)
 
 
 def align(columns: Iterable[Sequence[str]], right: Iterable[bool]) -> list[str]:

@@ -7,7 +7,7 @@ did not write has a default here, under which the model answers as it did then.
 
 import math
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -46,10 +46,7 @@ def to_state(result: Result) -> dict[str, Any]:
     }
     if schema.columns:
         state["_columns"] = [*map(_plain, schema.columns)]
-        words = schema.words
-        state["_words"] = words and {
-            f.name: getattr(words, f.name) for f in fields(words)
-        }
+        state["_words"] = schema.words and _plain(schema.words)
     if isinstance(predictor, GAM):
         terms, factors, means, *_ = predictor.basis
         basis = {"terms": [*map(_plain, terms)], "factors": factors, "means": means}
@@ -70,10 +67,7 @@ def to_state(result: Result) -> dict[str, Any]:
         "_total_weight": result.fingerprint.weight,
         "_labeled_share": result.fingerprint.share,
         "_fitted_risk": result.fingerprint.risk,
-        "_uncertainty": {
-            field.name: getattr(result.uncertainty, field.name)
-            for field in fields(Uncertainty)
-        },
+        "_uncertainty": _plain(result.uncertainty),
         "_labelling": _plain(result.propensity),
         "_survey": _plain(result.survey),
     }
@@ -126,7 +120,7 @@ def audit_to_state(audit: Audit | None) -> dict[str, Any]:
         "_estimate": _plain(total),
         "_new_rows_count": dict(new_rows_count),
         "_stage_covariance": covariance,
-        "_clusters": clusters and {"codes": clusters.codes, "strata": clusters.strata},
+        "_clusters": clusters and _plain(clusters),
     }
 
 
@@ -154,6 +148,9 @@ def basis_from_state(plain: Mapping[str, Any]) -> Basis:
 
 
 def _plain(record: Any) -> dict[str, Any]:
+    """The fields of a named tuple or a dataclass, without copying them."""
+    if is_dataclass(record):
+        return {field.name: getattr(record, field.name) for field in fields(record)}
     return {} if record is None else record._asdict()
 
 

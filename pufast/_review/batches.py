@@ -15,12 +15,11 @@ CODING = (
 def check_rows(rows: Input, n_rows: int) -> Indices:
     values = np.atleast_1d(as_array(rows))
     if values.ndim != 1 or (len(values) and values.dtype.kind not in "iuf"):
+        is_mask = values.dtype == bool
         remedy = " Turn a mask into positions with np.flatnonzero."
         raise ValueError(
             "rows must be a list of positions in X, as next gives; got values of type "
-            f"{values.dtype}, in the shape {values.shape}."
-            + remedy
-            * (values.dtype == bool)
+            f"{values.dtype}, in the shape {values.shape}.{remedy * is_mask}"
         )
     is_position = (values >= 0) & (values < n_rows)
     is_position[is_position] = values[is_position] % 1 == 0

@@ -20,11 +20,12 @@ from pufast._audit.counts import (
     count_rest,
     match_total,
     modified_wilson_ends,
+    with_checked,
     with_residuals,
 )
 from pufast._audit.second_stage import with_audit
 from pufast._counts import Counts, round_outwards
-from pufast._data.data import Data
+from pufast._data.data import WHOLE, Data, Groups
 from pufast._estimators.audited import first_stage
 from pufast._estimators.base import result_of
 from pufast._inference.checks import EXACT, Check
@@ -135,7 +136,7 @@ class Estimates:
         rows, positive = self.checked
         residual = positive - self.check.answers(self.probability[rows])
         weight, group = self.data.counts[rows], np.zeros_like(rows)
-        return AuditSample(positive, residual, self._expansions(), weight, group)
+        return AuditSample(rows, positive, residual, self._expansions(), weight, group)
 
     def _expansions(self) -> Floats:
         """In a round, a row stands for itself if it was known before, for its stratum
@@ -214,40 +215,33 @@ class Estimates:
         return result_of(self.lesson.first).sampling
 
     def count(
-        self, level: float, names: np.ndarray, group: Indices, population: bool = False
+        self, level: float, by: Groups = WHOLE, population: bool = False
     ) -> Table:
         """The table of `Review.count`."""
-        data, (rows, positive), n = self.data, self.checked, len(names)
-        counts = corrected(*self.count_answers(level, names, group), self.check, level)
+        data, group, n = self.data, self.data.group_codes(by), len(by.names)
+        counts = corrected(self.count_answers(level, by), self.check, level)
+        sample = self.sample._replace(group=group[self.sample.rows])
         if population:
             values = Values(data.labeled, data.counts, group, self.probability)
-            sample = self.sample._replace(group=group[rows])
-            values = with_residuals(values, rows, sample, counts, self.check)
+            values = with_residuals(values, sample, counts, self.check)
             counts = for_population(counts, values, self.clusters, self.sampling, level)
-        answers = data.counts[rows], data.counts[rows] * positive
-        checked, found = np.array([np.bincount(group[rows], v, n) for v in answers])
+        answers = sample.weight, sample.weight * sample.positive
+        checked, found = np.array([np.bincount(sample.group, v, n) for v in answers])
         found = np.minimum(self._rightly(checked, found), counts.hidden)
         how = self.sampling, level, data.weight is None
-        return count_table(names, counts, *how, checked=checked, found=found)
+        return count_table(by.names, counts, *how, checked=checked, found=found)
 
-    def count_answers(
-        self, level: float, names: np.ndarray, group: Indices
-    ) -> tuple[Counts, Floats]:
-        """The unlabeled rows whose answer is 1 or would be, and the sums of all the
-        unlabeled rows' squared weights."""
-        data, (rows, positive), q = self.data, self.checked, self.probability
-        weight, n = data.counts, len(names)
-        left = weight * ~data.labeled
-        known = weight * data.labeled, left.copy(), left**2
-        left[rows] = 0
-        terms = *known, left, left * q, left**2
+    def count_answers(self, level: float, by: Groups = WHOLE) -> Counts:
+        """The unlabeled rows whose answer is 1, or would be if they were checked."""
+        data, group, n = self.data, self.data.group_codes(by), len(by.names)
+        sample = self.sample._replace(group=group[self.sample.rows])
+        left = sample.others(data.labeled, data.counts)
+        terms = data.counts * data.labeled, left, left * self.probability, left**2
         sums = np.array([np.bincount(group, values, n) for values in terms])
-        labeled, unlabeled, squares = sums[:3]
-        rest = Rest(*sums[3:]).answered(self.check)
+        labeled, rest = sums[0], Rest(*sums[1:]).answered(self.check)
         if self.draws:
-            sample = self.sample._replace(group=group[rows])
             hidden, ends, error, note = count_rest(
-                sample, rest, level, names, modified_wilson_ends
+                sample, rest, level, by.names, modified_wilson_ends
             )
             # Later rows are surer, so their residuals understate the uncheckable ones'.
             lost = self.log.uncheckable()
@@ -269,14 +263,7 @@ class Estimates:
         basis += self._caveats()
         if not rest.weight.any():
             basis = "Every row has been checked."
-        found = np.bincount(group[rows], weight[rows] * positive, n)
-        counts = Counts(labeled, unlabeled, found + hidden, found + ends, error, basis)
-        return counts, squares
-
-    def total(self, level: float, population: bool = False) -> Table:
-        """`count`, for all rows as one group."""
-        whole = self.data.group(None, None)[0], self.data.group_codes()
-        return self.count(level, *whole, population)
+        return with_checked(labeled, rest, sample, hidden, ends, error, basis=basis)
 
     def _caveats(self) -> str:
         log, text = self.log, ""
@@ -299,7 +286,5 @@ class Estimates:
         (first, correction, z), data = self.lesson, self.data
         if not correction:
             return first_stage(first)
-        rows = data.labeled, data.counts, self.checked[0], self.sample
-        return with_audit(
-            first_stage(first), correction, z, *rows, self.check, self.clusters
-        )
+        rows = data.labeled, data.counts, self.sample, self.check, self.clusters
+        return with_audit(first_stage(first), correction, z, *rows)

@@ -51,7 +51,7 @@ class Learner(Protocol):
         """What a draw is balanced on, as in `take_features`."""
 
 
-class Lines:
+class StraightTerms:
     """A smooth model's terms without their bends, for the ranking.
 
     A second stage only rescales each column's effect. That finds little where the
@@ -60,10 +60,8 @@ class Lines:
 
     def __init__(self, result: Result, data: Data) -> None:
         terms = (term._replace(fill=term.fill[:1]) for term in result.predictor.terms)
-        self._basis, self._rows = (
-            Basis((*terms,)),
-            result.read(result.transform(data.X)),
-        )
+        self._basis = Basis((*terms,))
+        self._rows = result.read(result.transform(data.X))
         self._threads = result.threads(self._rows)
         parts = [
             measure_rows(X, data.labeled[at], data.counts[at])[1]
@@ -93,7 +91,8 @@ class StageLearner:
         self._scores, self._features, self._scales = take_features(result, data, every)
         self._start = logit(score_rows(result, data)[3])
         self._threads = result.threads(self._scores)
-        self._lines = Lines(result, data) if isinstance(result.predictor, GAM) else None
+        is_smooth = isinstance(result.predictor, GAM)
+        self._lines = StraightTerms(result, data) if is_smooth else None
 
     def rank(self, rows: Indices, positive: Flags) -> Floats:
         if not len(rows):  # `_start` less a constant, which is infinite if c is 1

@@ -31,11 +31,10 @@ def checks_needed(
     refusal = f"No number of checks would bring the prevalence within {margin:g}: "
     if not (most := int(log.unanswered.sum())):
         raise ValueError(refusal + "no row is left.")
-    whole = data.group(None, None)[0], data.group_codes()
-    counts, squares = estimates.count_answers(level, *whole)
+    counts = estimates.count_answers(level)
     rows = counts.unlabeled[0] + counts.labeled[0] * (not estimates.sampling.pooled)
     hidden = check.positives(counts.hidden, counts.unlabeled).clip(0, counts.unlabeled)
-    noise = check.noise(hidden, counts.unlabeled, squares)[0]
+    noise = check.noise(hidden, counts.unlabeled, counts.squares)[0]
     floor = squared_quantile(level) * noise / rows**2  # like `now`, a squared margin
     if population:
         floor += _survey_error(estimates, counts, hidden[0], level, now)
@@ -80,7 +79,7 @@ def checks_needed(
 
 
 def _margin(estimates: Estimates, level: float, population: bool) -> float:
-    table = estimates.total(level, population)
+    table = estimates.count(level, population=population)
     return float(table["prevalence_high"][0] - table["prevalence_low"][0]) / 2
 
 
@@ -104,6 +103,5 @@ def _survey_error(
     guess = squared_quantile(level) * widening(freedom, level)[0] * variance
     seen = now - _margin(estimates, level, False) ** 2
     noise = squared_quantile(level) * 2 / freedom[0] * (now**2 - seen**2)
-    return float(
-        seen + (guess - seen) * noise / max((guess - seen) ** 2, noise, 1e-300)
-    )
+    gap = guess - seen
+    return float(seen + gap * noise / max(gap**2, noise, 1e-300))

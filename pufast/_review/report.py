@@ -30,7 +30,7 @@ def summarize_review(estimates: Estimates, level: float) -> Summary:
         work.append(["could not be checked", f"{len(uncheckable):,}", ""])
     work.append(["not yet checked", f"{np.count_nonzero(log.unanswered):,}", ""])
 
-    table, found = estimates.total(level), estimates.found
+    table, found = estimates.count(level), estimates.found
     hidden = np.array([table[name][0] for name in ("hidden", "low", "high")])
     spec = count_format(np.append(hidden, found))
     counts = [

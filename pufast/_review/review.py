@@ -153,7 +153,8 @@ class Review:
         if not (n := min(check_count("n", n), len(frame))):
             return frame
         rng = self._stream(len(log.rounds) + 1)
-        chances = self._estimates.probability, self._data.counts, self._group(by)[1]
+        group = self._data.group_codes(self._data.group(by, self._data.X))
+        chances = self._estimates.probability, self._data.counts, group
         rows, weight = draw_from(frame, *chances, n, self._learner.features, rng)
         order = rng.permutation(n)
         log.add_round(rows[order], weight[order])
@@ -226,7 +227,8 @@ class Review:
             If checks can be wrong, `found` estimates the answers that are rightly 1.
         """
         level, population = check_level(level), check_flag("population", population)
-        return self._estimates.count(level, *self._group(by), population)
+        groups = self._data.group(by, self._data.X)
+        return self._estimates.count(level, groups, population)
 
     def needed(
         self, margin: float, level: float = 0.95, *, population: bool = False
@@ -273,7 +275,7 @@ class Review:
         if is_reached and len(log.uncheckable()):  # only these need the model's fit
             is_reached = estimates.most_hidden(level) <= allowed
         if is_reached and estimates.draws:  # which can show that positives were buried
-            is_reached = estimates.total(level)["low"][0] <= allowed
+            is_reached = estimates.count(level)["low"][0] <= allowed
         self._is_stuck = not (is_reached or log.unanswered.any())
         if self._is_stuck and not len(log.uncheckable()):
             warn(
@@ -303,9 +305,8 @@ class Review:
         `pufast.save` takes it, unless `estimator` is one that needs pickle.
         """
         first, result = self._estimates.lesson.first, self._estimates.result
-        model = AuditedClassifier(
-            clone(self._learner.estimator), **self._check._asdict()
-        )
+        rates = self._check._asdict()
+        model = AuditedClassifier(clone(self._learner.estimator), **rates)
         return keep_audit(model, copy.deepcopy(first), result)
 
     def summary(self, level: float = 0.95) -> str:
@@ -346,10 +347,6 @@ class Review:
         self._estimates = Estimates(self._data, self._log, *how)
         self._is_stuck = False
 
-    def _group(self, by: Input) -> tuple[np.ndarray, Indices]:
-        names, *codes = self._data.group(by, self._data.X)
-        return names, self._data.group_codes(*codes)
-
     def _top(self, n: int) -> Indices:
         rows = np.flatnonzero(self._log.unanswered)
         score = self._scores()[rows]
@@ -386,9 +383,8 @@ def _choose_learner(estimator: Any, data: Data, check: Check) -> Learner:
     texts = 0 if is_sparse else len(find_texts(table))
     is_mostly_columns = 2 * texts < table.width
     has_few_known = np.count_nonzero(data.labeled) < _ENOUGH_FOR_WORDS
-    if table.width > MAX_TABLE_COLUMNS or (
-        texts and (has_few_known or not is_mostly_columns)
-    ):
+    needs_words = texts and (has_few_known or not is_mostly_columns)
+    if needs_words or table.width > MAX_TABLE_COLUMNS:
         return MarginLearner(table, check)
     kind = PULogisticRegression if is_sparse else PUSmoothClassifier
     # The ranking must not depend on the scale of the weights.

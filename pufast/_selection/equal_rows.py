@@ -45,9 +45,8 @@ def group_by_projection(data: Data, design: Design) -> Indices:
     rows = np.flatnonzero(data.counts)
     rows = rows[np.argsort(key[rows], kind="stable")]
     group = np.zeros(len(key), np.intp)
-    group[rows[1:]] = np.cumsum(
-        np.diff(key[rows]) > _ROUNDING * np.abs(key[rows]).max()
-    )
+    rises = np.diff(key[rows]) > _ROUNDING * np.abs(key[rows]).max()
+    group[rows[1:]] = np.cumsum(rises)
     return group
 
 

@@ -79,10 +79,8 @@ class Bumps(NamedTuple):
     centres: Floats  # (bumps, axes), scaled
 
     def appended(self, columns: Floats) -> Floats:
-        squares = cdist(
-            columns[:, self.axes] * self.scales, self.centres, "sqeuclidean"
-        )
-        return np.hstack([columns, np.exp(-squares)])
+        points = columns[:, self.axes] * self.scales
+        return np.hstack([columns, np.exp(-cdist(points, self.centres, "sqeuclidean"))])
 
 
 def merge_shared(local: Local, theta: Floats) -> tuple[Local, Floats]:
@@ -94,9 +92,7 @@ def merge_shared(local: Local, theta: Floats) -> tuple[Local, Floats]:
     last, moments = view.basis.width - 1, design.moments
     merge = np.delete(np.eye(len(theta)), last, axis=0)
     merge[shared, last] = design.inverse_scale[last] * np.sqrt(moments.variance[shared])
-    fewer = {
-        name: getattr(moments, name)[:last] for name in ("mean", "variance", "size")
-    }
+    fewer = {key: getattr(moments, key)[:last] for key in ("mean", "variance", "size")}
     view = view._replace(basis=view.basis._replace(shared=shared[:0]))
     design = Design(design.source.with_view(view), replace(moments, **fewer), True)
     covariance = merge[LINEAR, LINEAR] @ local.covariance @ merge[LINEAR, LINEAR].T
@@ -206,9 +202,8 @@ def _bands(
             bent = np.interp(steps, term.values, term.points)
             grids[term.column] += [*(bent if term.width > 1 else term.points[[0, -1]])]
         elif term.kind == TEXT:
-            grids[term.column] += [
-                *np.linspace(term.points[0], term.points[-1], _CURVE_POINTS)
-            ]
+            low, high = term.points[[0, -1]]
+            grids[term.column] += [*np.linspace(low, high, _CURVE_POINTS)]
         elif term.kind in (INDICATORS, MISSING):
             grids[term.column] += [*term.points] or [np.nan]
     columns = np.array([j for j, grid in grids.items() for _ in grid], np.intp)

@@ -38,9 +38,7 @@ def fit_smooth(plan: Plan, interactions: bool) -> tuple[Design, Estimate, Sample
     data, encoding, threads = plan.data, plan.encoding, plan.request.threads
     assert encoding is not None
     held_out, (rows, weight, _) = encoding.held_out, data.strata().sum(axis=1)
-    source = (
-        data.held_out_source(held_out, threads) if held_out else data.source(threads)
-    )
+    source = data.source_with(held_out, threads) if held_out else data.source(threads)
     sample = draw_sample(source, weight, plan.share, max(plan.width, 1))
     basis = additive_basis(encoding, sample, {*plan.labelling})
     _warn_of_weights(sample.X[:, : data.width], weight / rows)
@@ -60,14 +58,10 @@ def fit_smooth(plan: Plan, interactions: bool) -> tuple[Design, Estimate, Sample
         found = fit(design, plan.allowed, limits, tempering=plan.tempering)
     if encoding.scores:
         view = design.source.view._replace(basis=basis._replace(held_out=False))
-        found = recount(
-            found, design, Design(source.with_view(view), design.moments, True)
-        )
-    return (
-        design,
-        _share_slope(found, basis),
-        sample._replace(X=sample.X[:, : data.width]),
-    )
+        predicted = Design(source.with_view(view), design.moments, True)
+        found = recount(found, design, predicted)
+    sample = sample._replace(X=sample.X[:, : data.width])
+    return design, _share_slope(found, basis), sample
 
 
 def _share_slope(found: Estimate, basis: Basis) -> Estimate:

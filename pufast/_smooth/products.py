@@ -131,10 +131,6 @@ def _likeliest(
     rises = source[:, None] < source
     choices = np.argwhere(rises[:, :, None] & rises)
     variances = np.append(weights, 1)[choices].prod(axis=1)
-    cut = (
-        np.sort(variances)[-_MOST_PRODUCTS - 1]
-        if len(variances) > _MOST_PRODUCTS
-        else 0.0
-    )
+    cut = np.sort(variances)[:-_MOST_PRODUCTS].max(initial=0)
     kept = variances > cut * (1 + 1e-9)  # beyond rounding, as ties are common
     return np.append(columns, -1)[choices[kept]], variances[kept] - cut

@@ -17,6 +17,7 @@ from pufast._solvers.result import Minimum, Status
 from pufast._solvers.stopping import stops_short
 from pufast._theta import LINEAR, LOG_C
 from pufast._types import Floats
+from pufast._warnings import import_extra
 
 MAX_ROWS, MAX_ENTRIES = 30_000, 500_000  # the most that CVXPY is given
 
@@ -63,15 +64,10 @@ class DCCP:
     """Minimise f(b) - t subject to t <= g(b), or to the paper's t == g(b)."""
 
     def __init__(self, objective: Objective, tol: float, max_iter: int, form: str):
-        try:
-            with _own_warning_filters():
-                self._cp = import_module("cvxpy")
-                import_module("dccp")  # registers the method with CVXPY
-        except ImportError as error:
-            raise ImportError(
-                'solver="dccp" needs CVXPY and dccp. Install the dccp extra with '
-                '`pip install ".[dccp]"` in a clone of pufast, or use solver="cccp".'
-            ) from error
+        user = 'Unlike solver="cccp", solver="dccp"'
+        with _own_warning_filters():
+            self._cp = import_extra("cvxpy", user, "dccp")
+            import_extra("dccp", user, "dccp")  # registers the method with CVXPY
         self._clarabel = _interruptible_clarabel()
         self._objective, self._form = objective, form
         self.tol, self._max_iter = tol, max_iter
