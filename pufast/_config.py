@@ -33,6 +33,12 @@ def show_config(mode: Literal["stdout", "dicts"] = "stdout") -> dict[str, Any] |
     ----------
     mode : {"stdout", "dicts"}, default="stdout"
         Print the configuration, or return it as a dictionary.
+
+    Returns
+    -------
+    config : dict or None
+        With "dicts": the `version`, `instruction_set`, `available_instruction_sets`,
+        `vector_width` and number of `threads`, and whether the build has `openmp`.
     """
     config = {
         "version": __version__,

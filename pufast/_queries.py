@@ -60,24 +60,28 @@ def count_hidden(
         pufast model, it rests on that model's assumptions, which real labels often
         break.
     X : array, DataFrame, sparse matrix or Dask collection
+        The rows, in any form that the model takes.
     y : array-like of shape (n_samples,)
         The observed labels, coded as in `fit`.
     by : name, list of names, array-like of shape (n_samples,) or None, default=None
         A column of X whose values are the groups, or several to cross. Or each row's
-        group, matched by position, which need not be a feature. Missing values form a
-        last group.
+        group, matched by position, which need not be a feature. Ordered categories keep
+        their order, and missing values form a last group.
     sample_weight : array-like of shape (n_samples,) or None, default=None
         How many rows each row counts as. The weights of `fit` are not remembered. If
         the model is `robust`, they are sampling weights, and the counts are totals in
-        the population; leaving them out then gives a warning.
-    level : float, default=0.95
-        Of the intervals.
+        the population. Leaving them out then gives a warning, and 1 asks for a count of
+        rows.
+    level : float in (0, 1), default=0.95
+        The chance with which an interval is to hold the truth.
     population : bool, default=False
         Give intervals for the population that the rows were drawn from, and not for
         these rows. Any weights are then sampling weights. The estimates stay the same.
-    groups, strata : array-like of shape (n_samples,) or None, default=None
-        The survey's clusters and strata, for `population=True`. An audit remembers
-        those of its own rows.
+    groups : array-like of shape (n_samples,) or None, default=None
+        The survey's clusters, for `population=True`. Without them, the rows are
+        independent. An audit remembers those of its own rows.
+    strata : array-like of shape (n_samples,) or None, default=None
+        The strata that the clusters were drawn from, likewise.
 
     Returns
     -------
@@ -88,7 +92,8 @@ def count_hidden(
         - `group`: the value of `by`, a tuple of them for several columns, or "all".
         - `rows`, `labeled`: how many rows there are, and how many have a label.
         - `hidden`, `low`, `high`: the positives without a label, and the interval for
-          that number. Its ends are NaN if the model has no intervals.
+          that number. A group's ends are rounded outwards to whole rows. They are NaN
+          if the model has no intervals.
         - `prevalence`: (labeled + hidden) / rows. After a case-control fit, the share
           of positives in the unlabeled rows, which are the population's sample.
         - `std_error`, `prevalence_low`, `prevalence_high`: the standard error of the
@@ -160,14 +165,21 @@ def precision_recall(
     ----------
     model : AuditedClassifier, fitted with an audit
         For a `Review`, pass its `model`.
-    X, y, sample_weight, level
-        As in `count_hidden`, on whose counts the figures rest.
+    X : array, DataFrame, sparse matrix or Dask collection
+        The rows, in any form that the model takes.
+    y : array-like of shape (n_samples,)
+        The observed labels, coded as in `fit`.
     threshold : float, default=0.5
         Rows whose score is at least this are flagged.
     scores : array-like of shape (n_samples,) or None, default=None
         Each row's score or flag, from any classifier or rule that has not seen the
-        audit's answers. None is the model's own probability of being positive, and
-        only that can be judged on new rows.
+        audit's answers. None is the model's own probability of being positive, which
+        for a checked row leaves out its own answer. Only that can be judged on new
+        rows.
+    sample_weight : array-like of shape (n_samples,) or None, default=None
+        How many rows each row counts as.
+    level : float in (0, 1), default=0.95
+        The chance with which an interval is to hold the truth.
 
     Returns
     -------
@@ -253,12 +265,15 @@ def draw_audit(
 
     Parameters
     ----------
-    model : fitted pufast classifier, or a Pipeline that ends in one
+    model : fitted classifier, or a Pipeline that ends in one
+        Any pufast classifier with a label frequency. An audited one draws by its
+        corrected probabilities, from all the unlabeled rows, checked or not.
     X : array, DataFrame, sparse matrix or Dask collection
+        The rows, in any form that the model takes.
     y : array-like of shape (n_samples,)
         The observed labels, coded as in `fit`.
     n : int
-        How many rows to draw.
+        How many rows to draw. It must be at least the number of groups.
     by : name, list of names, array-like of shape (n_samples,) or None, default=None
         Groups, as in `count_hidden`. Each gets an equal share of the draw, as far as
         its rows go. That narrows a small group's interval, and widens the total's.
@@ -301,8 +316,10 @@ def gains(
 
     Parameters
     ----------
-    model : fitted pufast classifier, or a Pipeline that ends in one
+    model : fitted classifier, or a Pipeline that ends in one
+        Any pufast classifier with a label frequency, audited or not.
     X : array, DataFrame, sparse matrix or Dask collection
+        The rows, in any form that the model takes.
     y : array-like of shape (n_samples,)
         The observed labels, coded as in `fit`.
     sample_weight : array-like of shape (n_samples,) or None, default=None
@@ -367,8 +384,8 @@ def coef_table(
     ----------
     model : fitted linear model, or a Pipeline that ends in one
         Of an `AuditedClassifier`, the first stage is shown.
-    level : float, default=0.95
-        Of the intervals.
+    level : float in (0, 1), default=0.95
+        The chance with which an interval is to hold the truth.
     labelling : bool, default=False
         Give the effects of the `label_features` on the chance of a label instead. A
         `PUSmoothClassifier` has those too.

@@ -10,7 +10,12 @@ _PACKAGE = os.path.dirname(__file__) + os.sep
 
 
 class UncertainFrequencyWarning(UserWarning):
-    """The data say little about the label frequency c, and so about the prior."""
+    """The data say little about the label frequency c, and so about the prior.
+
+    In a single sample, the 95% interval of c spans more than a factor of 3, or most of
+    its possible range from P(s=1) to 1. In case-control samples, the prior's interval
+    spans more than a factor of 3. The ranking of the rows is still of use.
+    """
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

@@ -118,8 +118,12 @@ def make_pu_table(
 
     Parameters
     ----------
-    n_samples, label_frequency, random_state
-        As in `make_pu_classification`.
+    n_samples : int, default=1000
+        Number of rows.
+    label_frequency : float in (0, 1], default=0.5
+        The probability c that a positive row is labeled.
+    random_state : int, Generator, RandomState or None, default=None
+        Passed to `numpy.random.default_rng`, so None gives new data each time.
 
     Returns
     -------

@@ -1,20 +1,8 @@
 """The compiled kernels, as plain functions on arrays.
 
-With z = X coef + intercept, a row is labeled with probability c sigmoid(z). The risk
-is the weighted mean of minus the log-likelihood of the labels. The functions share
-these parameters:
-
-X : array or sparse matrix of shape (n_samples, n_features)
-    float64 and float32 are read in place, in any layout. Sums are in float64.
-s : array of shape (n_samples,)
-    1 or True for labeled rows, 0 or False for the others.
-coef : array of shape (n_features,)
-intercept : float
-c : float in (0, 1]
-    The label frequency.
-sample_weight : array of shape (n_samples,) or None
-n_threads : int or None
-    None uses as many as OpenMP allows. The result does not depend on it.
+With z = X coef + intercept, a row is labeled with probability c sigmoid(z). The risk is
+the weighted mean of minus the log-likelihood of the labels. float64 and float32 rows
+are read in place, in any layout, and sums are in float64.
 """
 
 import math
@@ -117,7 +105,30 @@ def risk(
     sample_weight: Input = None,
     n_threads: int | None = None,
 ) -> float:
-    """The risk. At c = 1 it is the ordinary logistic loss of s."""
+    """The risk. At c = 1 it is the ordinary logistic loss of s.
+
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (n_samples, n_features)
+        The rows.
+    s : array of shape (n_samples,)
+        1 or True for a labeled row, and 0 or False for the others.
+    coef : array of shape (n_features,)
+        The slopes of z.
+    intercept : float
+        The intercept of z.
+    c : float in (0, 1]
+        The label frequency.
+    sample_weight : array-like of shape (n_samples,) or None, default=None
+        How many rows each row counts as.
+    n_threads : int or None, default=None
+        None uses as many as OpenMP allows. The result does not depend on it.
+
+    Returns
+    -------
+    risk : float
+        The weighted mean of minus the log-likelihood.
+    """
     rows = _check_rows(X, s, sample_weight, n_threads)
     return _means(rows, VALUE, RISK, _check_theta(rows, coef, intercept, c))[0]
 
@@ -136,6 +147,30 @@ def risk_gradient(
 
     At c = 1 an unlabeled row adds exp(z) to the derivative in c. That term is capped
     at exp(300), so that it and its square stay finite.
+
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (n_samples, n_features)
+        The rows.
+    s : array of shape (n_samples,)
+        1 or True for a labeled row, and 0 or False for the others.
+    coef : array of shape (n_features,)
+        The slopes of z.
+    intercept : float
+        The intercept of z.
+    c : float in (0, 1]
+        The label frequency.
+    sample_weight : array-like of shape (n_samples,) or None, default=None
+        How many rows each row counts as.
+    n_threads : int or None, default=None
+        None uses as many as OpenMP allows. The result does not depend on it.
+
+    Returns
+    -------
+    risk : float
+        The weighted mean of minus the log-likelihood.
+    gradient : ndarray of shape (n_features + 2,)
+        Its derivatives in the coefficients, the intercept and c.
     """
     rows = _check_rows(X, s, sample_weight, n_threads)
     theta = _check_theta(rows, coef, intercept, c)
@@ -157,6 +192,32 @@ def risk_gradient_hessian(
     """The risk, its gradient and its Hessian in (coef..., intercept, c), from one pass.
 
     The Hessian need not be positive definite. X may have up to 10,000 features.
+
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (n_samples, n_features)
+        The rows.
+    s : array of shape (n_samples,)
+        1 or True for a labeled row, and 0 or False for the others.
+    coef : array of shape (n_features,)
+        The slopes of z.
+    intercept : float
+        The intercept of z.
+    c : float in (0, 1]
+        The label frequency.
+    sample_weight : array-like of shape (n_samples,) or None, default=None
+        How many rows each row counts as.
+    n_threads : int or None, default=None
+        None uses as many as OpenMP allows. The result does not depend on it.
+
+    Returns
+    -------
+    risk : float
+        The weighted mean of minus the log-likelihood.
+    gradient : ndarray of shape (n_features + 2,)
+        Its derivatives in the coefficients, the intercept and c.
+    hessian : ndarray of shape (n_features + 2, n_features + 2)
+        Its second derivatives, in the same order.
     """
     rows = _check_rows(X, s, sample_weight, n_threads)
     theta = _check_theta(rows, coef, intercept, c)
@@ -190,6 +251,28 @@ def cccp_linear_term(
 
     This is the mean of (1 - s) q (x, 1), where q = P(y=1 | x, s=0). Passing it to
     `irls` makes one step of the concave-convex procedure.
+
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (n_samples, n_features)
+        The rows.
+    s : array of shape (n_samples,)
+        1 or True for a labeled row, and 0 or False for the others.
+    coef : array of shape (n_features,)
+        The slopes of z.
+    intercept : float
+        The intercept of z.
+    c : float in (0, 1]
+        The label frequency.
+    sample_weight : array-like of shape (n_samples,) or None, default=None
+        How many rows each row counts as.
+    n_threads : int or None, default=None
+        None uses as many as OpenMP allows. The result does not depend on it.
+
+    Returns
+    -------
+    term : ndarray of shape (n_features + 1,)
+        An entry for each coefficient, and then one for the intercept.
     """
     rows = _check_rows(X, s, sample_weight, n_threads)
     theta = _check_theta(rows, coef, intercept, c)
@@ -211,7 +294,31 @@ def optimal_label_frequency(
 
     The problem is convex, with its minimum between P(s=1) and 1. Each iteration is
     the closed-form Newton step c - R'(c) / R''(c), or bisection where that step
-    leaves the bracket. `max_iter=1` gives a single step.
+    leaves the bracket.
+
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (n_samples, n_features)
+        The rows.
+    s : array of shape (n_samples,)
+        1 or True for a labeled row, and 0 or False for the others.
+    coef : array of shape (n_features,)
+        The slopes of z.
+    intercept : float
+        The intercept of z.
+    c : float in (0, 1], default=0.5
+        The start.
+    max_iter : int, default=100
+        The most iterations; 1 gives a single step.
+    sample_weight : array-like of shape (n_samples,) or None, default=None
+        How many rows each row counts as.
+    n_threads : int or None, default=None
+        None uses as many as OpenMP allows. The result does not depend on it.
+
+    Returns
+    -------
+    c : float
+        The label frequency.
     """
     rows = _check_rows(X, s, sample_weight, n_threads)
     theta = _check_theta(rows, coef, intercept, c)
@@ -237,15 +344,38 @@ def irls(
 ) -> tuple[Floats, float, bool]:
     """Solve a convex subproblem of CCCP by iteratively reweighted least squares.
 
-    Minimises the mean logistic loss of s, less linear_term . (coef, intercept), plus
-    the ridge that `C` sets as in scikit-learn. Without a linear term this is plain
-    logistic regression. `coef` and `intercept` are the start, and `tol` bounds the
-    Newton decrement.
+    It minimises the mean logistic loss of s, less linear_term . (coef, intercept), plus
+    a ridge.
+
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (n_samples, n_features)
+        The rows.
+    s : array of shape (n_samples,)
+        1 or True for a labeled row, and 0 or False for the others.
+    linear_term : array of shape (n_features + 1,) or None, default=None
+        As `cccp_linear_term` gives it. None is plain logistic regression.
+    C : float, default=np.inf
+        Inverse strength of the ridge, as in scikit-learn's `LogisticRegression`.
+    coef : array of shape (n_features,) or None, default=None
+        The coefficients to start from. None is zeros.
+    intercept : float, default=0.0
+        The intercept to start from.
+    tol : float, default=1e-7
+        Stop when the Newton decrement is below this.
+    max_iter : int, default=100
+        The most Newton steps to take.
+    sample_weight : array-like of shape (n_samples,) or None, default=None
+        How many rows each row counts as.
+    n_threads : int or None, default=None
+        None uses as many as OpenMP allows. The result does not depend on it.
 
     Returns
     -------
     coef : ndarray of shape (n_features,)
+        The coefficients at the minimum.
     intercept : float
+        The intercept there.
     converged : bool
         False if `max_iter` was reached, or there is no finite minimum.
     """

@@ -1,16 +1,8 @@
 """Scores that need only positive and unlabeled rows, and errors against an oracle.
 
 The estimates assume that the rows are one sample of the population, in which each
-positive is labeled with the same probability c. The functions share these parameters:
-
-s : array-like of shape (n_samples,)
-    The observed labels in any two values, the higher of which marks the labeled rows.
-y_pred : array-like of shape (n_samples,)
-    The predicted classes, coded as `s` is or as booleans.
-label_frequency : float in (0, 1]
-    c, the share of positives that are labeled.
-sample_weight : array-like of shape (n_samples,), default=None
-    Weights of the rows.
+positive is labeled with the same probability c. They need both labeled and unlabeled
+rows.
 """
 
 import sys
@@ -46,8 +38,6 @@ def approximation_error(
 ) -> float:
     """The mean absolute difference between two estimates of P(y=1|x) (AE).
 
-    It lies in [0, 1]; lower is better.
-
     Parameters
     ----------
     p_oracle : array-like of shape (n_samples,) or (n_samples, 2)
@@ -55,6 +45,13 @@ def approximation_error(
         from `predict_proba`, the second is used.
     p : array-like of shape (n_samples,) or (n_samples, 2)
         Probabilities from the model to be judged.
+    sample_weight : array-like of shape (n_samples,) or None, default=None
+        How many rows each row counts as.
+
+    Returns
+    -------
+    error : float
+        It lies in [0, 1], and lower is better.
 
     Examples
     --------
@@ -71,14 +68,17 @@ def approximation_error(
 def label_frequency_error(c_true: Input, c_estimate: Input) -> float:
     """The mean absolute error of estimates of the label frequency c (LFE).
 
-    It lies in [0, 1]; lower is better.
-
     Parameters
     ----------
     c_true : float or array-like
         The true c: one value, or one for each estimate.
     c_estimate : float or array-like
         One estimate, or those of several runs.
+
+    Returns
+    -------
+    error : float
+        It lies in [0, 1], and lower is better.
 
     Examples
     --------
@@ -100,8 +100,21 @@ def lee_liu_score(s: Input, y_pred: Input, *, sample_weight: Input = None) -> fl
     """Lee and Liu's criterion, recall² / P(predicted positive), which needs no c.
 
     It estimates precision × recall / P(y=1), and so ranks models much as F1 does.
-    Higher is better. Calling no row positive scores 0, calling every row positive
-    scores 1, and a perfect classifier about 1 / P(y=1).
+
+    Parameters
+    ----------
+    s : array-like of shape (n_samples,)
+        The observed labels: two values, of which the higher marks the labeled rows.
+    y_pred : array-like of shape (n_samples,)
+        The predicted classes, coded as `s` is or as booleans.
+    sample_weight : array-like of shape (n_samples,) or None, default=None
+        How many rows each row counts as.
+
+    Returns
+    -------
+    score : float
+        Higher is better. Calling no row positive scores 0, calling every row positive
+        scores 1, and a perfect classifier about 1 / P(y=1).
 
     Examples
     --------
@@ -116,13 +129,43 @@ def weighted_error(s: Input, y_pred: Input, *, sample_weight: Input = None) -> f
     """The error against `s`, with labeled and unlabeled rows given equal weight.
 
     It needs no c, and rises linearly with the balanced error on the true classes.
-    It lies in [0, 1]; lower is better, and a constant prediction scores 0.5.
+
+    Parameters
+    ----------
+    s : array-like of shape (n_samples,)
+        The observed labels: two values, of which the higher marks the labeled rows.
+    y_pred : array-like of shape (n_samples,)
+        The predicted classes, coded as `s` is or as booleans.
+    sample_weight : array-like of shape (n_samples,) or None, default=None
+        How many rows each row counts as.
+
+    Returns
+    -------
+    error : float
+        The mean of the shares of labeled rows predicted negative, and of unlabeled rows
+        predicted positive. Lower is better, and a constant prediction scores 0.5.
     """
     return _rates(s, y_pred, sample_weight).weighted_error
 
 
 def estimated_recall(s: Input, y_pred: Input, *, sample_weight: Input = None) -> float:
-    """Recall on the true classes, estimated by that on the labeled rows."""
+    """Recall on the true classes, estimated by that on the labeled rows.
+
+    Parameters
+    ----------
+    s : array-like of shape (n_samples,)
+        The observed labels: two values, of which the higher marks the labeled rows.
+    y_pred : array-like of shape (n_samples,)
+        The predicted classes, coded as `s` is or as booleans.
+    sample_weight : array-like of shape (n_samples,) or None, default=None
+        How many rows each row counts as.
+
+    Returns
+    -------
+    recall : float
+        The share r of the labeled rows that are predicted positive. With m of them, its
+        standard error is sqrt(r (1 - r) / m).
+    """
     return _rates(s, y_pred, sample_weight).recall
 
 
@@ -131,7 +174,21 @@ def estimated_precision(
 ) -> float:
     """Precision on the true classes: the predicted positives' labeled share, over c.
 
-    It is capped at 1; 0 if no row is predicted positive.
+    Parameters
+    ----------
+    s : array-like of shape (n_samples,)
+        The observed labels: two values, of which the higher marks the labeled rows.
+    y_pred : array-like of shape (n_samples,)
+        The predicted classes, coded as `s` is or as booleans.
+    label_frequency : float in (0, 1]
+        c, the share of positives that are labeled.
+    sample_weight : array-like of shape (n_samples,) or None, default=None
+        How many rows each row counts as.
+
+    Returns
+    -------
+    precision : float
+        It is capped at 1, and is 0 if no row is predicted positive.
 
     Examples
     --------
@@ -148,7 +205,21 @@ def estimated_f1(
 ) -> float:
     """F1 on the true classes, from the estimates of precision and recall.
 
-    It lies in [0, 1]; 0 if no labeled row is predicted positive.
+    Parameters
+    ----------
+    s : array-like of shape (n_samples,)
+        The observed labels: two values, of which the higher marks the labeled rows.
+    y_pred : array-like of shape (n_samples,)
+        The predicted classes, coded as `s` is or as booleans.
+    label_frequency : float in (0, 1]
+        c, the share of positives that are labeled.
+    sample_weight : array-like of shape (n_samples,) or None, default=None
+        How many rows each row counts as.
+
+    Returns
+    -------
+    f1 : float
+        Their harmonic mean; 0 if no labeled row is predicted positive.
     """
     c = check_frequency(label_frequency)
     rates = _rates(s, y_pred, sample_weight)
@@ -162,15 +233,24 @@ def estimated_roc_auc(
     """The area under the ROC curve on the true classes.
 
     If a share α of the unlabeled rows is positive, the area against `s` is
-    α / 2 + (1 - α) × the true area. This solves for the true area, clipped to [0, 1].
+    α / 2 + (1 - α) × the true area. This solves for the true area.
 
     Parameters
     ----------
+    s : array-like of shape (n_samples,)
+        The observed labels: two values, of which the higher marks the labeled rows.
     y_score : array-like of shape (n_samples,) or (n_samples, 2)
         Scores that are higher for positives. Of two columns, the second is used.
     label_frequency : float in (0, 1]
         c, the share of positives that are labeled. It must exceed the share of rows
         that are labeled, or there would be no negatives.
+    sample_weight : array-like of shape (n_samples,) or None, default=None
+        How many rows each row counts as.
+
+    Returns
+    -------
+    area : float
+        It is clipped to [0, 1].
     """
     c = check_frequency(label_frequency)
     labeled, weight, _ = check_targets(s, sample_weight, None)
@@ -208,16 +288,18 @@ def make_pu_scorer(
     metric : {"lee_liu", "neg_weighted_error", "recall", "precision", "f1", "roc_auc"}
         What to estimate. The last three need c.
     label_frequency : float in (0, 1] or None, default=None
-        c. None reads `label_frequency_` from the fitted model, or from the last step
-        of a `Pipeline`. Each candidate is then judged by its own c, and one that
-        underestimates c flatters itself: to choose between models, give one c for
-        all of them, or use "lee_liu".
+        The share c of positives that are labeled. None reads `label_frequency_` from
+        the fitted model, or from the one inside a Pipeline, a search or a threshold
+        classifier. Each candidate is then judged by its own c, and one that
+        underestimates c flatters itself: to choose between models, give one c for all
+        of them, or use "lee_liu".
 
     Returns
     -------
-    callable
+    scorer : callable
         ``scorer(estimator, X, s, sample_weight=None)``; higher is better. It can be
-        pickled, and takes any binary classifier.
+        pickled, takes any binary classifier, and has `set_score_request` for metadata
+        routing.
 
     Examples
     --------

@@ -1,7 +1,7 @@
 """Figures of fitted models. They need matplotlib, from the `plot` extra.
 
-Each function draws on `ax`, or on a new figure if that is None, and returns the axes.
-A model may be the last step of a Pipeline, whose feature names are then used.
+A model may be audited, or be the last step of a Pipeline, whose feature names are then
+used.
 """
 
 import math
@@ -81,14 +81,27 @@ def coefficients(
     scaled: bool = True,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """The coefficients of a `PULogisticRegression`, with their intervals.
+    """The coefficients of a linear model, with their intervals.
 
-    Each is for one standard deviation of its feature, so that they can be compared;
-    or with `scaled=False`, and for a model that 0.1.0 fitted, for one unit.
+    Parameters
+    ----------
+    model : fitted PULogisticRegression
+        Its `label_features` have no coefficients to draw.
+    level : float in (0, 1), default=0.95
+        The chance with which an interval is to hold the truth.
+    top : int, default=25
+        The most features to draw. Those furthest from zero are chosen, relative to the
+        width of their intervals, and the title says so.
+    scaled : bool, default=True
+        Draw each coefficient for one standard deviation of its feature, so that they
+        can be compared. With False, or a model that 0.1.0 fitted, it is for one unit.
+    ax : matplotlib Axes or None, default=None
+        Where to draw. None makes a new figure.
 
-    Of many features, the `top` that lie furthest from zero, relative to the width of
-    their intervals, are drawn, and the title says so. A constant column has no
-    interval, and comes last. The `label_features` have no coefficients to draw.
+    Returns
+    -------
+    ax : matplotlib Axes
+        The axes that were drawn on.
     """
     result = check_model(model, "coef_interval", "PULogisticRegression")
     linear = result.predictor
@@ -121,10 +134,22 @@ def coefficients(
 
 
 def path(model: Any, *, top: int = 10, ax: "Axes | None" = None) -> "Axes":
-    """The coefficients of a `PULogisticRegressionCV` against C, and the C chosen.
+    """The coefficients against C, and the C that cross-validation chose.
 
-    The `top` features that are largest at that C are coloured and named; of the rest,
-    the next 200 are grey. The mean held-out score is on a second axis, at the right.
+    Parameters
+    ----------
+    model : fitted PULogisticRegressionCV
+        Its mean held-out score is drawn too, on a second axis at the right.
+    top : int, default=10
+        How many of the features that are largest at that C are coloured and named. The
+        next 200 are grey.
+    ax : matplotlib Axes or None, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib Axes
+        The axes that were drawn on.
     """
     result = check_model(model, "coef_path_", "PULogisticRegressionCV")
     model = first_estimator(model)
@@ -156,8 +181,17 @@ def convergence(
 ) -> "Axes":
     """Each solver's risk above the lowest that any reached, step by step.
 
-    `models` is a `JointClassifier`, or a list or a dict (by name) of them, fitted to
-    the same data with the same `C`.
+    Parameters
+    ----------
+    models : fitted JointClassifier, or a list or a dict of them
+        They must have the same data and the same `C`. A dict's keys name them.
+    ax : matplotlib Axes or None, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib Axes
+        The axes that were drawn on.
     """
     if isinstance(models, Mapping):
         named = [*models.items()]
@@ -192,19 +226,31 @@ def effects(
     top: int = 12,
     ax: Any = None,
 ) -> np.ndarray:
-    """Each column's effect on the log-odds in a `PUSmoothClassifier`, with its band.
-
-    `features` lists the names or positions to draw. None takes the `top` with the
-    largest effects. `ax` is an axes for each, or None for a new figure; they are
-    returned as a flat array.
+    """Each column's effect on the log-odds in a smooth model, with its band.
 
     The effects are those of `explain`, so 0 is the average row. The band holds point by
     point, given the estimate of c. A curve ends where the model holds it flat, and of
     many categories, the dozen that differ most clearly are drawn. In a new figure, a
     band that is far wider than the effects runs off the panel.
 
-    Of an `AuditedClassifier`, the effects have the audit's corrections, but the bands
-    hold only the first stage's error.
+    Parameters
+    ----------
+    model : fitted PUSmoothClassifier
+        After an audit, the effects have its corrections, but the bands hold only the
+        first stage's error.
+    features : list of names or positions, or None, default=None
+        The columns to draw. None takes those with the largest effects.
+    level : float in (0, 1), default=0.95
+        The chance with which an interval is to hold the truth.
+    top : int, default=12
+        The most columns to draw, if `features` and `ax` are None.
+    ax : array-like of matplotlib Axes, or None, default=None
+        One for each column. None makes a new figure.
+
+    Returns
+    -------
+    axes : ndarray of matplotlib Axes
+        The panels, as a flat array.
     """
     result = check_model(model, "explain", "PUSmoothClassifier")
     names, z = result.feature_names(), math.sqrt(squared_quantile(check_level(level)))
@@ -343,9 +389,21 @@ def evidence(model: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "A
     """What the data say about c, with the estimate and its interval.
 
     The curve is the posterior density under `C="auto"`, and otherwise the profile
-    likelihood. `model` is a `PULogisticRegression` or `PUSmoothClassifier` that
-    estimated c. After a case-control fit, all three are of the class prior. Of an
-    `AuditedClassifier`, they are the first stage's.
+    likelihood. After a case-control fit, the figure is of the class prior.
+
+    Parameters
+    ----------
+    model : fitted PULogisticRegression or PUSmoothClassifier
+        It must have estimated c. An audit does not change the figure.
+    level : float in (0, 1), default=0.95
+        The chance with which an interval is to hold the truth.
+    ax : matplotlib Axes or None, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib Axes
+        The axes that were drawn on.
     """
     kind = "PULogisticRegression or PUSmoothClassifier"
     result = replace(check_model(model, "summary", kind), audit=None)
@@ -382,9 +440,26 @@ def labeled_share(
 ) -> "Axes":
     """The fitted against the observed share of labeled rows, by score.
 
-    Rows are sorted by score into `bins` groups of equal size. If the model is right,
-    the observed shares follow the fitted ones and level off at c. Bars are 95%
-    intervals. `model` is any pufast classifier with a label frequency.
+    If the model is right, the observed shares follow the fitted ones and level off at
+    c. The bars are 95% intervals.
+
+    Parameters
+    ----------
+    model : fitted classifier, or a Pipeline that ends in one
+        Any pufast classifier with a label frequency, audited or not.
+    X : array, DataFrame or sparse matrix
+        The rows, in memory.
+    y : array-like of shape (n_samples,)
+        The observed labels, coded as in `fit`.
+    bins : int, default=10
+        The number of groups of equal size into which the rows are sorted.
+    ax : matplotlib Axes or None, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib Axes
+        The axes that were drawn on.
     """
     kind = "classifier with a label frequency"
     result = check_model(model, "predict_label_proba", kind)
@@ -422,6 +497,24 @@ def gains(
 
     It draws the `recall` and `precision` of `pufast.gains`, and marks how many rows it
     takes to find 50% and 80%.
+
+    Parameters
+    ----------
+    model : fitted classifier, or a Pipeline that ends in one
+        Any pufast classifier with a label frequency, audited or not.
+    X : array, DataFrame, sparse matrix or Dask collection
+        The rows, in any form that the model takes.
+    y : array-like of shape (n_samples,)
+        The observed labels, coded as in `fit`.
+    sample_weight : array-like of shape (n_samples,) or None, default=None
+        How many rows each row counts as.
+    ax : matplotlib Axes or None, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib Axes
+        The axes that were drawn on.
     """
     table = _queries.gains(model, X, y, sample_weight=sample_weight)
     n, marks = len(table["row"]), _queries.milestones(table["recall"])
@@ -447,11 +540,26 @@ def gains(
 
 
 def counts(table: Any, *, top: int = 30, ax: "Axes | None" = None) -> "Axes":
-    """A count by group: the table of `count_hidden` or `Review.count`, in any frame.
+    """A count by group, as bars.
 
     Each bar is a group's prevalence, parted into the positives that are known and those
-    that are hidden, and the line is its interval. The groups keep the table's order. Of
-    many, the `top` with the most hidden positives are drawn, and the title says so.
+    that are hidden, and the line is its interval.
+
+    Parameters
+    ----------
+    table : dict of arrays, or DataFrame
+        What `pufast.count_hidden` or `pufast.Review.count` gave. The groups keep its
+        order.
+    top : int, default=30
+        The most groups to draw. Those with the most hidden positives are chosen, and
+        the title says so.
+    ax : matplotlib Axes or None, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib Axes
+        The axes that were drawn on.
     """
     names = [*table] if isinstance(table, Mapping) else column_names(table) or []
     if missing := [name for name in _COUNT_COLUMNS if name not in names]:
@@ -491,6 +599,20 @@ def review(review: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "Ax
 
     The colours say how the rows were chosen. The band is the interval of its `count`,
     added to the positives found, and the title says what that rests on.
+
+    Parameters
+    ----------
+    review : Review
+        It may be at any stage.
+    level : float in (0, 1), default=0.95
+        The chance with which an interval is to hold the truth.
+    ax : matplotlib Axes or None, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib Axes
+        The axes that were drawn on.
     """
     estimates = estimates_of(review)
     table, log = estimates.count(check_level(level)), estimates.log

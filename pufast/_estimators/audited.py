@@ -57,9 +57,11 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
         Any pufast model with a label frequency, or a Pipeline that ends in one. None
         is `PULogisticRegression()`. A clone is fitted; wrap a fitted model in
         `sklearn.frozen.FrozenEstimator` to keep it as it is.
-    sensitivity, specificity : float, default=1.0
-        The chances that a check says 1 for a positive, and 0 for a negative. They are
-        taken as known, and as the same for all unlabeled rows.
+    sensitivity : float, default=1.0
+        The chance that a check says 1 for a positive.
+    specificity : float, default=1.0
+        The chance that a check says 0 for a negative. Both rates are taken as known,
+        and as the same for all unlabeled rows. They must add up to more than 1.
 
     Attributes
     ----------
@@ -77,13 +79,29 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
         The number of audited rows that were used.
     converged_ : bool
         Whether both stages converged.
-
-    `classes_`, `n_features_in_` and `feature_names_in_` are as in scikit-learn.
+    classes_ : ndarray of shape (2,)
+        The unlabeled and the labeled value of y.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if all are strings.
 
     See Also
     --------
     draw_audit : Choose the rows to check.
     count_hidden : Count the hidden positives, in all and by group.
+
+    Notes
+    -----
+    After an audit, `predict_unlabeled_proba` is the second model. Over the fitted
+    unlabeled rows it adds up to the count, unless the audit found almost only one
+    class. `predict_proba` is P(s=1 | x) + P(s=0 | x) P(y=1 | x, s=0).
+    `predict_label_proba`, `score`, `coef_table` and the figures of coefficients are the
+    estimator's own. The intervals are for the fitted rows, and not for a larger
+    population.
+
+    The second model uses the features that reach a Pipeline's last step, or a smooth
+    model's effects. If those are not all finite numbers, it uses the score alone.
 
     References
     ----------
@@ -143,22 +161,36 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
 
         Parameters
         ----------
-        X, y, sample_weight
-            As the estimator takes them. A Pipeline's last step gets the weights.
+        X : array, DataFrame, sparse matrix or Dask collection
+            The rows, in any form that the estimator takes.
+        y : array-like of shape (n_samples,)
+            The observed labels.
+        sample_weight : array-like of shape (n_samples,) or None, default=None
+            The weights of the estimator's fit, and of the count. A Pipeline's last step
+            gets them.
         audit : array-like of shape (n_samples,) or None, default=None
             Each row's true class as 0 or 1, and a missing value where it was not
-            checked. Rows are matched by position. None leaves the estimator's answers
-            as they are.
+            checked. Rows are matched by position. A 1 for a labeled row is ignored, and
+            a 0 is refused unless `sensitivity` is below 1. None leaves the estimator's
+            answers as they are.
         audit_weight : array-like of shape (n_samples,) or None, default=None
-            From `draw_audit`: 1 / each drawn row's chance of being drawn, and 0 for
-            the others. An answer for one of those is known and is learnt from, but
-            says nothing of the unchecked rows' count. None means that the checked rows
-            are a simple random sample.
-        groups, strata : array-like of shape (n_samples,) or None, default=None
-            A survey's clusters and strata. The estimator gets them if it takes them,
-            and an audit keeps them for `count_hidden` with `population=True`.
+            From `draw_audit`: 1 / each drawn row's chance of being drawn, and 0 for the
+            others. An answer for one of those is known and is learnt from, but says
+            nothing of the unchecked rows' count. The weights are rescaled to add up to
+            the number of unlabeled rows, with a warning if they were off by more than a
+            factor of 2. None means that the checked rows are a simple random sample.
+        groups : array-like of shape (n_samples,) or None, default=None
+            A survey's clusters. The estimator gets them if it takes them, and an audit
+            keeps them for `count_hidden` with `population=True`.
+        strata : array-like of shape (n_samples,) or None, default=None
+            The survey's strata, which are used as `groups` are.
         **params
             What scikit-learn's metadata routing sends to the estimator.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
         """
         self._forget()
         check = check_rates(self.sensitivity, self.specificity)
@@ -199,14 +231,37 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
     def explain(self, X: Input) -> dict[str, np.ndarray]:
         """What each column adds to each row's log-odds, if the first stage is smooth.
 
-        The table is that of `PUSmoothClassifier.explain`, with the audit's corrections.
-        A column's entry is how far its value alone moves the average row's log-odds.
-        `interactions` is the rest, so a row still adds up to its `decision_function`.
+        Parameters
+        ----------
+        X : array or DataFrame
+            Rows with the fitted columns, in their order, and in memory.
+
+        Returns
+        -------
+        table : dict of arrays
+            The table of `PUSmoothClassifier.explain`, with the audit's corrections. A
+            column's entry is how far its value alone moves the average row's log-odds.
+            `interactions` is the rest, so a row still adds up to its
+            `decision_function`.
         """
         return explain(self._get_result(), X)
 
     def summary(self, level: float = 0.95) -> str:
-        """The audit's estimates, and whether they contradict the model's own count."""
+        """The audit's estimates, and whether they contradict the model's own count.
+
+        Parameters
+        ----------
+        level : float in (0, 1), default=0.95
+            The chance with which an interval is to hold the truth.
+
+        Returns
+        -------
+        summary : str
+            Text to print. The audit contradicts the model if the gap between their
+            counts is beyond the errors of both. If it is not, but the model's interval
+            spans a factor of 3 and is the wider, the text says that the model could not
+            tell.
+        """
         if self._get_result().audit:
             return super().summary(level)
         first = first_estimator(self)

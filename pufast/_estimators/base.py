@@ -72,9 +72,11 @@ class Estimator(BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The features. Some estimators also take a sparse matrix or Dask collection.
+            The features, as an array, a DataFrame or a sparse matrix. Each estimator
+            says what else it takes.
         y : array-like of shape (n_samples,)
-            Two values, of which the higher marks the known positives.
+            The observed labels: two values, of which the higher marks the known
+            positives. Like the other arguments, they are matched to X by position.
         sample_weight : array-like of shape (n_samples,), default=None
             How many rows each row counts as. With `robust=True`, sampling weights.
         groups : array-like of shape (n_samples,), default=None
@@ -89,7 +91,8 @@ class Estimator(BaseEstimator):
 
         Returns
         -------
-        self
+        self : object
+            The fitted estimator.
         """
         kind: Any = type(self)
         name, traits = kind.__name__, self._traits | self._check_parameters()
@@ -130,7 +133,13 @@ class Estimator(BaseEstimator):
     # scikit-learn's metadata routing.
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """What this estimator asks for, and what the objects that it holds do."""
+        """What this estimator asks for, and what the objects that it holds do.
+
+        Returns
+        -------
+        routing : MetadataRouter
+            The requests, for scikit-learn's metadata routing.
+        """
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         for name, method in _CHILDREN.items():
             if hasattr(self, name):
@@ -202,19 +211,64 @@ class Classifier(ClassifierMixin, Estimator):
     """An estimator that gives each row its log-odds of being positive."""
 
     def decision_function(self, X: Input) -> Floats:
-        """The log-odds that each row is positive: shape (n_samples,)."""
+        """The log-odds that each row is positive.
+
+        Parameters
+        ----------
+        X : array, DataFrame, sparse matrix or Dask collection
+            Rows with the fitted columns, in their order. A Dask X gives a lazy result.
+
+        Returns
+        -------
+        log_odds : ndarray of shape (n_samples,)
+            The log-odds of P(y=1 | x), for the true class.
+        """
         return self._each_row(self._get_result().log_odds, X)
 
     def predict(self, X: Input) -> np.ndarray:
-        """`classes_[1]` for rows more likely positive than not, else `classes_[0]`."""
+        """The likelier class of each row.
+
+        Parameters
+        ----------
+        X : array, DataFrame, sparse matrix or Dask collection
+            Rows with the fitted columns, in their order. A Dask X gives a lazy result.
+
+        Returns
+        -------
+        classes : ndarray of shape (n_samples,)
+            `classes_[1]` for a row that is more likely positive than not, and otherwise
+            `classes_[0]`.
+        """
         return each_value(self.decision_function(X), _choose, self.classes_)
 
     def predict_proba(self, X: Input) -> Floats:
-        """P(y=0 | x) and P(y=1 | x), for the true class: shape (n_samples, 2)."""
+        """The chance that each row is positive, judged by its features alone.
+
+        Parameters
+        ----------
+        X : array, DataFrame, sparse matrix or Dask collection
+            Rows with the fitted columns, in their order. A Dask X gives a lazy result.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, 2)
+            P(y=0 | x) and P(y=1 | x), for the true class.
+        """
         return self._probabilities(self.decision_function(X))
 
     def predict_log_proba(self, X: Input) -> Floats:
-        """The logarithm of `predict_proba`."""
+        """The logarithm of `predict_proba`.
+
+        Parameters
+        ----------
+        X : array, DataFrame, sparse matrix or Dask collection
+            Rows with the fitted columns, in their order. A Dask X gives a lazy result.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, 2)
+            log P(y=0 | x) and log P(y=1 | x).
+        """
         return each_value(self.decision_function(X), _log_probabilities)
 
     def _probabilities(self, z: Input) -> Input:
@@ -254,20 +308,39 @@ class PUClassifier(Classifier):
     unlabeled_prior_: float
 
     def predict_label_proba(self, X: Input) -> Floats:
-        """P(s=0 | x) and P(s=1 | x), for the observed label: shape (n_samples, 2).
+        """The chance that each row has a label.
 
-        After a case-control fit, this is for rows pooled in the same proportions.
+        Parameters
+        ----------
+        X : array, DataFrame, sparse matrix or Dask collection
+            Rows with the fitted columns, in their order. A Dask X gives a lazy result.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, 2)
+            P(s=0 | x) and P(s=1 | x). After a case-control fit, they are for rows that
+            are pooled in the same proportions.
         """
         task = partial(_link, result_of(self), Result.label_log_odds)
         return self._probabilities(self._each_row(task, X))
 
     def predict_unlabeled_proba(self, X: Input) -> Floats:
-        """P(y=0 | x, s=0) and P(y=1 | x, s=0): shape (n_samples, 2).
+        """The chance that each row is a hidden positive, given that it has no label.
 
-        The second column is the chance that an unlabeled row is a hidden positive.
-        Case-control sampling draws those rows from the population, so there this is
-        `predict_proba`. With few labels a feature, the default raises these a little,
-        so that they add up to its count over the unlabeled rows that it was fitted to.
+        Case-control sampling draws the unlabeled rows from the population, so there
+        this is `predict_proba`. With few labels for each feature, the default model
+        raises these chances a little, so that over the fitted unlabeled rows they add
+        up to its count.
+
+        Parameters
+        ----------
+        X : array, DataFrame, sparse matrix or Dask collection
+            Rows with the fitted columns, in their order. A Dask X gives a lazy result.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, 2)
+            P(y=0 | x, s=0) and P(y=1 | x, s=0).
         """
         task = partial(_link, result_of(self), Result.unlabeled_log_odds)
         return self._probabilities(self._each_row(task, X))
@@ -277,6 +350,20 @@ class PUClassifier(Classifier):
 
         Accuracy against the labels would favour a model that takes every unlabeled
         row for a negative.
+
+        Parameters
+        ----------
+        X : array, DataFrame, sparse matrix or Dask collection
+            The rows, in any form that the model takes.
+        y : array-like of shape (n_samples,)
+            The observed labels, coded as in `fit`.
+        sample_weight : array-like of shape (n_samples,) or None, default=None
+            How many rows each row counts as.
+
+        Returns
+        -------
+        score : float
+            The weighted mean of log P(s | x).
         """
         result = result_of(self)
         if is_dask(X):
@@ -292,19 +379,62 @@ class IntervalClassifier(PUClassifier):
     """A classifier that says how sure it is of c and the class prior."""
 
     def label_frequency_interval(self, level: float = 0.95) -> Interval:
-        """The (low, high) interval for c, which holds it with the chance `level`.
+        """An interval for the label frequency c.
 
         Without an audit, every interval assumes that the model's form is right, and
         that labels depend on no column but the `label_features`.
+
+        Parameters
+        ----------
+        level : float in (0, 1), default=0.95
+            The chance with which an interval is to hold the truth.
+
+        Returns
+        -------
+        low, high : float
+            The ends of the interval.
+
+        Raises
+        ------
+        ValueError
+            If the model has no intervals. The message says why.
         """
         return self._get_result().intervals(level)[0]
 
     def class_prior_interval(self, level: float = 0.95) -> Interval:
-        """The (low, high) interval for P(y=1) in the population."""
+        """An interval for the class prior, P(y=1).
+
+        Parameters
+        ----------
+        level : float in (0, 1), default=0.95
+            The chance with which an interval is to hold the truth.
+
+        Returns
+        -------
+        low, high : float
+            The ends of the interval.
+
+        Raises
+        ------
+        ValueError
+            If the model has no intervals. The message says why.
+        """
         return self._get_result().intervals(level)[1]
 
     def summary(self, level: float = 0.95) -> str:
-        """A table of the estimates, with any standard errors and intervals."""
+        """A table of the estimates, with any standard errors and intervals.
+
+        Parameters
+        ----------
+        level : float in (0, 1), default=0.95
+            The chance with which an interval is to hold the truth.
+
+        Returns
+        -------
+        summary : str
+            Text to print. It also says how each column of a raw table was read, and
+            what the intervals assume.
+        """
         return summarize(self._get_result(), level)
 
 

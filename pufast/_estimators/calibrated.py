@@ -38,7 +38,8 @@ class PUCalibratedClassifier(MetaEstimatorMixin, PUClassifier):
     estimator : classifier
         It needs `decision_function` or `predict_proba`. X may be anything that it
         takes: for a Pipeline, a DataFrame with text and missing values, or a list of
-        documents. A Pipeline's last step gets the weights.
+        documents. For a precomputed kernel, X is square. A Pipeline's last step gets
+        the weights.
     label_frequency : float, estimator or None, default=None
         c, the share of positives that are labeled. None takes it from the
         out-of-fold scores, as `TopBin` does.
@@ -66,8 +67,12 @@ class PUCalibratedClassifier(MetaEstimatorMixin, PUClassifier):
         The share of positives among the unlabeled rows.
     converged_ : bool
         Whether the fit of the map converged.
-
-    `classes_`, `n_features_in_` and `feature_names_in_` are as in scikit-learn.
+    classes_ : ndarray of shape (2,)
+        The unlabeled and the labeled value of y.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if all are strings.
 
     Notes
     -----

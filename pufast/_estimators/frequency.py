@@ -89,8 +89,12 @@ class ElkanNoto(FrequencyEstimator):
         P(y=1) in the population.
     unlabeled_prior_ : float
         The share of positives among the unlabeled rows.
-
-    `classes_`, `n_features_in_` and `feature_names_in_` are as in scikit-learn.
+    classes_ : ndarray of shape (2,)
+        The unlabeled and the labeled value of y.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if all are strings.
 
     References
     ----------
@@ -209,8 +213,12 @@ class TopBin(FrequencyEstimator):
         P(y=1) in the population.
     unlabeled_prior_ : float
         The share of positives among the unlabeled rows.
-
-    `classes_`, `n_features_in_` and `feature_names_in_` are as in scikit-learn.
+    classes_ : ndarray of shape (2,)
+        The unlabeled and the labeled value of y.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if all are strings.
 
     Notes
     -----

@@ -51,6 +51,8 @@ class JointClassifier(PUClassifier):
     dccp_form : {"inequality", "equality"}, default="inequality"
         DCCP's constraint. "inequality" converges to a minimum. "equality" is the
         paper's: its steps shrink until they stop, short of the minimum.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is never penalised.
     tol : float, default=1e-6
         Stop when c, and within a step each standardised coefficient, changes by
         less than this. For "lbfgs", a bound on the gradient.
@@ -58,8 +60,12 @@ class JointClassifier(PUClassifier):
         The most steps of Algorithm 1, or of "lbfgs".
     max_inner_iter : int, default=1000
         The most iterations of one minimisation over the coefficients.
-    fit_intercept, warm_start, n_threads, verbose
-        As in `PULogisticRegression`.
+    warm_start : bool, default=False
+        Start from the previous fit.
+    n_threads : int or None, default=None
+        None uses as many as OpenMP allows. The result does not depend on it.
+    verbose : int, default=0
+        Show a progress bar if positive.
 
     Attributes
     ----------
@@ -67,8 +73,28 @@ class JointClassifier(PUClassifier):
         The risk plus any penalty, at the start and after each step.
     label_frequency_history_ : ndarray of shape (n_iter_ + 1,)
         c at the same points.
-
-    The others are those of `PULogisticRegression`.
+    coef_ : ndarray of shape (1, n_features)
+        Each feature's effect on the log-odds of being positive.
+    intercept_ : ndarray of shape (1,)
+        The log-odds where every feature is 0.
+    label_frequency_ : float
+        c, estimated or as given.
+    class_prior_ : float
+        P(y=1) in the population.
+    unlabeled_prior_ : float
+        The share of positives among the unlabeled rows.
+    risk_ : float
+        The mean negative log-likelihood of the labels, without the penalty.
+    n_iter_ : int
+        The number of steps that the solver took.
+    converged_ : bool
+        Whether the fit converged. One that did not also warns.
+    classes_ : ndarray of shape (2,)
+        The unlabeled and the labeled value of y.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if all are strings.
 
     References
     ----------

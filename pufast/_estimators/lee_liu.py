@@ -54,19 +54,25 @@ class LeeLiuClassifier(Classifier):
     random_state : int, Generator, RandomState or None, default=None
         Shuffles the rows when `cv` is a number. None is a fixed shuffle, so the
         same data gives the same fit.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is never penalised.
     tol : float, default=1e-5
         Stop each fit when the Newton decrement is below this. Above 1,000 features,
         the folds' fits along a grid that `Cs` gives by its size stop at its square
         root, which changes few held-out predictions.
     max_iter : int, default=200
         The most Newton steps in each fit.
-    fit_intercept, n_threads, verbose
-        As in `PULogisticRegression`.
+    n_threads : int or None, default=None
+        None uses as many as OpenMP allows. The result does not depend on it.
+    verbose : int, default=0
+        Show a progress bar if positive.
 
     Attributes
     ----------
     coef_ : ndarray of shape (1, n_features)
+        Each feature's effect on the log-odds of the weighted regression.
     intercept_ : ndarray of shape (1,)
+        The log-odds where every feature is 0.
     C_ : float
         The chosen C; of several that tie, the smallest.
     Cs_ : ndarray of shape (n_Cs,)
@@ -79,8 +85,12 @@ class LeeLiuClassifier(Classifier):
         Newton steps in the final fit.
     converged_ : bool
         Whether the final fit converged, and all those that chose its C.
-
-    `classes_`, `n_features_in_` and `feature_names_in_` are as in scikit-learn.
+    classes_ : ndarray of shape (2,)
+        The unlabeled and the labeled value of y.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if all are strings.
 
     References
     ----------
@@ -124,6 +134,20 @@ class LeeLiuClassifier(Classifier):
 
         Accuracy against the labels would favour a model that takes every unlabeled
         row for a negative.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix
+            Rows with the fitted columns, of which some are labeled.
+        y : array-like of shape (n_samples,)
+            The observed labels, coded as in `fit`.
+        sample_weight : array-like of shape (n_samples,) or None, default=None
+            How many rows each row counts as.
+
+        Returns
+        -------
+        score : float
+            The criterion, as in `pufast.metrics.lee_liu_score`.
         """
         positive = self.decision_function(X) > 0
         labeled = match_labels(y, len(positive), self.classes_)

@@ -58,24 +58,44 @@ class LikelihoodClassifier(IntervalClassifier):
 
     @property
     def label_coef_(self) -> Floats:
+        """The effects of the `label_features` on the log-odds of a label."""
         propensity = self._get_result().propensity
         return (propensity.coef if propensity else np.empty(0))[np.newaxis]
 
     @property
     def label_intercept_(self) -> Floats:
+        """The log-odds of a label where every one of the `label_features` is 0."""
         result = self._get_result()
         propensity, constant = result.propensity, result.sampling.log_odds
         return np.array([propensity.intercept if propensity else constant])
 
     def predict_label_frequency(self, X: Input) -> Floats:
-        """P(s=1 | y=1, x): the chance of a label, were the row positive.
+        """The chance that each row would have a label, were it positive.
 
-        Its shape is (n_samples,). Without `label_features` it is c for every row.
+        Parameters
+        ----------
+        X : array, DataFrame, sparse matrix or Dask collection
+            Rows with the fitted columns, in their order. A Dask X gives a lazy result.
+
+        Returns
+        -------
+        frequencies : ndarray of shape (n_samples,)
+            P(s=1 | y=1, x), which is c for every row if there are no `label_features`.
+            After a case-control fit it is for the pooled rows, and its odds are in
+            proportion to the rate of recording.
         """
         return each_value(self._each_row(self._get_result().own_log_odds, X), expit)
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Unless a request is set, a robust model asks for the design, and no other."""
+        """What this estimator asks for, and what the objects that it holds do.
+
+        Unless a request is set, a robust model asks for `groups` and `strata`.
+
+        Returns
+        -------
+        routing : MetadataRouter
+            The requests, for scikit-learn's metadata routing.
+        """
         own = get_routing_for_object(BaseEstimator.get_metadata_routing(self))  # a copy
         for name in DESIGN:
             if own.fit.requests.get(name) is None:

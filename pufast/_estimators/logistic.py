@@ -89,13 +89,15 @@ class PULogisticRegression(LikelihoodClassifier):
     Attributes
     ----------
     coef_ : ndarray of shape (1, n_features)
-        It is 0 for the `label_features`. Of a raw table, it has an entry for each row
-        of `coef_table`.
+        Each feature's effect on the log-odds of being positive. It is 0 for the
+        `label_features`. For a raw table, it has an entry for each row of `coef_table`.
     intercept_ : ndarray of shape (1,)
+        The log-odds where every feature is 0.
     label_coef_ : ndarray of shape (1, n_label_features)
-        Their effects on the log-odds that a positive gets its label, in the order in
-        which they were listed.
+        The effects of the `label_features` on the log-odds that a positive gets its
+        label, in the order in which they were listed.
     label_intercept_ : ndarray of shape (1,)
+        The log-odds of a label where every one of the `label_features` is 0.
     label_frequency_ : float
         c, estimated or as given. For case-control samples, the labeled share of the
         positives in both together, which depends on their sizes.
@@ -108,11 +110,13 @@ class PULogisticRegression(LikelihoodClassifier):
     n_iter_ : int
         Newton steps over all rows. With "auto", those of the first or the last solve.
     converged_ : bool
+        Whether the fit converged. One that did not also warns.
     classes_ : ndarray of shape (2,)
         The unlabeled and the labeled value of y.
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features,)
-        Set when X has column names that are strings.
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if all are strings.
 
     References
     ----------
@@ -173,10 +177,24 @@ class PULogisticRegression(LikelihoodClassifier):
         self.verbose = verbose
 
     def coef_interval(self, level: float = 0.95) -> Floats:
-        """Each coefficient's (low, high) interval: shape (n_features, 2).
+        """An interval for each coefficient, which allows for c being estimated.
 
-        It allows for c being estimated. It is NaN where nothing was estimated, as for a
-        constant column or one of the `label_features`.
+        Parameters
+        ----------
+        level : float in (0, 1), default=0.95
+            The chance with which an interval is to hold the truth.
+
+        Returns
+        -------
+        ends : ndarray of shape (n_features, 2)
+            The low and the high ends. They are NaN where the data say nothing: for a
+            constant column, one of the `label_features`, or a full set of dummies
+            without a penalty.
+
+        Raises
+        ------
+        ValueError
+            If the coefficients have no intervals. The message says why.
         """
         return coefficient_intervals(self._get_result(), level)
 

@@ -56,12 +56,14 @@ class PULogisticRegressionCV(IntervalClassifier):
     Cs : int, float or array-like of floats, default=30
         The values of C to choose from. An integer asks for a log-spaced grid of that
         size, from the largest useful penalty. Such a grid is abandoned once the
-        held-out fit has become clearly worse than its best.
+        held-out loss is 2% above its best, and the score is below its best.
     l1_ratio : float in [0, 1], default=1.0
         The share of the penalty that is L1. This and C mean what they do in
         scikit-learn's `LogisticRegression`.
     eps : float in (0, 1), default=1e-3
-        A grid's weakest penalty over its strongest; squared for a ridge.
+        A grid's weakest penalty over its strongest, which is the least that keeps every
+        coefficient at 0. A ridge's grid starts where all coefficients shrink tenfold,
+        and ends at the square of this share.
     cv : int, float, splitter or iterable, default=5
         A number of stratified folds, lowered if labeled rows are fewer; the share of
         the rows in one stratified validation split; a scikit-learn splitter; or
@@ -69,14 +71,20 @@ class PULogisticRegressionCV(IntervalClassifier):
     scoring : str, callable or None, default=None
         None is the mean log-likelihood of the labels. A string names a metric of
         `pufast.metrics.make_pu_scorer`. A callable is ``scorer(model, X, s)``, with
-        `sample_weight` if there are weights; higher is better.
+        `sample_weight` if there are weights; it gets arrays, and a model that can only
+        predict. Higher is better, and ties go to the higher likelihood.
     label_frequency : float, estimator or None, default=None
         c, the share of positives that are labeled. None estimates it.
     class_prior : float or None, default=None
         P(y=1), if that is known instead of c.
+    sampling : {"single", "case-control"}, default="single"
+        Whether the rows are one sample, or the labeled ones were drawn apart from a
+        sample of the whole population; see `PULogisticRegression`.
     random_state : int, Generator, RandomState or None, default=None
         Shuffles the rows when `cv` is a number. None is a fixed shuffle, so the
         same data gives the same fit.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is never penalised.
     tol : float, default=1e-5
         The tolerance of each fit, as in `PULogisticRegression`.
     max_iter : int, default=200
@@ -86,8 +94,8 @@ class PULogisticRegressionCV(IntervalClassifier):
     n_threads : int or None, default=None
         Threads for the passes over the rows, divided among the jobs. None uses as
         many as OpenMP allows. The result depends neither on this nor on `n_jobs`.
-    sampling, fit_intercept, verbose
-        As in `PULogisticRegression`.
+    verbose : int, default=0
+        Show a progress bar if positive.
 
     Attributes
     ----------
@@ -101,12 +109,29 @@ class PULogisticRegressionCV(IntervalClassifier):
     coef_path_ : ndarray or sparse array of shape (n_Cs, n_features)
         The coefficients fitted to all rows at each C. Sparse if X is.
     intercept_path_ : ndarray of shape (n_Cs,)
+        The intercept at each C.
+    coef_ : ndarray of shape (1, n_features)
+        Each feature's effect on the log-odds of being positive.
+    intercept_ : ndarray of shape (1,)
+        The log-odds where every feature is 0.
+    label_frequency_ : float
+        c, estimated or as given.
+    class_prior_ : float
+        P(y=1) in the population.
+    unlabeled_prior_ : float
+        The share of positives among the unlabeled rows.
+    risk_ : float
+        The mean negative log-likelihood of the labels, without the penalty.
     n_iter_ : int
         Newton steps at `C_`, from its warm start.
     converged_ : bool
         Whether every fit along the paths converged.
-
-    The others are those of `PULogisticRegression`.
+    classes_ : ndarray of shape (2,)
+        The unlabeled and the labeled value of y.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if all are strings.
 
     References
     ----------
@@ -160,7 +185,18 @@ class PULogisticRegressionCV(IntervalClassifier):
         self.verbose = verbose
 
     def coef_interval(self, level: float = 0.95) -> Floats:
-        """Raise ValueError: a penalty chosen on the same rows leaves no intervals."""
+        """Refuse: a penalty that was chosen on the same rows leaves no intervals.
+
+        Parameters
+        ----------
+        level : float in (0, 1), default=0.95
+            The chance with which an interval is to hold the truth.
+
+        Raises
+        ------
+        ValueError
+            Always.
+        """
         return coefficient_intervals(self._get_result(), level)
 
     def _check_parameters(self) -> Traits:

@@ -37,7 +37,8 @@ class PUSmoothClassifier(LikelihoodClassifier):
     class_prior : float, (low, high) or None, default=None
         P(y=1) or a range for it, if that is known instead of c.
     sampling : {"single", "case-control"}, default="single"
-        As in `PULogisticRegression`.
+        Whether the rows are one sample, or the labeled ones were drawn apart from a
+        sample of the whole population; see `PULogisticRegression`.
     categorical_features : list of names or positions, or None, default=None
         Columns of numbers that are codes for categories. Columns of strings, and those
         whose type is categorical, need not be listed.
@@ -51,10 +52,13 @@ class PUSmoothClassifier(LikelihoodClassifier):
         Take `sample_weight` for sampling weights, whose scale means nothing, and
         `groups` for clusters. Intervals then come from the sandwich estimator.
     tol : float, default=1e-5
+        The Newton decrement at which a fit stops; see `PULogisticRegression`.
     max_iter : int, default=200
+        The most Newton steps to take.
     n_threads : int or None, default=None
+        None uses as many as OpenMP allows. The result does not depend on it.
     verbose : int, default=0
-        As in `PULogisticRegression`.
+        Show a progress bar if positive.
 
     Attributes
     ----------
@@ -69,9 +73,19 @@ class PUSmoothClassifier(LikelihoodClassifier):
         one for each level of a category but the commonest, and one for missing
         values.
     label_intercept_ : ndarray of shape (1,)
-
-    `risk_`, `n_iter_`, `converged_`, `classes_`, `n_features_in_` and
-    `feature_names_in_` are as in `PULogisticRegression`.
+        The log-odds of a label where every one of the `label_features` is 0.
+    risk_ : float
+        The mean negative log-likelihood of the labels, without the penalty.
+    n_iter_ : int
+        The number of steps that the solver took.
+    converged_ : bool
+        Whether the fit converged. One that did not also warns.
+    classes_ : ndarray of shape (2,)
+        The unlabeled and the labeled value of y.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if all are strings.
 
     Examples
     --------
@@ -119,13 +133,19 @@ class PUSmoothClassifier(LikelihoodClassifier):
     def explain(self, X: Input) -> dict[str, np.ndarray]:
         """What each column of X adds to each row's log-odds.
 
+        Parameters
+        ----------
+        X : array or DataFrame
+            Rows with the fitted columns, in their order, and in memory.
+
         Returns
         -------
         table : dict of arrays
-            It prints as a table, and `pandas.DataFrame(table)` converts it. A row's
-            entries add up to its `decision_function`. Each column of X has one, which
-            is 0 for the average fitted row; `baseline` is that row's log-odds, and
-            `interactions` is what the columns add together beyond their own effects.
+            It prints as a table, and `pandas.DataFrame` converts it. A row's entries
+            add up to its `decision_function`. Each column of X has one, which is 0 for
+            the average fitted row; `baseline` is that row's log-odds, and
+            `interactions` is what the columns add together beyond their own effects. A
+            column of X with one of those two names gets " (column)" added.
         """
         return explain(self._get_result(), X)
 

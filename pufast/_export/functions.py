@@ -16,7 +16,7 @@ def to_onnx(model: Any) -> Any:
 
     Returns
     -------
-    onnx.ModelProto
+    graph : onnx.ModelProto
         It has an input of shape (n, 1) for each column of X, by its name, or as x0, x1
         and so on. A category of text takes strings, with "" for a missing one. All
         others take float64, with NaN for a missing value, and dates as days since
@@ -32,7 +32,7 @@ def to_sql(model: Any, table: str | tuple[str, ...], dialect: str = "duckdb") ->
     Parameters
     ----------
     model : fitted linear or smooth model, or an AuditedClassifier around one
-        As in `to_onnx`.
+        It must have no column of free text, and be in no Pipeline with transformers.
     table : str, or tuple of str
         The name of a table or view, which is quoted as it stands. A tuple such as
         ("sales", "customers") also names its schema, and any catalog before that. It

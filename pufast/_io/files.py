@@ -118,6 +118,7 @@ def load(path: str | os.PathLike[str]) -> Saved:
     Parameters
     ----------
     path : str or path-like
+        A file from this release, or from an earlier one.
 
     Returns
     -------

@@ -73,11 +73,20 @@ class Review:
     random_state : int, Generator, RandomState or None, default=None
         For the random rounds, and for the order of rows whose scores are equal. None
         is a fixed seed.
-    groups, strata : array-like of shape (n_samples,) or None, default=None
-        A survey's clusters and strata, for `count` with `population=True`.
-    sensitivity, specificity : float, default=1.0
-        The chances that a check says 1 for a positive, and 0 for a negative, as in
-        `AuditedClassifier`. The log does not hold them, so give them again to resume.
+    groups : array-like of shape (n_samples,) or None, default=None
+        A survey's clusters, for `count` with `population=True`.
+    strata : array-like of shape (n_samples,) or None, default=None
+        The strata that the clusters were drawn from.
+    sensitivity : float, default=1.0
+        The chance that a check says 1 for a positive.
+    specificity : float, default=1.0
+        The chance that a check says 0 for a negative. The log holds neither rate, so
+        give them again to resume.
+
+    Notes
+    -----
+    A pickle of a review holds its arguments, its log, and the rows that it has offered.
+    Opening one fits the first stage again.
 
     Examples
     --------
@@ -134,20 +143,45 @@ class Review:
         self._renew()
 
     def next(self, n: int) -> Indices:
-        """The n unchecked rows that are likeliest to be positive, best first.
+        """The unchecked rows that are likeliest to be positive, best first.
 
-        If fewer are left, it gives those. Until an answer is recorded, it gives the
-        same rows again.
+        Until an answer is recorded, it gives the same rows again. Rows of equal score
+        come in a random order.
+
+        Parameters
+        ----------
+        n : int
+            How many rows to offer.
+
+        Returns
+        -------
+        rows : ndarray of ints
+            Their positions in X. There are fewer than n if fewer are left.
         """
         self._offers.appendleft(self._top(check_count("n", n)))
         return self._offers[0].copy()
 
     def sample(self, n: int, by: Input = None) -> Indices:
-        """Draw a random round of n rows, or of as many as are left, for `count`.
+        """Draw a random round of rows, by which `count` measures what is left.
 
         They are drawn as by `draw_audit`, from the rows that are neither checked nor
-        drawn already, and come in a random order. Record an answer for each of them.
-        With `by`, as in `count`, each group gets an equal share as far as its rows go.
+        drawn already. Record an answer for each of them, from the top. An unfinished
+        round counts as far as its first row without an answer, once that is past its
+        tenth.
+
+        Parameters
+        ----------
+        n : int
+            How many rows to draw.
+        by : name, list of names, array-like of shape (n_samples,) or None, default=None
+            Groups, as in `count_hidden`. Each gets an equal share, as far as its rows
+            go.
+
+        Returns
+        -------
+        rows : ndarray of ints
+            Their positions in X, in a random order. There are fewer than n if fewer are
+            left.
         """
         log, frame = self._log, self._log.undrawn()
         if not (n := min(check_count("n", n), len(frame))):
@@ -211,20 +245,26 @@ class Review:
         """Count the positives that have not been found yet, with an interval.
 
         After a random round, the interval holds whatever the model gets wrong, if any
-        rows that could not be checked are like those that could. Before one,
-        it runs from 0 to the most that the test of `reached` leaves plausible.
+        rows that could not be checked are like those that could. Before one, it runs
+        from 0 to the most that the test of `reached` leaves plausible, and `std_error`
+        is NaN.
 
         Parameters
         ----------
-        by, level, population
-            As in `count_hidden`.
+        by : name, list of names, array-like of shape (n_samples,) or None, default=None
+            Groups, as in `count_hidden`.
+        level : float in (0, 1), default=0.95
+            The chance with which an interval is to hold the truth.
+        population : bool, default=False
+            Allow for the rows being a sample of a population, as in `count_hidden`.
 
         Returns
         -------
         table : dict of arrays
-            That of `count_hidden`, with two more columns: the unlabeled rows that were
-            `checked`, and the positives `found` among them. `hidden` leaves those out.
-            If checks can be wrong, `found` estimates the answers that are rightly 1.
+            The table of `count_hidden`, with two more columns: the unlabeled rows that
+            were `checked`, and the positives `found` among them. `hidden` leaves those
+            out, but includes the rows that could not be checked. If checks can be
+            wrong, `found` estimates the answers that are rightly 1.
         """
         level, population = check_level(level), check_flag("population", population)
         groups = self._data.group(by, self._data.X)
@@ -242,8 +282,15 @@ class Review:
         ----------
         margin : float
             Half the width of the interval for the prevalence: 0.01 is one point.
-        level, population
-            As in `count`.
+        level : float in (0, 1), default=0.95
+            The chance with which an interval is to hold the truth.
+        population : bool, default=False
+            Allow for the rows being a sample of a population, as in `count_hidden`.
+
+        Returns
+        -------
+        n : int
+            The size of one more round, drawn without `by`; 0 if the margin is met.
 
         Raises
         ------
@@ -262,6 +309,20 @@ class Review:
         worse than chance, and that rows which could not be checked are no likelier to
         be positive than those which could. Its evidence is the rows that were answered
         from the top of a list that `next` or `sample` gave.
+
+        Parameters
+        ----------
+        recall : float in (0, 1]
+            The share to be found. A positive that is answered 0 is not found, so this
+            must be below any `sensitivity` under 1.
+        level : float in (0, 1), default=0.95
+            The confidence of the test.
+
+        Returns
+        -------
+        reached : bool
+            With exact checks, it is True once every row is checked. It can turn False
+            again after a new positive.
         """
         recall, level = check_number("recall", recall, 0, 1), check_level(level)
         estimates, log = self._estimates, self._log
@@ -295,6 +356,12 @@ class Review:
 
         Store it as `pandas.DataFrame(review.log()).to_csv(path, index=False)` does,
         and pass it back as `log` to resume the review.
+
+        Returns
+        -------
+        log : dict of arrays
+            The columns are `step`, `event`, `row`, `answer`, `round`, `weight`, `turn`
+            and `fingerprint`. The manual's page on file formats defines them.
         """
         return write_log(self._log, self._fingerprint)
 
@@ -302,7 +369,9 @@ class Review:
     def model(self) -> AuditedClassifier:
         """A classifier for new rows, fitted to the labels and to all answers so far.
 
-        `pufast.save` takes it, unless `estimator` is one that needs pickle.
+        It is an `AuditedClassifier`. `save` takes it, unless `estimator` is one that
+        needs pickle. For documents, its first stage is a `PULogisticRegression` whose c
+        is only a guess.
         """
         first, result = self._estimates.lesson.first, self._estimates.result
         rates = self._check._asdict()
@@ -310,7 +379,19 @@ class Review:
         return keep_audit(model, copy.deepcopy(first), result)
 
     def summary(self, level: float = 0.95) -> str:
-        """The work so far, the positives found and left, and what those rest on."""
+        """The work so far, the positives found and left, and what those rest on.
+
+        Parameters
+        ----------
+        level : float in (0, 1), default=0.95
+            The chance with which an interval is to hold the truth.
+
+        Returns
+        -------
+        summary : str
+            Text to print. It includes the recall that the test of `reached` can vouch
+            for.
+        """
         return summarize_review(self._estimates, check_level(level))
 
     def __repr__(self) -> str:
