@@ -1,4 +1,4 @@
-"""Count the malignant tumours that were never labeled, with and without an audit."""
+"""Find and count the malignant tumours that were never labeled, by a review."""
 
 import warnings
 from importlib import import_module
@@ -14,16 +14,10 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 
 import pufast
-from pufast import (
-    AuditedClassifier,
-    JointClassifier,
-    PULogisticRegression,
-    count_hidden,
-    draw_audit,
-)
+from pufast import JointClassifier, PULogisticRegression, Review, count_hidden
 from pufast.datasets import hide_labels, make_pu_classification
 
-AUDITED = 80
+BATCH, RANDOM_ROUND, RECALL = 20, 60, 0.9
 LARGE_RADIUS = 17.0  # about half of the malignant tumours are larger
 LABEL_FREQUENCY = 0.4
 FEATURES = ["mean radius", "mean texture", "mean smoothness"]
@@ -34,37 +28,53 @@ def heading(text: str) -> None:
     print(f"\n{text}\n{'=' * len(text)}")
 
 
-def count_with_an_audit() -> None:
-    data = load_breast_cancer()
-    X, y = data.data[:, np.isin(data.feature_names, FEATURES)], data.target == 0
-    large = X[:, 0] > LARGE_RADIUS
+def review_tumours() -> None:
+    data = load_breast_cancer(as_frame=True)
+    X, y = data.data[FEATURES], data.target.to_numpy() == 0
+    large = X["mean radius"].to_numpy() > LARGE_RADIUS
     s = np.where(large, *(hide_labels(y, c, random_state=0) for c in (0.8, 0.1)))
-    hidden, size = y & (s == 0), np.where(large, "large", "small")
+    hidden = int((y - s).sum())
 
-    heading("1. Count the hidden positives")
+    heading("1. A table goes in")
     print(
-        f"Of {len(X)} real tumours, {y.sum()} are malignant. We keep that label for "
-        "80% of the\nlarge ones and 10% of the small, as if obvious cases were found "
-        f"first. That\nhides {hidden.sum()}.\n"
+        f"These are {len(X)} real tumours, from Wolberg, Street and Mangasarian's "
+        f"Wisconsin study.\nOf them, {y.sum()} are malignant. We keep that label for "
+        "80% of the large ones and 10%\nof the small, as if obvious cases were found "
+        f"first. That hides {hidden}.\n"
     )
-    model = PULogisticRegression().fit(X, s)
-    print(count_hidden(model, X, s))
+    print(X.assign(labeled=s).head())
+    with warnings.catch_warnings():  # the interval shows how sure this count is
+        warnings.simplefilter("ignore", pufast.UncertainFrequencyWarning)
+        alone = count_hidden(PULogisticRegression().fit(X, s), X, s)
+    print(f"\nFrom these labels alone, a model counts {describe(alone)} as hidden.")
 
-    heading(f"2. Check {AUDITED} unlabeled tumours, and count again")
-    weight = draw_audit(model, X, s, AUDITED)
-    truth = np.where(weight > 0, y, np.nan)
-    audited = AuditedClassifier(model).fit(X, s, audit=truth, audit_weight=weight)
-    print(audited.summary(), count_hidden(audited, X, s, by=size), sep="\n\n")
-    print(f"The truth is {hidden[large].sum()} large and {hidden[~large].sum()} small.")
+    review = Review(X, s)
 
-    heading("3. Find them")
-    ranking = pufast.gains(audited, X, s)
-    first = ranking["row"][: ranking["recall"].searchsorted(0.8) + 1]
-    recall = hidden[first].sum() / hidden.sum()
+    def check(rows: np.ndarray) -> None:
+        """The true classes stand in for a pathologist."""
+        review.record(rows, y[rows])
+        print(f"Checked {len(rows)}, and found {y[rows].sum()} malignant.")
+
+    heading("2. Check the likeliest tumours")
+    for _ in range(3):
+        check(review.next(BATCH))
+
+    heading("3. Check some at random, and count what is left")
+    check(review.sample(RANDOM_ROUND))
+    count = review.count()
     print(
-        f"The first {len(first)} of the {len(ranking['row'])} unlabeled tumours should "
-        f"hold 80% of the hidden ones.\nThey hold {recall:.0%}."
+        f"Still hidden: {describe(count)}. The truth is {hidden - count['found'][0]}."
     )
+
+    heading(f"4. Go on until {RECALL:.0%} are sure to have been found")
+    while not review.reached(RECALL):
+        check(review.next(BATCH))
+    print(f"\n{review.summary()}")
+    print(f"\nIn truth, {review.count()['found'][0]} of the {hidden} have been found.")
+
+
+def describe(count: dict[str, np.ndarray]) -> str:
+    return "{hidden[0]:,.0f} ({low[0]:,.0f} to {high[0]:,.0f})".format_map(count)
 
 
 def timed_fit(model: Any, X: np.ndarray, labels: np.ndarray) -> float:
@@ -151,20 +161,16 @@ def large_simulation() -> None:
     start = perf_counter()
     table = count_hidden(PULogisticRegression().fit(X, s), X, s)
     seconds = duration(perf_counter() - start).rstrip()
-    hidden, low, high = (table[name][0] for name in ("hidden", "low", "high"))
     print(
         f"{len(X):,} simulated rows of {X.shape[1]} features hide {(y - s).sum():,} "
-        f"positives.\nFitting and counting take {seconds}, and give {hidden:,.0f} "
-        f"({low:,.0f} to {high:,.0f})."
+        f"positives.\nFitting and counting take {seconds}, and give {describe(table)}."
     )
 
 
 if __name__ == "__main__":
     pufast.show_config()
-    with warnings.catch_warnings():  # the tables show how sure each count is
-        warnings.simplefilter("ignore", pufast.UncertainFrequencyWarning)
-        count_with_an_audit()
-    heading("4. Without an audit, when labels are random")
+    review_tumours()
+    heading("5. The papers' methods, when labels are random")
     compare_methods()
     print()
     large_simulation()
