@@ -8,13 +8,17 @@ BIN := $(VENV)/bin
 CYTHON := $(shell find pufast -name '*.pyx' -o -name '*.px[di]')
 HEADERS := $(shell find pufast -name '*.h')
 
-.PHONY: demo test lint bench build sanitize
+.PHONY: demo test docs lint bench build sanitize
 
 demo: build
 	@$(BIN)/python -m examples.demo
 
 test: build
 	$(BIN)/python -m pytest $(ARGS)
+
+docs: build
+	$(BIN)/python -m sphinx --quiet --fail-on-warning --fresh-env docs build/docs
+	@echo "The manual is in build/docs/index.html."
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -80,4 +80,4 @@ def run_parts(
         try:
             print(part(arguments.data, arguments.runs or runs), end="\n\n", flush=True)
         except FileNotFoundError as error:
-            parser.error(f"{error}. docs/benchmarks/data.md describes --data.")
+            parser.error(f"{error}. bench/README.md describes --data.")

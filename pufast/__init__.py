@@ -1,4 +1,4 @@
-"""Fast, accurate logistic regression for positive and unlabeled data."""
+"""Find and count the hidden positives in positive and unlabeled data."""
 
 import copyreg as _copyreg
 

@@ -2,7 +2,7 @@
 
 A fit is described by its traits: its estimator, its options and its data. Each trait is
 a set of one phrase, so that `A | B` is either of two, or a fit that has both. The plan
-applies the rules, and the manual's table is made from them.
+applies the rules, and the manual's list is made from them.
 """
 
 from typing import NamedTuple

@@ -23,7 +23,7 @@ from pufast._data.arguments import (
     select,
 )
 from pufast._data.features import column_names
-from pufast._data.labels import as_array, is_missing, match_labels
+from pufast._data.labels import as_array, group_name, match_labels
 from pufast._data.tables import CATEGORY, DATE, DURATION, FREE_TEXT, Column, shorten
 from pufast._estimators.base import check_model, first_estimator, open_pipeline
 from pufast._inference.sampling import squared_quantile, wilson_ends
@@ -579,7 +579,7 @@ def counts(table: Any, *, top: int = 30, ax: "Axes | None" = None) -> "Axes":
     ax.barh(places, known, color="C0", label="known")
     ax.barh(places, whole - known, left=known, color="C0", alpha=0.4, label="hidden")
     ax.hlines(places, low, high, color="black", label="interval")
-    ax.set_yticks(places, [printable(shorten(_group_name(name))) for name in group])
+    ax.set_yticks(places, [printable(shorten(group_name(name))) for name in group])
     _literal(*ax.get_yticklabels())
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
     ax.set(xlabel="prevalence", xlim=(0, None), ylim=(len(shown) - 0.5, -0.5))
@@ -587,11 +587,6 @@ def counts(table: Any, *, top: int = 30, ax: "Axes | None" = None) -> "Axes":
     legend = ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     legend.set(title=title if len(shown) < n else None, frame_on=False)
     return ax
-
-
-def _group_name(group: Any) -> str:
-    parts = group if isinstance(group, tuple) else (group,)
-    return ", ".join("(missing)" if is_missing(part) else str(part) for part in parts)
 
 
 def review(review: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":

@@ -80,7 +80,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     except FileNotFoundError as error:
         raise SystemExit(
             f"{error.filename} is missing. Point --data at the folder that holds "
-            "real_pu/; docs/benchmarks/data.md describes the files."
+            "real_pu/; bench/README.md describes the files."
         ) from None
     rows = [["region", "features", *COLUMNS], ["---"] * (2 + len(COLUMNS))]
     for (key, tables), squares in product(regions.items(), (False, True)):

@@ -34,7 +34,7 @@ def load_corpus(data: Path) -> Corpus:
     else:
         raise FileNotFoundError(
             f"{data} holds neither newsgroups/counts.npz nor 20news-18828/. Point "
-            "--data at the data; docs/benchmarks/data.md says where to get it."
+            "--data at the data; bench/README.md says where to get it."
         )
     counts = sparse.csr_matrix(counts, dtype=np.float64)
     return Corpus(counts, normalize(counts), np.array(groups))

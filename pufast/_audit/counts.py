@@ -21,6 +21,7 @@ from scipy.special import betaincinv, betaln, expit, logit, softmax
 
 from pufast._counts import Counts, round_outwards, sum_by_group
 from pufast._data.data import Batch, Data, Groups, add
+from pufast._data.labels import group_name
 from pufast._inference.checks import EXACT, Check
 from pufast._inference.sampling import wilson_ends
 from pufast._inference.totals import shift_to_mean
@@ -380,7 +381,7 @@ def with_answers(
 def _name_few(groups: np.ndarray) -> str:
     if not len(groups):
         return ""
-    named = ", ".join(map(str, groups[:_MOST_NAMED]))
+    named = "; ".join(map(group_name, groups[:_MOST_NAMED]))
     if len(groups) > _MOST_NAMED:
         named += f" and {len(groups) - _MOST_NAMED:,} more"
     few = f"Groups with fewer than {_ENOUGH_ROWS} of them"

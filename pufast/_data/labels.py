@@ -284,6 +284,12 @@ def encode_groups(by: Input, dtype: Any = None) -> tuple[np.ndarray, Indices]:
     return groups, codes
 
 
+def group_name(group: Any) -> str:
+    """For sentences and figures, where "None" would read as no group at all."""
+    parts = group if isinstance(group, tuple) else (group,)
+    return ", ".join("(missing)" if is_missing(part) else str(part) for part in parts)
+
+
 def _as_groups(values: list[Any]) -> np.ndarray:
     """Of numbers if all are of one such type, and otherwise of objects."""
     if {*map(type, values)} in ({bool}, {int}, {float}):

@@ -56,9 +56,11 @@ class PUCalibratedClassifier(MetaEstimatorMixin, PUClassifier):
     ----------
     estimator_ : classifier
         A clone of `estimator`, fitted to all rows with 1 for labeled and 0 for not.
-    knot_scores_, knot_log_odds_ : ndarray of shape (n_knots,)
-        The map from the score of `estimator_` to the log-odds of the true class. It
-        is linear between the knots, and constant beyond them.
+    knot_scores_ : ndarray of shape (n_knots,)
+        Rising scores of `estimator_`.
+    knot_log_odds_ : ndarray of shape (n_knots,)
+        The log-odds of the true class at those scores. The map is linear between the
+        knots, and constant beyond them.
     label_frequency_ : float
         c, estimated or as given.
     class_prior_ : float
@@ -71,7 +73,7 @@ class PUCalibratedClassifier(MetaEstimatorMixin, PUClassifier):
         The unlabeled and the labeled value of y.
     n_features_in_ : int
         The number of columns of X.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_columns,)
         Their names, if all are strings.
 
     Notes

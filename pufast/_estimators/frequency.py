@@ -93,7 +93,7 @@ class ElkanNoto(FrequencyEstimator):
         The unlabeled and the labeled value of y.
     n_features_in_ : int
         The number of columns of X.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_columns,)
         Their names, if all are strings.
 
     References
@@ -217,7 +217,7 @@ class TopBin(FrequencyEstimator):
         The unlabeled and the labeled value of y.
     n_features_in_ : int
         The number of columns of X.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_columns,)
         Their names, if all are strings.
 
     Notes

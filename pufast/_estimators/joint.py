@@ -69,9 +69,9 @@ class JointClassifier(PUClassifier):
 
     Attributes
     ----------
-    risk_history_ : ndarray of shape (n_iter_ + 1,)
+    risk_history_ : ndarray of shape (n_steps + 1,)
         The risk plus any penalty, at the start and after each step.
-    label_frequency_history_ : ndarray of shape (n_iter_ + 1,)
+    label_frequency_history_ : ndarray of shape (n_steps + 1,)
         c at the same points.
     coef_ : ndarray of shape (1, n_features)
         Each feature's effect on the log-odds of being positive.
@@ -93,7 +93,7 @@ class JointClassifier(PUClassifier):
         The unlabeled and the labeled value of y.
     n_features_in_ : int
         The number of columns of X.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_columns,)
         Their names, if all are strings.
 
     References

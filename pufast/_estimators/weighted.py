@@ -76,7 +76,7 @@ class WeightedLogisticRegression(PUClassifier):
         The unlabeled and the labeled value of y.
     n_features_in_ : int
         The number of columns of X.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_columns,)
         Their names, if all are strings.
 
     Warns

@@ -115,6 +115,8 @@ def test_a_group_with_no_audited_row_leans_on_the_model_and_says_so():
     assert table["high"][0] == 0
     assert table["high"][2] < 0.95 * table["rows"][2]
     assert "lean on the model: unseen." in " ".join(repr(table).split())
+    missing = count_hidden(AUDITED, X, S, by=np.where(by == "unseen", None, by))
+    assert missing.note.endswith("lean on the model: (missing).")
 
 
 SWAP = np.arange(len(X))

@@ -159,7 +159,11 @@ def test_that_table_has_every_kind_of_term():
 )
 def test_the_models_of_earlier_releases(path, run):
     model = pufast.load(path)
-    assert_agrees(run, model, ROWS if model.n_features_in_ == 2 else TABLE_ROWS)
+    if path.stem.endswith(("-text", "-documents")):
+        with pytest.raises(ValueError, match="Free text cannot be exported"):
+            run(model, TABLE_ROWS)
+    else:
+        assert_agrees(run, model, ROWS if model.n_features_in_ == 2 else TABLE_ROWS)
 
 
 @everywhere

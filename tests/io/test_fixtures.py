@@ -6,6 +6,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from fixtures.make import MODELS, answers, can_be_saved, fit
 from numpy.testing import assert_allclose, assert_equal
@@ -20,6 +21,8 @@ STORED = sorted(
     for path in FOLDER.glob(f"*/*.{suffix}")
     if path.name != "expected.json"
 )
+
+REVIEWS = sorted(FOLDER.glob("*/reviews/*.pickle"))
 
 
 class PublicUnpickler(pickle.Unpickler):
@@ -52,6 +55,25 @@ def test_a_stored_model_answers_as_it_did(path):
     fit(clone(model))  # no parameter is missing
 
 
+@pytest.mark.parametrize("path", REVIEWS, ids=lambda p: f"{p.parts[-3]}/{p.stem}")
+def test_a_stored_review_goes_on_where_it_was(path):
+    X = pd.read_csv(path.with_name(f"{path.stem}-rows.csv"))
+    s, log = X.pop("s"), pd.read_csv(path.with_name(f"{path.stem}-log.csv"))
+    answered = log[log["event"] == "answered"]
+    for review in pufast.Review(X, s, log=log), unpickle(path.read_bytes()):
+        assert_equal(dict(review.log()), {name: log[name].to_numpy() for name in log})
+        count = review.count()
+        assert count["checked"] == answered["answer"].count()
+        assert count["found"] == answered["answer"].sum()
+        assert count["low"] <= count["hidden"] <= count["high"]
+        assert not answered["row"].isin(review.next(len(X))).any()
+
+
+def test_this_release_has_fixtures():
+    assert {path.parent.name for path in STORED} >= {pufast.__version__}
+    assert {path.parts[-3] for path in REVIEWS} >= {pufast.__version__}
+
+
 def test_every_public_estimator_has_fixtures():
     public = [getattr(pufast, name) for name in pufast.__all__]
     classes = {
@@ -65,7 +87,7 @@ def test_every_public_estimator_has_fixtures():
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_new_pickle_names_no_private_path(name):
-    model = fit(clone(MODELS[name]))
+    model = fit(clone(MODELS[name]), name)
     assert_equal(answers(unpickle(pickle.dumps(model))), answers(model))
 
 

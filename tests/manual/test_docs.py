@@ -14,13 +14,15 @@ from manual import combinations
 import pufast
 
 ROOT = Path(__file__).parents[2]
-PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
+# Any block of text that follows shows what the code prints.
+PYTHON_BLOCK = re.compile(r"(?ms)^```python\n(.*?)^```(?:\n\n```text\n(.*?)^```)?")
 FENCED_BLOCK = re.compile(r"^```.*?^```", re.DOTALL | re.MULTILINE)
 HEADING = re.compile(r"^#+ (.+)", re.MULTILINE)
 LOCAL_LINK = re.compile(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)")
 PAGES = [
     page
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    for page in [ROOT / "README.md", *MANUAL]
     if PYTHON_BLOCK.search(page.read_text(encoding="utf-8"))
 ]
 
@@ -41,6 +43,11 @@ def anchors(page):
         slug = re.sub(r"[^\w -]", "", heading.strip().lower()).replace(" ", "-")
         yield f"{slug}-{seen[slug]}" if seen[slug] else slug
         seen[slug] += 1
+
+
+def outline(text):
+    """Without its numbers, which rounding can change from one processor to another."""
+    return re.sub(r"\d[\d,.]*", "0", text).split()
 
 
 def docstring_examples():
@@ -65,7 +72,7 @@ def _away_from_the_checkout(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=page_id)
-def test_page(page):
+def test_page(page, capsys):
     """The blocks of a page run in order, sharing their variables."""
     text = page.read_text(encoding="utf-8")
     for optional in re.findall(r"(?m)^import (onnxruntime|mlflow)", text):
@@ -74,6 +81,8 @@ def test_page(page):
     for block in PYTHON_BLOCK.finditer(text):
         padding = "\n" * text.count("\n", 0, block.start(1))  # for true line numbers
         exec(compile(padding + block[1], str(page), "exec"), namespace)
+        printed = capsys.readouterr().out
+        assert block[2] is None or outline(printed) == outline(block[2])
 
 
 @pytest.mark.parametrize("example", docstring_examples(), ids=lambda test: test.name)
@@ -82,15 +91,8 @@ def test_docstring(example):
     assert runner.run(example).failed == 0
 
 
-@pytest.mark.parametrize("module", ["", ".datasets", ".kernels", ".metrics", ".plot"])
-def test_the_reference_lists_every_public_name(module):
-    reference = (ROOT / "docs/reference/api.md").read_text(encoding="utf-8")
-    for name in import_module(f"pufast{module}").__all__:
-        assert re.search(rf"`(pufast\.)?{name}[`(]", reference), name
-
-
 @pytest.mark.parametrize(
-    "page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]), ids=page_id
+    "page", [*sorted(ROOT.glob("*.md")), ROOT / "bench/README.md", *MANUAL], ids=page_id
 )
 def test_links_lead_somewhere(page):
     for path, anchor in LOCAL_LINK.findall(prose(page)):
@@ -99,10 +101,10 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"there is no {path}#{anchor}"
 
 
-def test_the_index_lists_every_page():
-    docs = ROOT / "docs"
-    listed = {docs / path for path, _ in LOCAL_LINK.findall(prose(docs / "README.md"))}
-    assert set(docs.glob("*/*.md")) - listed == set()
+def test_the_manual_stays_short():
+    words = sum(len(page.read_text(encoding="utf-8").split()) for page in MANUAL)
+    assert len(MANUAL) <= 25
+    assert words <= 25_000
 
 
 def test_the_page_on_what_goes_with_what_follows_the_rules():

@@ -62,7 +62,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     for name in runs:
         if not (path := options.data / "uci" / f"{name}.csv.gz").is_file():
             parser.error(
-                f"{path} is missing. Pass --data DIR; docs/benchmarks/data.md says "
+                f"{path} is missing. Pass --data DIR; bench/README.md says "
                 "where to get the files."
             )
     if not find_spec("matplotlib"):
