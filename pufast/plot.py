@@ -325,6 +325,7 @@ def _draw(ax: "Axes", curve: Curve, column: Column, z: float) -> None:
     missing = np.isnan(curve.values)
     x, effect, error = (values[~missing] for values in curve)
     half = z * error
+    ax.locator_params(axis="x", nbins=4)  # long numbers would run together
     ax.plot(_shown(x, column), effect, color="C0")
     ax.fill_between(_shown(x, column), effect - half, effect + half, alpha=0.25, lw=0)
     if missing.any():
