@@ -48,12 +48,12 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying loses no bits
 
 
 class Encoding(NamedTuple):
-    """Columns are counted among the kept ones."""
+    """How a table's strings become numbers. Column indices count kept columns only."""
 
     data: Data  # with the codes, scores and schema that new rows will get
     common: dict[int, Floats]  # the codes with an effect of their own, commonest first
     scores: list[Term]  # in the order of their columns
-    held_out: HeldOut | None  # if there are any, or if equal rows were merged
+    held_out: HeldOut | None  # if there are scores, or if equal rows were merged
     tempering: float  # of the evidence for c
 
     @property
@@ -69,7 +69,7 @@ def learn_encoding(
     limits: Limits,
     threads: int,
 ) -> Encoding:
-    """Strings are in a copy of the caller's table, which this recodes in place."""
+    """Learn levels and scores. Recodes `data.X`, the table's copy, in place."""
     columns, tallies, texts = _tally(data, labelling, robust)
     if text := learn_text(data, texts, clusters, limits, threads):
         for j, unknown in zip(texts, text.unknown.tolist(), strict=True):
@@ -180,7 +180,7 @@ def _kept_columns(data: Data) -> list[Column]:
 
 
 def _with_columns(data: Data, kept: Sequence[Column], words: Words | None) -> Data:
-    """A column of strings that was set aside, for being constant, has no levels."""
+    """`data` with these columns in its schema. Constant strings get no levels."""
     numbers = *AMOUNTS, CODE
     columns = [
         c if c.kind in numbers else Column(CATEGORY) for c in data.schema.columns
@@ -191,7 +191,7 @@ def _with_columns(data: Data, kept: Sequence[Column], words: Words | None) -> Da
 
 
 def _is_text(column: Column, tally: Tally, name: str, is_labelling: bool) -> bool:
-    """Sentences are, unless they recur often enough to serve as categories."""
+    """Whether a column is free text. Sentences that recur often count as categories."""
     if column.kind == FREE_TEXT and is_labelling:
         raise ValueError(
             f"Column {name} of X is in both text_features and label_features, but "
@@ -229,7 +229,7 @@ def _keep_levels(
 def _warn_of_no_effect(
     data: Data, j: int, column: Column, tally: Tally, has_some: bool, is_text: bool
 ) -> None:
-    """A constant column has nothing to lose. Of any other, the rarest values do."""
+    """Warn that a column's rarest values get no effect, unless it is constant."""
     if len(tally.codes) < 2:
         return
     rarest = tally.codes[np.argsort(tally.weight, kind="stable")[:2]]

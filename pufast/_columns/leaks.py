@@ -36,7 +36,7 @@ class Leak(NamedTuple):
 
 def find_leak(design: Design, theta: Floats) -> Leak | None:
     """The column with the most labeled rows beyond the range of the unlabeled ones,
-    unless the other rows make that likely enough. Of many rows, it sees a sample."""
+    unless the other rows make that likely enough. Large data are sampled."""
     some = design.sample or design
     source, basis = some.source, some.source.view.basis
     if basis is not None and basis.width > basis.additive_width:

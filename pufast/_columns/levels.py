@@ -73,13 +73,13 @@ class Tally(NamedTuple):
         return bool(is_most and rare.sum() >= _MANY_LEVELS)
 
     def correlation(self, rate: float) -> float:
-        """Of two labels within one level, from the moments about this overall rate."""
+        """The correlation of two labels in one level, from moments about `rate`."""
         excess = (self.labeled - rate * self.weight) ** 2 / (rate * (1 - rate))
         return float((excess - self.squares).sum() / self.pairs)
 
 
 def tally_levels(data: Data, columns: Sequence[int], robust: bool) -> dict[int, Tally]:
-    """One pass over all the rows, in any storage."""
+    """Each column's `Tally`, from one pass over the rows in any storage."""
     if not columns:
         return {}
     parts = data.rows().starmap(partial(_tally_part, columns, robust)).compute()
@@ -100,7 +100,7 @@ def _tally_part(
 
 
 def usable_levels(tally: Tally) -> Flags:
-    """Those of several rows, unless they are IDs.
+    """Which levels can get an effect: those that hold several rows and are not IDs.
 
     Rows with one ID are one person or site, and would give each other's label away.
     Small and large levels are judged apart, since a few real ones may lie among IDs.
@@ -133,7 +133,7 @@ def _share_a_label(tally: Tally) -> bool:
 
 
 def common_levels(tallies: Mapping[int, tuple[Tally, Flags]]) -> dict[int, Indices]:
-    """Those of each column's usable levels that get an indicator, commonest first."""
+    """For each column, the usable levels that get an indicator, commonest first."""
     common = {}
     for column, (tally, usable) in tallies.items():
         least = max(LEAST_ROWS, _LEAST_SHARE * tally.weight.sum()) / _ROUNDING
@@ -157,7 +157,7 @@ class LevelScore(NamedTuple):
 
     @classmethod
     def of(cls, tally: Tally, levels: Indices) -> Self | None:
-        """None if the labels within these levels agree no more than by chance."""
+        """The score of `levels`; None if their labels agree no more than by chance."""
         if not (len(levels) and len(tally.codes) > 1 and 0 < (rate := tally.rate) < 1):
             return None
         tally = tally.take(levels)
@@ -167,7 +167,7 @@ class LevelScore(NamedTuple):
         return cls(tally, rate, unit * max(1 / correlation - 1, 1.0))
 
     def term(self, column: int) -> Term:
-        """For new rows."""
+        """The term that scores new rows, from the tallies of all the folds."""
         codes, weight, labeled, _ = self.tally
         return Term(SCORE, column, codes, self._log_odds(weight, labeled))
 

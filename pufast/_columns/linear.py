@@ -27,7 +27,7 @@ _DENSE_WIDTH = 4  # features for each term, up to which a dense array is the qui
 
 
 def linear_terms(encoding: Encoding) -> tuple[Term, ...]:
-    """An `INDICATORS` term has the code of its reference level for its `fill`."""
+    """The linear model's terms. `INDICATORS` have their reference level in `fill`."""
     data, terms = encoding.data, [*encoding.scores]
     rows = data.counts > 0
     weight = data.counts[rows]
@@ -65,7 +65,7 @@ def first_features(terms: Sequence[Term]) -> tuple[list[int], int]:
 
 
 def linear_names(terms: Sequence[Term], schema: Schema) -> list[str]:
-    """Such as "age", "region = town" and "title + abstract"."""
+    """The features' names, such as "age", "region = town" and "title + abstract"."""
     firsts, width = first_features(terms)
     names, parts = [""] * width, iter(term_names(terms, schema))
     for first, term in zip(firsts, terms, strict=True):
@@ -87,7 +87,7 @@ def term_names(terms: Sequence[Term], schema: Schema) -> list[str]:
 
 
 def encode(X: Floats, terms: Sequence[Term], held_out: bool = False) -> Matrix:
-    """The features of rows that have been read; with `held_out`, as in a `Basis`."""
+    """The features of coded rows. With `held_out`, scores are X's last columns."""
     (firsts, width), shape = first_features(terms), (len(X), len(terms))
     values, places = np.empty(check_floats(shape)), np.empty(shape, np.int32)
     scores = iter(X.T[X.shape[1] - sum(term.is_score for term in terms) :])

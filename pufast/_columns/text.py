@@ -15,9 +15,9 @@ from pufast._solvers.result import Limits
 from pufast._types import Floats, Indices, Matrix
 
 _LEAST_WORDS = 3  # on average, in a column that is taken for free text
-_SEARCHED = 1000  # of its distinct values, for that
+_SEARCHED = 1000  # the most distinct values that `is_wordy` reads
 _CLEAR = 3.0  # standard errors
-_LEAST_DOCUMENTS = 2  # that hold a word; in fewer, it can say nothing of another
+_LEAST_DOCUMENTS = 2  # that hold a word; one alone says nothing of other documents
 
 
 class Bag(NamedTuple):
@@ -32,7 +32,7 @@ class Bag(NamedTuple):
 class TextScore(NamedTuple):
     words: Words
     parts: Floats  # (rows, columns): as `Words.parts` gives them
-    held_out: Floats  # what stands for those in the fit
+    held_out: Floats  # the cross-fitted scores that replace `parts` in the fit
     unknown: Floats  # the share of each column's texts that have none of the words
     ranges: list[Floats]  # of the unlabeled rows' parts, for figures
     tempering: float  # as for any wide data, if the evidence for c leans on the text
@@ -48,7 +48,7 @@ def is_wordy(texts: Sequence[str]) -> bool:
 def count_words(
     data: Data, texts: dict[int, Sequence[str]], phrases: bool
 ) -> Bag | None:
-    """`texts` has the levels of each column of free text. None if no word recurs."""
+    """The `Bag` of `texts`, each text column's levels; None if no word recurs."""
     if not texts:
         return None
     # A missing text is an empty one, after the column's levels.
@@ -86,7 +86,7 @@ def learn_text(
     limits: Limits,
     threads: int,
 ) -> TextScore | None:
-    """`texts` are as in `count_words`. None if they say nothing.
+    """Learn a score from each text column's levels; None if the words say nothing.
 
     Equal documents stay in one fold, so that none vouches for itself. So do the rows
     of each of any `clusters`.

@@ -99,7 +99,7 @@ cdef class Block:
 
     The sums are those of the caller's rows less `origin`. The kernels subtract it
     from dense rows; sparse rows come with it subtracted. The columns of a basis
-    have an origin of 0. `expansion` spares making that of the view's basis again.
+    have an origin of 0. Pass the basis's `expansion`, if known, to save remaking it.
     """
 
     def __init__(

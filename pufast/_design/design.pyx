@@ -16,7 +16,7 @@ from pufast._kernels.types cimport (
 )
 from pufast._theta cimport log_c_at, theta_size
 
-CHEAP_WORK = 1e7  # such a Hessian is always computed afresh, and from all rows
+CHEAP_WORK = 1e7  # up to this `work`, a Hessian is always made afresh, from all rows
 _SAMPLE_ENTRIES = 1 << 25  # a sample stays in memory, however large the data
 _NO_COLUMNS = np.empty(0, np.intp)
 
@@ -68,8 +68,8 @@ cdef class Design:
 
     @property
     def sample(self):
-        """Rows that stand for these, in the same coordinates and with the same share
-        labeled; None if these are too few to gain by that. It is drawn once."""
+        """A sample of the rows, drawn once, in the same coordinates and with the same
+        share labeled; None if the rows are too few for a sample to pay."""
         rows, least = self.source.n_rows, 50 * self.n_varying
         # With uneven weights, it takes so many times the rows to say as much.
         effect = round(min(self.moments.design_effect, rows))
@@ -113,7 +113,7 @@ cdef class Design:
         return theta
 
     def to_model_covariance(self, covariance):
-        """That of the caller's coefficients and intercept, from the standardised."""
+        """Convert a covariance of coefficients and intercept as `to_model` would."""
         return self.rescale(covariance, doubles(self.center, self.n_features), False)
 
     def source_theta(self, theta):
@@ -142,8 +142,8 @@ cdef class Design:
         return self.source.map(methodcaller("cavities", raw, lower))
 
     cdef rescale(self, covariance, const double* shift, bint fold):
-        """For unscaled columns, less `shift`. `fold` adds the upper triangle to the
-        lower one, as the kernels take it."""
+        """Convert a covariance to unscaled columns, the intercept less shift . coef.
+        `fold` adds the upper triangle to the lower one, as the kernels take it."""
         cdef Py_ssize_t j, k, p = self.n_features, size = p + 1
         result = covariance.copy()
         cdef double* matrix = doubles(result, size * size)

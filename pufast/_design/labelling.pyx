@@ -25,8 +25,8 @@ cdef Py_ssize_t MAX_STEPS = 60  # about four are usual
 
 
 def label_predictor(labelling, slopes, double log_c):
-    """A centre; and there, the log of the label's odds over c's, and its derivative in
-    log c. At that centre, the slopes have no effect to first order."""
+    """The labelling columns' centre, where the slopes have no effect to first order;
+    the log of the label's odds over c's there; and that log's derivative in log c."""
     cdef LabellingPass reference = LabellingPass(labelling, 0.)
     cdef const double[::1] at = np.require(slopes, np.float64, ["C", "A"])
     work = np.empty(len(at) + len(labelling.shares))
@@ -40,7 +40,7 @@ def label_predictor(labelling, slopes, double log_c):
 
 
 cdef class LabellingPass:
-    """`origin` is the labelling columns' own, which the kernels subtract."""
+    """Sums rows that have labelling columns; the kernels subtract their `origin`."""
 
     def __init__(self, labelling, origin):
         self.columns = np.require(labelling.columns, np.intp, ["C", "A"])
@@ -136,7 +136,7 @@ cdef class LabellingPass:
             model.offset += model.slopes[k] * work[k]
 
     cdef void merge(self, double* sums, Query query, Py_ssize_t p) noexcept nogil:
-        """Replace what the kernels summed as if these were columns of the class."""
+        """Overwrite the labelling columns' sums, first taken as for class columns."""
         cdef Py_ssize_t j, k, at, size = self.columns.shape[0], m = theta_size(p)
         cdef double* matrix = sums + GRADIENT_AT + m
         cdef const double* own = sums + sums_size(query.output, p)
@@ -154,7 +154,7 @@ cdef class LabellingPass:
     cdef void add_bend(
         self, double* sums, const Labelling* model, double log_c, Py_ssize_t p
     ) noexcept nogil:
-        """The loss's slope in the offset, times the offset's second derivatives."""
+        """Add (d loss / d offset) times the offset's Hessian to the loss's Hessian."""
         cdef Py_ssize_t i, j, k, m = theta_size(p), size = model.size
         cdef double* gradient = sums + GRADIENT_AT
         cdef double c = exp(log_c), t, E, D, factor, rise = 0

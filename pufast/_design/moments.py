@@ -118,7 +118,7 @@ class PartialMoments:
 
 
 def measure(block: Block) -> PartialMoments:
-    """One pass over rows whose weights may all be zero."""
+    """A block's moments, from one pass. Its weights may all be zero."""
     sums = block.sums(MOMENTS)[GRADIENT_AT:].reshape(3, -1)
     total, labeled = sums[0, SCALARS].tolist()
     with np.errstate(over="ignore", invalid="ignore"):
@@ -255,14 +255,14 @@ class Spread(NamedTuple):
 
     @classmethod
     def even(cls, design: Design) -> Self:
-        """For columns that are bounded, and so can have no outliers."""
+        """The spread of columns that are bounded, and so can have no outliers."""
         moments, ones = design.moments, np.ones(design.n_features)
         return cls(moments.mean, moments.variance, ones, ones)
 
 
 def measure_spread(design: Design) -> Spread:
-    """No pass if a sample shows that all columns are even. Otherwise one, and a few
-    more if some column is uneven."""
+    """Each column's `Spread`. It takes no pass if a sample shows that all are even;
+    otherwise one, and a few more if some column is uneven."""
     mean, variance = design.moments.mean, design.moments.variance
     if design.sample is not None and (found := _even_spread(design.sample)):
         return found
@@ -311,7 +311,8 @@ def without_outliers(design: Design, spread: Spread) -> Design:
 
 
 def _even_spread(sample: Design) -> Spread | None:
-    """A sample that has a column's variance has missed no outliers that matter."""
+    """The spread from a sample; None unless every column is even in it and has its
+    full variance, which shows that the sample missed no outliers that matter."""
     mean, variance = sample.moments.mean, sample.moments.variance
     square, deviation = _within(sample, mean, np.full(len(mean), np.inf))[2:]
     evenness = (variance > 0) * deviation**2 / np.maximum(square, 1e-300)
@@ -322,7 +323,7 @@ def _even_spread(sample: Design) -> Spread | None:
 
 
 def _within(design: Design, center: Floats, limit: Floats) -> Floats:
-    """The share of rows with |x - center| <= limit, and their mean d, d^2 and |d|."""
+    """The share of rows with |d| <= limit, d = x - center; their mean d, d^2, |d|."""
     p = design.n_features
     vectors = make_theta(p, center - design.source.origin), make_theta(p, limit)
     sums = sum(design.source.map(partial(_sums, *vectors)), np.zeros((4, p)))

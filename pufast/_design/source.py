@@ -63,7 +63,7 @@ class RowSource(Protocol):
     def with_cavities(self, variances: Sequence[Floats]) -> "RowSource":
         """The same rows, with the loss of expectation propagation's sites.
 
-        `variances` has those of the rows' cavities, as one array for each block.
+        `variances` holds the variances of the rows' cavities, one array for each block.
         """
 
     def with_view(self, view: View) -> "RowSource":
@@ -122,7 +122,7 @@ class PartitionedSource:
     """A `RowSource` whose `Rows` come in parts, with one round of tasks for each pass.
 
     `counts` has each part's numbers of rows and of labeled rows. `places` says which
-    process holds each part of a subsample. Those are so small that a task for each
+    process holds each part of a subsample. Such parts are so small that a task for each
     would cost more than its work.
     """
 
@@ -156,7 +156,7 @@ class PartitionedSource:
         theta: Floats | None = None,
         direction: Floats | None = None,
     ) -> Floats:
-        """A round of tasks is slow, and solvers often return to a recent point."""
+        """One pass, cached: tasks are slow, and solvers often revisit a point."""
         if output == VALUE:
             output = GRADIENT
         point = theta, direction
@@ -212,7 +212,7 @@ def _run(task: tuple[Any, ...]) -> Any:
 
 
 def _aligned(array: Any) -> Any:
-    """An array that has crossed the network can begin at any byte of a message."""
+    """Copy an array if it is misaligned, as one that crossed the network can be."""
     return array if array is None or array.flags.aligned else array.copy("K")
 
 

@@ -72,7 +72,7 @@ def strata_sums(labeled: Flags, *factors: np.ndarray) -> Floats:
 
 
 def scale_strata(factors: Floats, labeled: Flags, weight: Floats) -> Floats:
-    """`factors` are for the unlabeled rows' weights, and for the labeled rows'."""
+    """The weights, times factors[0] in unlabeled rows and factors[1] in labeled."""
     return weight * np.where(labeled, factors[1], factors[0])
 
 

@@ -30,12 +30,12 @@ class Term(NamedTuple):
 
     @property
     def has_many_levels(self) -> bool:
-        """If such terms come first in a basis, the kernels read them as indices."""
+        """Whether the kernels read the term as an index, if it leads the basis."""
         return self.kind == INDICATORS and len(self.points) >= _MANY_LEVELS
 
     @property
     def is_score(self) -> bool:
-        """Whether it was learnt from the labels, and so must be cross-fitted."""
+        """Whether the term was learnt from the labels, and so must be cross-fitted."""
         return self.kind in (SCORE, TEXT)
 
 
@@ -46,10 +46,10 @@ class Basis(NamedTuple):
     # Both have a row for each product. A product of two has -1 as its third factor.
     factors: Indices = np.empty((0, 3), np.intp)
     means: Floats = np.empty((0, 3))
-    # While fitting, a last column is the sum of these. Their slopes so share a part.
+    # While fitting, a last column sums these columns, so their slopes share a part.
     shared: Indices = np.empty(0, np.intp)
     # While fitting, the scores are read instead from X's last columns, in their order.
-    # Those hold what each row got from the folds that it was not in.
+    # Those columns hold each row's score from the folds that it was not in.
     held_out: bool = False
 
     @property
@@ -68,11 +68,11 @@ class Basis(NamedTuple):
 
     @property
     def kinds(self) -> np.ndarray:
-        """That of the term behind each of the terms' columns."""
+        """The kind of term behind each additive column of the basis."""
         return np.repeat([t.kind for t in self.terms], [t.width for t in self.terms])
 
     def additive(self) -> "Basis":
-        """The terms alone."""
+        """The basis without its products and its shared column."""
         return Basis(self.terms, held_out=self.held_out)
 
 
@@ -96,7 +96,7 @@ class View(NamedTuple):
     rough: bool = False  # whether single precision will do for a matrix
 
     def origin(self, plain: Floats) -> Floats:
-        """That of the columns seen, given that of the plain ones."""
+        """The origin of the columns that the kernels see, given X's own origin."""
         return plain if self.basis is None else np.zeros(self.basis.width)
 
 

@@ -1,1 +1,1 @@
-"""What is built from many solves."""
+"""The evidence, intervals and survey designs."""

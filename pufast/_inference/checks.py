@@ -20,15 +20,15 @@ class Check(NamedTuple):
 
     @property
     def youden(self) -> float:
-        """How much likelier a 1 is for a positive."""
+        """Youden's index: P(answer 1 | positive) - P(answer 1 | negative)."""
         return self.sensitivity - (1 - self.specificity)
 
     def answers(self, positives: Any, rows: Any = 1.0) -> Any:
-        """The 1s to be expected of so many rows."""
+        """The expected number of 1s from `rows` rows, `positives` of them positive."""
         return (1 - self.specificity) * rows + self.youden * positives
 
     def positives(self, answers: Any, rows: Any = 1.0) -> Any:
-        """The inverse, which chance can take below 0 or above `rows`."""
+        """The inverse of `answers`, which chance can take below 0 or above `rows`."""
         return (answers - (1 - self.specificity) * rows) / self.youden
 
     def posterior(self, probability: Floats, answer: Flags) -> Floats:
@@ -49,7 +49,7 @@ class Check(NamedTuple):
     def correct(
         self, answers: Any, ends: Floats, rows: Any, noise: Any, level: float
     ) -> tuple[Any, Floats]:
-        """The positives and their interval, from the answers and theirs."""
+        """The positives and their interval, from the answers and their `ends`."""
         if self == EXACT:
             return answers, ends
         spread = ndtri((1 + level) / 2) * np.sqrt(noise)

@@ -15,14 +15,15 @@ from scipy.special import ndtri, stdtrit
 
 from pufast._types import Flags, Floats, Indices, Matrix
 
-# Within a cluster, as is usual in surveys. It only sets the degrees of freedom, which
+# A usual correlation within a cluster. It only sets the degrees of freedom, which
 # must not follow the estimated variance: they would be highest where that is too low.
 _CORRELATION = 0.05
 
 
 @dataclass(frozen=True)
 class Clusters:
-    """Without groups, each row is a cluster. Without strata, all are in one."""
+    """A survey's design. Without groups, each row is a cluster. Without strata, all the
+    clusters are in one stratum."""
 
     codes: Indices  # each row's cluster
     strata: Indices  # each cluster's stratum
@@ -33,31 +34,31 @@ class Clusters:
 
     @property
     def joins_rows(self) -> bool:
-        """Whether any cluster holds several."""
+        """Whether any cluster holds several rows."""
         return len(self.strata) < len(self.codes)
 
     def among(self, counted: Flags) -> Self:
-        """Only the clusters that hold one of these rows. The other rows, which must
-        have no weight, go to any."""
+        """The design with only the clusters that hold a `counted` row. The other rows,
+        which must have no weight, go to an arbitrary cluster."""
         held = np.bincount(self.codes, counted, len(self.strata)) > 0
         places = np.maximum(np.cumsum(held) - 1, 0)
         strata = np.unique(self.strata[held], return_inverse=True)[1]
         return type(self)(places[self.codes], strata)
 
     def totals(self, values: np.ndarray, group: Indices, n_groups: int) -> Matrix:
-        """Shape (clusters, groups)."""
+        """Shape (clusters, groups): the sum of the rows' values in each cell."""
         shape = len(self.strata), n_groups
         return sparse.csr_array((values, (self.codes, group)), shape)
 
     def covariance(self, totals: Floats) -> Floats:
-        """Of the sums of the columns of `totals`, which has a row for each cluster."""
+        """The covariance of the column sums of `totals`, which has a row a cluster."""
         means = (self._members @ totals / self._sizes[:, None])[self.strata]
         means[self._is_alone] = totals.mean(axis=0)
         deviations = (totals - means) * np.sqrt(self._factors)[:, None]
         return deviations.T @ deviations
 
     def variances(self, totals: Matrix) -> Floats:
-        """The diagonal of that, for sparse totals."""
+        """The diagonal of `covariance`, for sparse totals."""
         sizes, alone = self._sizes, self._is_alone
         within = (sizes > 1) / np.maximum(sizes - 1, 1) @ (self._members @ totals) ** 2
         mean = totals.mean(axis=0)
@@ -71,10 +72,10 @@ class Clusters:
         return max(float(self.variances(totals)[0] - values @ values), 0.0)
 
     def freedom(self, totals: Matrix, squares: Matrix) -> Floats:
-        """Satterthwaite's degrees of freedom for each of those variances.
+        """Satterthwaite's degrees of freedom for each of the `variances`.
 
         The arguments are the clusters' sums of the rows' influences, and of their
-        squares. Equal clusters give their number, less that of the strata.
+        squares. With equal clusters, the result is clusters minus strata.
         """
         shares = squares + _CORRELATION * totals**2
         shares = shares * (1 / np.maximum(shares.sum(axis=0), 1e-300))

@@ -11,14 +11,15 @@ from libc.math cimport fabs, sqrt
 cdef enum:
     STEPS = 24  # from one node to the next
     TAIL = 32
-cdef double TAIL_FALL = 10.  # leaves no mass worth counting
+cdef double TAIL_FALL = 10.  # a fall in log density that leaves no mass worth counting
 cdef double LEAST_FALL = 0.5  # for a unit of v, so that a tail ends
 cdef double MAX_OVERSHOOT = 2.  # of the spline, above the highest node
 TAIL_POINTS = TAIL
 
 
 def interpolate(const double[::1] nodes, const double[::1] heights):
-    """A not-a-knot cubic spline, with a tail at each end. The highest height is 0."""
+    """A fine grid, and on it a not-a-knot cubic spline with a tail at each end.
+    The highest of `heights` must be 0."""
     cdef Py_ssize_t n = len(nodes), size = STEPS * (n - 1) + 1 + 2 * TAIL, i, k
     cdef const double[::1] bend = second_derivatives(nodes, heights)
     result = np.empty((2, size))

@@ -58,11 +58,11 @@ _ESTIMATE_TOL = 0.05  # in standard errors; an estimate of c is no more exact
 _SITE_TOL = 1e-4  # the sites themselves are no more exact
 _LOOSE_LOG_TAU = 16.0  # as good as no prior
 _LABELS_PER_FEATURE = 10  # with fewer, the joint mode says little about c
-# Expected by chance in a column's rows. With fewer, its likelihood is so far from
-# quadratic that a single label would pass for strong evidence that it matters.
+# Labels that chance would put in a column's rows. With fewer, its likelihood is so far
+# from quadratic that a single label would pass for strong evidence that it matters.
 _LEAST_LABELS = 2
 _MAX_OUTLIER_STARTS = 5  # columns; each costs two fits
-# Of a row's linear predictor, on average. Below it the two approximations agree.
+# Below this mean variance of a row's linear predictor, the two approximations agree.
 _LAPLACE_VARIANCE = 0.1
 _NEGLIGIBLE = 3.5  # a fall in log density beyond which the tails are extrapolated
 # A change in the log of the width, over three nodes, at which their parabola would miss
@@ -211,7 +211,7 @@ def prior_shares(spread: Spread, design: Design) -> Floats:
 
 
 def _relevance(spread: Spread, design: Design) -> Relevance:
-    """One block, of the columns whose rows can say whether they matter."""
+    """A prior with one block: the columns with enough labels to show if they matter."""
     labels = design.weight * min(design.share, 1 - design.share)
     is_rare = labels * spread.evenness / 4 < _LEAST_LABELS
     return Relevance(prior_shares(spread, design), np.where(is_rare, -1, 0))
@@ -230,7 +230,7 @@ class Search(NamedTuple):
     def first_node(
         self, start: Floats | None
     ) -> tuple[Laplace, FindNode, Node, Minimum]:
-        """Also returns how to find later nodes, and the joint mode it began from."""
+        """The `Laplace`, the finder of later nodes, the first node and a joint mode."""
         design = self.design
         laplace, c = self._laplace(TYPICAL_LOG_TAU), self.c
         labels = design.weight * min(design.share, 1 - design.share)
@@ -262,7 +262,7 @@ class Search(NamedTuple):
     def _mode(
         self, laplace: Laplace, c: float | None, start: Floats | None, tol: float
     ) -> Minimum:
-        """An outlier can hold its column's slope at 0, so try both sides of that."""
+        """The joint mode. An outlier can hold a slope at 0, so both signs are tried."""
         objective = Objective(self.design, laplace.objective.penalty, free_c=c is None)
         limits, rough = self.limits._replace(tol=tol), self.design.sample is not None
         solve = partial(find_minimum, objective, c, limits, rough=rough)
@@ -278,14 +278,14 @@ class Search(NamedTuple):
     def _begin(
         self, laplace: Laplace, theta: Floats, log_tau: float
     ) -> tuple[FindNode, Node]:
-        """Choose one approximation for all nodes, so that they can be compared."""
+        """A node finder and its first node. All nodes share a method, to compare."""
         node = laplace.node_at(self._inside(theta), log_tau)
         narrow = mean_variance(node) < _LAPLACE_VARIANCE
         find_node: FindNode = laplace.node if narrow else Propagation(laplace).node
         return find_node, find_node(node.theta, log_tau, node)
 
     def _inside(self, theta: Floats) -> Floats:
-        """A mode on a bound is infinitely far away in v; the mass lies just inside."""
+        """theta with c just inside its bounds, where the mass lies and v is finite."""
         (low, high), labeled = self.bounds, self.design.weight * self.design.share
         margin = (high - low) * min(0.5 / math.sqrt(labeled), 0.25)
         near = min(max(frequency(theta), low + margin * low), high - margin)
@@ -335,7 +335,7 @@ class Grid:
         self._points = [self._point(bounds.to_v(frequency(first.theta)), first)]
 
     def fill(self, limits: Limits) -> tuple[Floats, float, Node]:
-        """Returns what `predict` gives at the estimate."""
+        """Add nodes until none is needed, and return `predict` at the estimate."""
         while len(self._points) < _MAX_NODES and (v := self._next()) is not None:
             node = self._infer(v) or self._find_node(*self.predict(v))
             insort(self._points, self._point(v, node), key=lambda point: point.v)
@@ -374,9 +374,11 @@ class Grid:
         return theta, log_tau, node
 
     def _infer(self, v: float) -> Node | None:
-        """Near its upper bound, a stride in v hardly moves c. The last two nodes then
-        say what another would, by a line in log c, which errs towards wider
-        intervals."""
+        """A node extrapolated from the last two, or None if it must be computed.
+
+        Near its upper bound, a stride in v hardly moves c, so a line in log c will do.
+        That errs towards wider intervals.
+        """
         points = self._points
         if self._design.work <= CHEAP_WORK or len(points) < 2 or v < points[-1].v:
             return None
@@ -418,7 +420,8 @@ class Grid:
         return _Point(v, node, height, flat, cautious, width, stride, climb)
 
     def _heights(self) -> list[float]:
-        """Unless the data rule out that there is no signal, they rule out no c."""
+        """The nodes' heights, floored at that of no signal unless that is ruled out:
+        data that may hold no signal rule out no c."""
         heights = [point.height for point in self._points]
         if self._no_signal < max(heights) - _RULED_OUT:
             return heights

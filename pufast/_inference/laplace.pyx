@@ -37,10 +37,10 @@ cdef double TRUSTED_GAIN = 3.  # further off, the trust region is the safer guid
 LAST_GAIN = 0.5  # in log evidence; a node may add so much without another round
 cdef double TAU_REACH = 1.5  # how far in log tau one quadratic model is trusted
 cdef double MAX_BOOST = 4.  # of a secant step in log tau, over MacKay's
-# Of a row's linear predictor. Beyond it the classes separate, and tau would run off.
+# Past this variance of a row's linear predictor, classes separate and tau runs off.
 cdef double MAX_VARIANCE = 0.5
 cdef Py_ssize_t MAX_ROUNDS = 30, MAX_PRIOR_STEPS = 20  # two or three are usual
-# More show that the Fisher matrix is far from the Hessian, as a rare column's can be.
+# More rounds show that the Fisher matrix is far from the Hessian, as in a rare column.
 cdef Py_ssize_t FISHER_ROUNDS = 3
 TYPICAL_LOG_TAU = LOG_TAU_MEAN
 
@@ -53,12 +53,12 @@ cpdef (double, double) tau_prior(double log_tau) noexcept nogil:
 
 
 def predictor_variance(double freedom, double curvature, double log_tau):
-    """The posterior's, for an average row. Without curvature it is the prior's."""
+    """An average row's posterior variance of z; without curvature, the prior's."""
     return (freedom + 1) / (curvature + 1 / (INTERCEPT_VARIANCE + 2 * exp(2 * log_tau)))
 
 
 cdef class Laplace:
-    """`design` is a copy, whose source `use` replaces.
+    """Finds nodes and modes. `design` is a copy, whose source `use` replaces.
 
     The likelihood's quadratic model is kept from one call to the next: `sums` has it,
     about `centre`. On many rows, `anchors` spare most passes for its matrix.
@@ -67,7 +67,7 @@ cdef class Laplace:
     cdef readonly Objective objective
     cdef readonly Design design
     cdef readonly double tolerance  # in log-likelihood
-    cdef readonly double unsettled  # the same, for the last step of a node
+    cdef readonly double unsettled  # the log-likelihood in `node_at`'s last step
     cdef readonly double tau_gain  # what one more step in tau would add to the evidence
     cdef readonly Relevance relevance
     cdef readonly object stiffness  # the prior's curvature, per unit of weight
@@ -148,7 +148,7 @@ cdef class Laplace:
         return node._replace(log_evidence=node.log_evidence - shrinkage)
 
     def node_at(self, mode, double log_tau, bint adapt=False):
-        """The same from one pass, for a theta near the mode. The prior stays, unless
+        """A node from one pass, for a theta near the mode. The prior stays, unless
         it may `adapt` and the shares call for that."""
         theta = np.array(mode)
         cdef double* at = doubles(theta, self.m)
@@ -170,7 +170,7 @@ cdef class Laplace:
         return Minimum(theta, self.newton.value, self.newton.n_iter, Status(stop))
 
     def rough_mode(self, start, double log_tau):
-        """One that is near enough for a node; the rows' total expected curvature in
+        """A mode good enough for a node; the rows' total expected curvature in
         their linear predictors there; and twice the prior's cost that tau sets."""
         theta = np.array(start)
         cdef double* at = doubles(theta, self.m)
@@ -230,7 +230,7 @@ cdef class Laplace:
         self.stiffness_at[j] = ridge[j]
 
     cdef double tilt(self, Py_ssize_t j) noexcept nogil:
-        """The site's pull on entry j where that is 0, per unit of weight."""
+        """The slope of entry j's log site at theta[j] = 0, per unit of weight."""
         return self.relevance.tilt[j] / (self.tau * self.weight) if j < self.p else 0
 
     cdef void pass_on_curvature(self, const double* sums) noexcept nogil:
@@ -248,8 +248,8 @@ cdef class Laplace:
         """Move theta near the mode, and expand the likelihood there.
 
         `by_fisher` lets the last matrix stand in for the Hessian. If it can be carried
-        to the mode, Newton's last pass gives the rest of the model. If it is `early`,
-        as the prior has yet to move, a stale matrix will do. Returns whether it is one.
+        to the mode, Newton's last pass gives the rest of the model. If `early`, the
+        prior has yet to move, so a stale matrix will do. Returns whether one was used.
         """
         cdef double* at = doubles(theta, self.m)
         cdef Newton newton = self.newton
@@ -289,7 +289,7 @@ cdef class Laplace:
             self.anchors.add(theta, self.fisher, self.objective.penalty.ridge)
 
     cdef void add_prior(self, const double* sums, double* out, double sign) noexcept:
-        """To the value and the gradient at the centre."""
+        """out = sums + sign * the prior, in the value and gradient at the centre."""
         cdef Py_ssize_t j
         cdef const double* ridge = self.objective.ridge_at
         cdef const double* theta = self.centre_at
@@ -352,7 +352,7 @@ cdef class Laplace:
         return 1 - self.fixed[j] * self.objective.ridge_at[j] * self.weight
 
     cdef double variance(self, Py_ssize_t j) noexcept nogil:
-        """Entry j's in the posterior, times the weight."""
+        """Entry j's posterior variance, times the rows' total weight."""
         cdef const double* row = self.root + j * self.m
         return kernels().dot(row, row, self.m)
 

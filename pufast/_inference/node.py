@@ -43,7 +43,7 @@ class Node(NamedTuple):
     slope: float  # of the log evidence, in log c
     information: float  # about log c, with the coefficients unknown
     freedom: float  # the effective number of coefficients
-    determination: float  # how far the data fix a typical one of those, from 0 to 1
+    determination: float  # how far the data fix a typical coefficient, from 0 to 1
     curvature: float  # the rows' total, in their linear predictors
     shares: Floats  # those of the `Relevance`
     doubt: float  # the mixture's effective number of coefficients, less `freedom`
@@ -99,7 +99,7 @@ class _Anchor:
 
     @cached_property
     def error(self) -> Floats:
-        """The sample's."""
+        """The sample's Fisher matrix less that of all the rows, at this anchor."""
         return self._sample.hessian(self._theta, FISHER)[2] - self.matrix
 
     def distance(self, theta: Floats) -> float:
@@ -107,8 +107,8 @@ class _Anchor:
 
 
 class Anchors:
-    """The points at which all rows have given the matrix. `sample` is the likelihood of
-    the rows that stand for them, with c held."""
+    """The points at which the Fisher matrix of all the rows is known. `sample` is the
+    likelihood of a sample of the rows, with c held."""
 
     def __init__(self, sample: Objective) -> None:
         self.sample = sample
@@ -118,7 +118,7 @@ class Anchors:
         self._anchors.append(_Anchor(self.sample, theta.copy(), matrix.copy(), ridge))
 
     def reach(self, theta: Floats) -> bool:
-        """Whether one of them is near enough to theta."""
+        """Whether some anchor is near enough to theta for `carry`."""
         return any(one.distance(theta) < self._longest_step for one in self._anchors)
 
     def carry(self, theta: Floats, curvature: float) -> Floats | None:

@@ -22,8 +22,11 @@ _MOST_WEIGHT = 2e3  # over the root of the number of rows, whose errors average 
 
 
 def choose_precision(design: Design) -> None:
-    """A basis is always singular, and relies on its prior, which enough weight would
-    swamp. Plain columns must show that they are not nearly collinear."""
+    """Switch the design's matrices to single precision where that is safe.
+
+    A basis is always singular, and relies on its prior, which enough weight would
+    swamp. Plain columns must show that they are not nearly collinear.
+    """
     if design.work <= CHEAP_WORK or design.n_varying < _LEAST_FEATURES:
         return
     used, rows = design.inverse_scale > 0, design.source.n_rows

@@ -97,7 +97,7 @@ def _describe_minimum(objective: Objective, solution: Solution) -> Estimate:
 
 
 def _square(root: Floats) -> Floats:
-    """The covariance of the coefficients and the intercept."""
+    """root root' for the coefficients and the intercept: their covariance."""
     return root[LINEAR] @ root[LINEAR].T
 
 

@@ -22,12 +22,12 @@ from pufast._types import Floats
 
 _MAX_ROUNDS, _MAX_STEPS = 10, 12  # one or two rounds of about three steps are usual
 _SCALE_TOL = 0.05  # in the log of the variances
-_ROUND_TOL = 0.15  # a larger error in that, found afterwards, calls for another round
+_ROUND_TOL = 0.15  # a larger error in that log, found afterwards, costs another round
 _LONGEST_STEP = 0.7  # in log tau
 # At this variance the sigmoid is nearly a step, which has no scale. If the classes
 # separate, only a limit then stops tau.
 _STEP_VARIANCE, _MAX_LOG_TAU = 4.0, math.log(10)
-# Below this, sites are so near the losses that one shape serves every c.
+# Below this variance, sites are so near the losses that one shape serves every c.
 _SLIGHT_VARIANCE = 0.3
 _TINY = 1e-6  # a total curvature that says nothing
 
@@ -40,7 +40,7 @@ class Cavities:
 
     @cached_property
     def blocks(self) -> list[Floats]:
-        """As `Design.cavities` gives them."""
+        """Each block's cavities, as `Design.cavities` gives them."""
         return self._design.cavities(self._node.theta, self._node.covariance)
 
     @cached_property
@@ -84,8 +84,8 @@ class Propagation:
         return near._replace(log_evidence=best[1])
 
     def _first(self, start: Floats, log_tau: float, node: Node) -> Node:
-        """Laplace's node, with cavities. These are rough, and would mislead a prior
-        that adapts, so that waits for one round."""
+        """Laplace's node, with cavities. Those first cavities are rough, and would
+        mislead a prior that adapts, so such a prior is held for one round."""
         node = self._with_cavities(node)
         if not self._laplace.relevance.adapts:
             return node

@@ -41,7 +41,7 @@ class Propensity(NamedTuple):
     slopes: Floats
     offset: float
     centre: Floats  # the x about which the slopes can change without changing c
-    # The same in the caller's units, and the `Uncertainty`'s rows for `coef`.
+    # Slopes and offset in the caller's units, and the `Uncertainty`'s rows for `coef`.
     coef: Floats
     intercept: float
     mean: Floats
@@ -55,7 +55,7 @@ class Propensity(NamedTuple):
     def of_fit(
         cls, design: Design, found: Estimate, log_odds: float, chosen: Indices
     ) -> Self:
-        """`log_odds` are those of c, and `chosen` lists the labelling columns of X."""
+        """Read off a fit, given c's `log_odds` and X's `chosen` labelling columns."""
         (basis, labelling, _), theta = design.source.view, found.solution.theta
         assert labelling is not None
         columns, zeros, ones = chosen, np.zeros(1), np.ones(1)

@@ -17,7 +17,7 @@ import numpy as np
 from libc.math cimport INFINITY, exp, fabs, log, log1p, sqrt
 
 cdef double COMMON = 0.05  # the part of the variance that all columns have
-# From one fraction to the next. It is also the fewest columns that are expected to be
+# The ratio of one fraction to the next, and the fewest columns that are expected to be
 # wide: were none likely, a large tau could pass for a small one. So a first block
 # of under RUNG^2 columns has one ridge.
 cdef double RUNG = 3.
@@ -48,12 +48,14 @@ cdef inline (double, double) cavity(
 
 
 cdef inline double log_evidence(double h, double g, double variance) noexcept nogil:
-    """Of a normal prior, for one cavity."""
+    """The log evidence of a normal prior, under the cavity exp(h b - g b^2 / 2)."""
     return (h * h * variance / (1 + g * variance) - log1p(g * variance)) / 2
 
 
 cdef class Relevance:
-    """`base` is each column's share of tau^2 before the data speak, or 0 for none.
+    """The sites of the mixture prior, one for each slope.
+
+    `base` is each column's share of tau^2 before the data speak, or 0 for none.
     Without `blocks`, all columns are in one. A column in block -1 keeps its share.
 
     `shares` has the narrow variances and then the broad ones, and changes in place.
@@ -166,7 +168,7 @@ cdef class Relevance:
         return step * step / 2 + log(broad / slope.variance)**2 / 4
 
     cdef void move(self, double growth) noexcept nogil:
-        """Towards the next sites, while tau is multiplied by `growth`."""
+        """Move a `stride` towards the next sites, as tau is multiplied by `growth`."""
         cdef Py_ssize_t i, j
         cdef double rest = 1 - self.stride
         for i in range(len(self.members)):

@@ -60,7 +60,7 @@ class Sampling:
     def fitted(
         cls, c: float, share: float, known: str = "nothing", prior: float | None = None
     ) -> Self:
-        """From a fit's c. `prior` is the class prior, if that was given."""
+        """The priors that a fit's c implies. Only `CaseControl` uses `prior`."""
         prior = min(share / c, 1.0)
         return cls(c, prior, (prior - share) / (1 - share), known=known)
 
@@ -105,7 +105,8 @@ class Sampling:
         return -expit(own)
 
     def class_log_odds(self, label: Floats, unlabeled: Floats) -> Floats:
-        """z from the two log-odds above: P(y=1) = P(s=1) + P(s=0) P(y=1 | s=0)."""
+        """z from the label's and the unlabeled log-odds, by
+        P(y=1) = P(s=1) + P(s=0) P(y=1 | s=0)."""
         return np.logaddexp(label, log_expit(unlabeled)) - log_expit(-unlabeled)
 
     def moved_propensity(self, c: float, own: Floats) -> Floats:
@@ -117,13 +118,13 @@ class Sampling:
         return (labeled + hidden) / (labeled + unlabeled)
 
     def estimates(self, frequency: T, prior: T) -> dict[str, T]:
-        """Those of the two lines that a summary shows, by name."""
+        """The entries for c and the prior that a summary shows, by name."""
         return {"label frequency c": frequency, "class prior P(y=1)": prior}
 
     def intervals(
         self, uncertainty: Uncertainty, level: float
     ) -> tuple[Interval, Interval, Interval]:
-        """For c, for the prior, and for the number of hidden positives."""
+        """Intervals for c, for the prior, and for the number of hidden positives."""
         c, prior, known = self.c, self.prior, self.known
         share, rows = uncertainty.share, uncertainty.weight
         low, high = wilson_ends(share, 1 / rows, level).tolist()
@@ -153,7 +154,7 @@ class Sampling:
     def count_interval(
         self, uncertainty: Uncertainty, level: float, unlabeled: float
     ) -> Interval:
-        """For the hidden positives, if the unlabeled rows stand for so many."""
+        """The interval for the hidden positives among `unlabeled` unlabeled rows."""
         low, high = self.intervals(uncertainty, level)[2]
         scale = unlabeled / (uncertainty.weight * (1 - uncertainty.share))
         return scale * low, scale * high
@@ -196,7 +197,7 @@ class Sampling:
     def _prior_interval(
         self, share: float, rows: float, of_c: Interval, level: float
     ) -> Interval:
-        """The prior is share / c, and the two estimates are correlated.
+        """The interval for the prior, share / c, whose two estimates are correlated.
 
         As P(s=1|x) lies in the span of the model's scores, cov(log share, log c) is
         (1 - c) / n_labeled to first order. So each end follows from one of c's.
@@ -275,7 +276,7 @@ class CaseControl(Sampling):
         if self.known == "prior":
             of_prior = self.prior, self.prior
             low, high = wilson_ends(self.prior, 1 / unlabeled, level).tolist()
-        elif self.known == "range of prior":  # it has cut the ends, so none is narrowed
+        elif self.known == "range of prior":  # the range cut the ends; narrow neither
             ends = uncertainty.frequency_interval(self.c, level)
             high, low = (_prior(c, share) for c in ends)
             of_prior = low, min(high, 1.0)
@@ -308,7 +309,7 @@ class CaseControl(Sampling):
     def to_population(
         self, uncertainty: Uncertainty, local: Local | None
     ) -> Uncertainty:
-        """The shift is -log(1 - c), so it is uncertain if c is."""
+        """Take -log(1 - c) off the intercept. That shift is uncertain if c is."""
         if uncertainty.reason:
             return uncertainty
         mean, variance = uncertainty.mean.copy(), uncertainty.variance.copy()
@@ -323,8 +324,11 @@ class CaseControl(Sampling):
         return replace(uncertainty, mean=mean, variance=variance)
 
     def _pooled_interval(self, uncertainty: Uncertainty, level: float) -> Interval:
-        """log prior = logit share - logit c. The interval of c takes the share for
-        random, but it was fixed: var(log prior) = var(logit c) - var(logit share)."""
+        """The prior's interval, by log prior = logit share - logit c.
+
+        The interval of c takes the share for random, but it was fixed, so
+        var(log prior) = var(logit c) - var(logit share).
+        """
         share, prior = uncertainty.share, self.prior
         ends = uncertainty.frequency_interval(self.c, level)
         unit = squared_quantile(level) / (uncertainty.weight * (1 - share))
@@ -337,7 +341,7 @@ class CaseControl(Sampling):
         )
 
     def _intercept_variance(self, local: Local) -> float:
-        """By the delta method; NaN where the prior is estimated at 0."""
+        """The population intercept's delta-method variance; NaN at a prior of 0."""
         if not local.information or self.prior <= _LEAST_PRIOR:
             return math.nan
         design, per_log_c = local.design, -math.expm1(self.shift)

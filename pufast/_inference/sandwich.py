@@ -44,12 +44,12 @@ class Survey(NamedTuple):
 
 
 class _Variation(NamedTuple):
-    of_scores: Floats  # the covariance of their total, in theta's layout
+    of_scores: Floats  # the covariance of the scores' total, in theta's layout
     of_share: float  # the variance of the labeled share
 
 
 def make_robust(found: Estimate, clusters: Clusters | None) -> Estimate:
-    """The same estimate, with other intervals."""
+    """The same estimate, with intervals from the sandwich covariance."""
     if (plain := found.local) is None:
         return found
     design = plain.design
@@ -75,7 +75,7 @@ def make_robust(found: Estimate, clusters: Clusters | None) -> Estimate:
 
 
 def _sandwich(plain: Local, of_scores: Floats) -> tuple[Local, float]:
-    """Also the factor by which the information about c has changed."""
+    """The posterior by the sandwich, and the factor on its information about c."""
     middle = of_scores + np.diag(plain.design.weight * plain.ridge)
     covariance = plain.covariance @ middle[LINEAR, LINEAR] @ plain.covariance
     with_c = middle @ plain.tangent
@@ -124,8 +124,8 @@ def _measure(local: Local, clusters: Clusters | None) -> _Variation:
 
 
 def _freedom(local: Local, clusters: Clusters) -> Floats:
-    """Of each coefficient's variance; and last, for the intercept, that of a mean.
-    A basis has it only for labelling columns, and elsewhere takes a mean's."""
+    """Each coefficient's degrees of freedom; and last, for the intercept, a mean's.
+    In a basis, only labelling columns have their own; the rest take a mean's."""
     design, p = local.design, local.design.n_features
     own = np.flatnonzero(design.inverse_scale)
     own = own if design.source.view.basis is None else design.labelling_columns

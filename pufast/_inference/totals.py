@@ -47,7 +47,7 @@ def calibrate_cavities(design: Design, theta: Floats, cavities: Floats) -> Float
 
 
 class Totals:
-    """The pass that counts the hidden positives also gives the risk, so it is kept."""
+    """Counts the hidden positives. That pass also gives the risk, so it is cached."""
 
     def __init__(self, design: Design) -> None:
         self._design, self._objective = design, Objective(design)
@@ -95,7 +95,7 @@ class Totals:
 def recount(found: Estimate, fitted: Design, predicted: Design) -> Estimate:
     """A fit to held-out scores, with the count and the risk that predictions give.
 
-    Their scores have seen each row's own label, which lowers the unlabeled rows'.
+    Predictions' scores have seen each row's own label, which lowers unlabeled rows'.
     """
     theta, totals = found.solution.theta, Totals(predicted)
     theta = predicted.from_model(*fitted.to_model(theta), theta[LOG_C])

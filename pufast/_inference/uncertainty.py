@@ -110,7 +110,7 @@ class Uncertainty:
     has none, and its interval follows that release's rule. `covariance` is that of the
     coefficients and intercept at the estimate of c, if they are few enough to keep it.
     Without `mean` and `variance`, only the coefficients lack intervals, for `reason`.
-    With clusters, each of those is Student's instead, on its degrees of `freedom`.
+    With clusters, each distribution is Student's instead, on its degrees of `freedom`.
 
     Saved models hold these fields, so their meaning must not change.
     """
@@ -134,7 +134,7 @@ class Uncertainty:
 
     @classmethod
     def of_fit(cls, design: Design, theta: Floats, covariance: Floats) -> Self:
-        """Given c, from the covariance in standardised coordinates."""
+        """The uncertainty given c, from a covariance in standardised coordinates."""
         mean, kept = np.append(*design.to_model(theta)), _nothing()
         if design.n_varying <= _MAX_COVARIANCE_FEATURES:
             kept = design.to_model_covariance(covariance)
@@ -260,12 +260,12 @@ class Uncertainty:
         return (stdtr(self.freedom, z) if self.freedom.size else ndtr(z)).mean(axis=0)
 
     def standard_errors(self) -> Floats:
-        """Of the coefficients and then the intercept."""
+        """The standard errors of the coefficients and then the intercept."""
         mean, variance = self._mixture()
         return np.sqrt(variance.mean(axis=0) + mean.var(axis=0))
 
     def p_values(self) -> Floats:
-        """The levels at which `model_intervals` just reach 0, taken from 1."""
+        """Two-sided p-values: 1 - the level at which `model_intervals` just reach 0."""
         mean, variance = self._mixture()
         z = mean / np.maximum(np.sqrt(variance), 1e-150)
         return 2 * np.minimum(self._below(z), self._below(-z))
@@ -290,7 +290,7 @@ class Uncertainty:
 
 
 def model_variances(design: Design, covariances: Sequence[Floats]) -> Floats:
-    """Of the caller's coefficients and intercept; NaN for a constant column's."""
+    """The caller's coefficients' and intercept's variances; NaN in constant columns."""
     rows = [design.to_model_covariance(m).diagonal().copy() for m in covariances]
     variances = np.maximum(rows, 0)
     variances[:, :-1][:, design.inverse_scale == 0] = np.nan

@@ -36,7 +36,7 @@ class Deal(NamedTuple):
 def group_by_projection(data: Data, design: Design) -> Indices:
     """A number for each row that equal rows share, in the order of a random projection.
 
-    It does not depend on the columns' units. Rows without weight have 0.
+    The numbers do not depend on the columns' units. Rows without weight have 0.
     """
     used = design.inverse_scale > 0
     direction = design.inverse_scale.copy()

@@ -43,7 +43,7 @@ class ScoredPath(NamedTuple):
 
 
 class FoldPaths:
-    """Rows are left out by weight, so that the folds share one X."""
+    """The folds' paths. Rows are left out by weight, so that the folds share one X."""
 
     def __init__(
         self, folds: list[Fold], design: Design, l1_ratio: float, jobs: int

@@ -30,7 +30,7 @@ class Fold(NamedTuple):
 
     @property
     def weight(self) -> float:
-        """Of the held-out rows."""
+        """The total weight of the held-out rows."""
         return float(self.data.counts[self.test].sum())
 
     def training(self) -> Data:
@@ -38,7 +38,7 @@ class Fold(NamedTuple):
         return self.data.take(self.train)
 
     def training_in_place(self) -> Data:
-        """All of X, with no weight on the other rows."""
+        """The training rows without a copy: all of X, with no weight on the rest."""
         counts = self.data.counts
         times = np.bincount(self.train, minlength=len(counts))
         return replace(self.data, weight=times * counts)
@@ -70,7 +70,7 @@ def make_folds(data: Data, cv: Any, random_state: Any) -> list[Fold]:
 def cross_fit(
     task: Callable[[Fold], T], folds: Iterable[Fold], n_jobs: int | None = 1
 ) -> list[T]:
-    """task(fold) for each. One job holds one fold's copies at a time."""
+    """task(fold) for each fold. One job holds one fold's copies at a time."""
     if n_jobs == 1:
         return [_run(task, fold) for fold in folds]
     return list(Parallel(n_jobs=n_jobs)(delayed(_run)(task, fold) for fold in folds))
@@ -95,7 +95,7 @@ def pool_scores(folds: Sequence[Fold], scores: Iterable[Floats]) -> Data:
 
 
 def check_cv(cv: Any) -> None:
-    """What can be checked without the data."""
+    """Check `cv`, as far as is possible without the data."""
     if isinstance(cv, Integral):
         check_count("cv", cv, 2)
     elif isinstance(cv, Real):

@@ -15,7 +15,7 @@ from sklearn.utils.metadata_routing import (
 )
 from sklearn.utils.validation import has_fit_parameter
 
-# What each method is given, unless its object has made a request about that.
+# The metadata that each method gets, unless its object has a request about it.
 _USUAL = {"fit": "sample_weight", "score": "sample_weight", "split": "groups"}
 DESIGN = "groups", "strata"  # of a survey
 
@@ -64,8 +64,8 @@ def add_child(
 
 
 def _leave_weights_to_parent(requests: MetadataRequest | MetadataRouter) -> None:
-    """Weights that came for a child would weigh the whole fit. And from 1.10 on,
-    scikit-learn's estimators ask for them unbidden."""
+    """Cancel a child's requests for weights, which would weigh the whole fit. From
+    scikit-learn 1.10 on, its estimators ask for weights unbidden."""
     if isinstance(requests, MetadataRouter):
         for _, route in requests:
             _leave_weights_to_parent(route.router)
@@ -76,7 +76,7 @@ def _leave_weights_to_parent(requests: MetadataRequest | MetadataRouter) -> None
 
 
 def _requests(child: Any) -> MetadataRequest | MetadataRouter:
-    """A copy, which may be changed."""
+    """A copy of the child's metadata requests, which may be changed."""
     try:
         return get_routing_for_object(child)
     except NotImplementedError:  # as from AdaBoostClassifier

@@ -48,7 +48,7 @@ class ScoreTable(NamedTuple):
 
 
 def tabulate(scores: Floats, labeled: Flags, weight: Floats) -> ScoreTable:
-    """Merge ties, so that the order of the rows cannot break them."""
+    """Tabulate the weight by score. Ties merge, so the rows' order cannot matter."""
     order = np.argsort(scores, kind="stable")
     scores, labeled, weight = scores[order], labeled[order], weight[order]
     rises = np.diff(scores) > _ROUNDING * np.abs(scores[1:])
@@ -75,7 +75,7 @@ def top_bin(table: ScoreTable, tail: float = _TAIL) -> float:
 
 
 def check_cross_fitting(estimator: Any, cv: Any, n_jobs: Any) -> None:
-    """What can be checked without the data."""
+    """Check these arguments, as far as is possible without the data."""
     scores = any(hasattr(estimator, method) for method in _METHODS)
     if isinstance(estimator, type) or not (hasattr(estimator, "fit") and scores):
         raise ValueError(
@@ -87,7 +87,7 @@ def check_cross_fitting(estimator: Any, cv: Any, n_jobs: Any) -> None:
 
 
 def input_tags(estimator: Any) -> InputTags:
-    """What an estimator says that it takes."""
+    """An estimator's input tags, or the defaults if it has none."""
     if isinstance(estimator, type) or not hasattr(estimator, "__sklearn_tags__"):
         return InputTags()
     return get_tags(estimator).input_tags
@@ -185,7 +185,7 @@ def choose_anchors(rows: Indices, labeled: Flags) -> Indices:
 
 
 def match_scale(scores: Floats, own: Floats, other: Floats, weight: Floats) -> Floats:
-    """The other fit's scores of equal rank among the anchors; linear beyond those.
+    """Map `scores` to the other fit's scale: by rank among anchors, linearly beyond.
 
     `own` and `other` are the two fits' scores for the anchors. Both must have been
     fitted to those rows, as a flexible classifier scores its own rows unlike new ones.
@@ -275,7 +275,7 @@ class _Posterior:
         self.precision /= scale
 
     def log_odds(self, theta: Floats) -> tuple[Floats, Floats]:
-        """At the knots, and their Jacobian."""
+        """The log-odds at the knots, and their Jacobian in theta."""
         rises = self.spans * np.exp(theta[1:])
         jacobian = np.column_stack([np.ones(len(theta)), rises])
         return theta[0] + rises.sum(axis=1), jacobian
@@ -296,7 +296,7 @@ class _Posterior:
         return jacobian.T @ band @ jacobian + np.diag(of_exp) + self.precision
 
     def _loss(self, at_knots: Floats) -> tuple[float, Floats, Floats]:
-        """Its value, its slope at each knot, and its curvature at each score."""
+        """The loss, its slope at each knot, and its curvature at each score."""
         z = at_knots[self.left] * (1 - self.part) + at_knots[self.right] * self.part
         loss = row_loss(np.tile(z, 2), self.labeled, self.log_c, self.weight)
         slope, bend = (term.reshape(2, -1).sum(axis=0) for term in (loss.dz, loss.dz2))

@@ -120,7 +120,7 @@ def _candidates(
     check_row_copy(fold.data.X, len(fold.train) + len(fold.test))
     seen, unseen = fold.training(), fold.held_out().X
     design = seen.balanced().design(True, whole.source.threads)
-    # Not the weights: a heavy row is no less able to be fitted by chance.
+    # Count rows, not weight: a heavy row is as easily fitted by chance as a light one.
     rows = independent[fold.train]
     count = 4 * rows[seen.labeled].sum() * rows[~seen.labeled].sum() / rows.sum()
     used = (whole.inverse_scale > 0) & (design.inverse_scale > 0)
@@ -158,14 +158,14 @@ def _candidates(
 def _z_squared(
     likelihood: Objective, theta: Floats, count: float
 ) -> tuple[Floats, float]:
-    """Of each slope with the others held, and the information about a slope."""
+    """Each slope's squared z-score, the others held; and the information on a slope."""
     curvature = max(likelihood.curvature(theta), 1e-100)
     score = curvature * theta[COEF] - likelihood.gradient(theta)[1][COEF]
     return count * score**2 / curvature, count * curvature
 
 
 def _handful(z_squared: Floats, information: float, even: Floats) -> Floats:
-    """The slopes' variances, which shrink each away unless it is beyond chance.
+    """Prior variances for a few strong effects: slopes within chance shrink away.
 
     Alone, a slope would keep the part `kept` of its size: a half where z^2 is log p.
     """

@@ -74,7 +74,7 @@ def _blocks(
 class Bumps(NamedTuple):
     """The interactions of a model that 0.2.0 stored: more columns, after the terms'."""
 
-    axes: Indices  # among those
+    axes: Indices  # the terms' columns in which the bumps lie
     scales: Floats  # of the axes
     centres: Floats  # (bumps, axes), scaled
 
@@ -110,10 +110,10 @@ class Curve(NamedTuple):
 
 
 class Effects(NamedTuple):
-    """All are in log-odds, and centred on the rows that were fitted."""
+    """Each column's effect, in log-odds and centred on the rows that were fitted."""
 
     coef: Floats  # of the additive columns of the basis
-    means: np.ndarray  # of those coefficients' sum, for each column of X
+    means: np.ndarray  # the mean effect of each column of X, before centring
     baseline: float  # the mean log-odds
     sizes: Floats  # the standard deviation of each column's effect, and of the rest
     # For figures: the column of X, a value of it, and the standard error there.
@@ -136,7 +136,7 @@ class Effects(NamedTuple):
 def find_effects(
     design: Design, sample: Sample, theta: Floats, covariance: Floats
 ) -> Effects:
-    """`covariance` is that of the standardised coefficients."""
+    """Split a fit into main effects and interactions. `covariance` is standardised."""
     basis = design.source.view.basis
     assert basis is not None
     basis = basis._replace(held_out=False)
@@ -179,8 +179,8 @@ def find_effects(
 
 
 def _strongest_pairs(basis: Basis, covariance: Floats) -> tuple[Indices, Floats]:
-    """From the covariance of the products' effects. A product of three counts for each
-    of its pairs."""
+    """The pairs of columns that interact most, and their sizes, from the covariance of
+    the products' effects. A product of three counts for each of its pairs."""
     holders: dict[tuple[int, ...], list[int]] = {}
     sources = basis.sources
     for k, factors in enumerate(basis.factors):
@@ -224,7 +224,7 @@ class Covariance(NamedTuple):
 
     centre: Floats
     prior: Floats  # standard deviations
-    directions: Floats  # (directions, terms), in units of those
+    directions: Floats  # (directions, terms), in units of `prior`
     changes: Floats  # in the variance along each
 
     @classmethod
@@ -240,7 +240,7 @@ class Covariance(NamedTuple):
         return cls(design.center, prior, directions.T[kept], variances[kept] - 1)
 
     def matrix(self) -> Floats:
-        """For the columns as they are."""
+        """The full covariance, for the basis's columns uncentred and unscaled."""
         to_model = np.diag(self.prior)
         to_model[-1, :-1] = -self.centre * self.prior[:-1]
         moved = to_model @ self.directions.T

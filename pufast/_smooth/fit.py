@@ -65,8 +65,8 @@ def fit_smooth(plan: Plan, interactions: bool) -> tuple[Design, Estimate, Sample
 
 
 def _share_slope(found: Estimate, basis: Basis) -> Estimate:
-    """Columns of text were fitted to one score, so only the prior parts their slopes.
-    That is no uncertainty of the slope that they share."""
+    """Give the text columns the covariance of their mean slope. They were fitted to one
+    score, so only the prior parts their slopes, and that is no real uncertainty."""
     if len(texts := np.flatnonzero(basis.kinds == TEXT)) < 2 or found.local is None:
         return found
     covariance = found.local.covariance.copy()
@@ -76,8 +76,8 @@ def _share_slope(found: Estimate, basis: Basis) -> Estimate:
 
 
 def _warn_of_weights(X: Floats, mean_weight: float) -> None:
-    """Counts of rows come with equal rows that differ in their label. Without those,
-    a flexible model takes each row's label for a certainty."""
+    """Warn of heavy weights on distinct rows. True counts come with equal rows whose
+    labels differ; without them, a flexible model takes each label for a certainty."""
     if mean_weight <= _HEAVY:
         return
     distinct = len({row.tobytes() for row in np.ascontiguousarray(X)})
@@ -102,8 +102,9 @@ def _fit_pilot(design: Design, evenness: Floats, c: float | Interval | None) -> 
 
 
 def _relevance(design: Design, evenness: Floats, of_products: Floats) -> Relevance:
-    """A term's straight part has the share that the linear model gives a column, and
-    so has the curves' shared bend. `evenness` is that of the terms' columns."""
+    """The prior's three blocks. A term's straight part, like the curves' shared bend,
+    gets the share that the linear model gives a column.
+    `evenness` is that of the terms' columns."""
     basis, variance = design.source.view.basis, design.moments.variance
     assert basis is not None
     blocks, base, first = np.full(basis.width, _STRAIGHT), np.ones(basis.width), 0

@@ -24,7 +24,7 @@ _TOTAL_WEIGHT = 2.0  # of the columns; the larger it is, the more products have 
 
 
 def add_products(design: Design, theta: Floats) -> tuple[Basis, Floats]:
-    """Also the prior variance of each product's slope, up to a common factor.
+    """The basis with products, and their slopes' prior variances up to a factor.
 
     `design` has rows in memory in the additive basis, and `theta` is its fit.
     """
@@ -61,7 +61,7 @@ def _parts(basis: Basis) -> list[slice]:
 
 
 def _factors(part: slice) -> Indices:
-    """A curve's position stands for its line."""
+    """A part's columns that may be factors. A curve's position replaces its line."""
     return np.arange(min(part.start + 1, part.stop - 1), part.stop)
 
 
@@ -124,7 +124,7 @@ def _likeliest(
 ) -> tuple[Indices, Floats]:
     """The products of rising `columns`, from different sources, that weigh most.
 
-    Each loses the variance of the first that is left out, so those that a small
+    The largest variance left out is taken off each of theirs, so products that a small
     change in the weights swaps have next to none.
     """
     source = np.append(sources[columns], sources.max() + 1)  # the last is no factor

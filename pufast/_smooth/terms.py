@@ -27,7 +27,7 @@ _KNOTS = 17
 # this many if that is less.
 _TAIL_SHARE, _TAIL_ROWS = 0.005, 20
 _COSINES, _ALL_COSINES = 6, 200  # for one column, and for all together
-DECAY = 3.0  # cosine k has a variance of k to minus this
+DECAY = 3.0  # cosine k has a prior variance that goes as k^-DECAY
 _BEND = 2  # the cosine that has the shape of a U
 _LARGEST, _NARROWEST = 1e150, 1e-150  # beyond these, a slope could overflow
 _UNDER = 1 - 1e-12  # so that rounding cannot move a quantile to the next value
@@ -48,8 +48,8 @@ class Sample(NamedTuple):
 
 
 def draw_sample(source: RowSource, weight: float, share: float, width: int) -> Sample:
-    """`weight` is that of all the rows, of which `share` is labeled, and `width` is the
-    number of columns that vary."""
+    """The `Sample` of a source. `weight` is the total of its rows, of which `share` is
+    labeled, and `width` is the number of columns that vary."""
     size, threads = min(_MOST_ROWS, _MOST_ENTRIES // width), source.threads
     factor = 1.0
     if source.n_rows > size:
@@ -67,8 +67,8 @@ def _rows(block: Block) -> tuple[Floats, Flags, Floats]:
 def additive_basis(
     encoding: Encoding, sample: Sample, labelling: Collection[int]
 ) -> Basis:
-    """Labelling columns get straight lines, and contrasts with their commonest level,
-    which can be quoted."""
+    """The basis without products. Labelling columns get only straight lines, and
+    contrasts with their commonest level, so that their effects can be quoted."""
     columns, weight = encoding.columns, sample.weight
     X = sample.X[:, : len(columns)]
     numeric = (j for j, c in enumerate(columns) if c.kind in AMOUNTS)
@@ -94,7 +94,7 @@ def additive_basis(
 
 
 def fit_curve(column: int, x: Floats, weight: Floats) -> Term | None:
-    """As many cosines as the values can tell apart; None if the column is constant.
+    """A column's curve, with as many cosines as its values allow; None if constant.
 
     A value's position is halfway between its rank and its place in the range. Ranks
     alone would stretch the dense middle, and places alone squeeze a skewed column.
@@ -131,8 +131,8 @@ def fit_curve(column: int, x: Floats, weight: Floats) -> Term | None:
 
 
 def limit_cosines(curves: list[Term], sample: Sample) -> list[Term]:
-    """Where there are too many, they go to the columns whose cosines tell most of the
-    labels, by a score test. Later cosines need more."""
+    """Cut the curves to `_ALL_COSINES` cosines in all. Columns whose cosines say most
+    about the labels, by a score test, keep most. Higher cosines need more evidence."""
     if sum(curve.width - 1 for curve in curves) <= _ALL_COSINES:
         return curves
     design = sample.design(Basis((*curves,)))
@@ -149,7 +149,7 @@ def limit_cosines(curves: list[Term], sample: Sample) -> list[Term]:
 
 
 def _distinct(values: Floats, at: np.ndarray) -> np.ndarray:
-    """Those of the indices whose values differ by more than rounding."""
+    """The indices in `at` whose values differ by more than rounding."""
     at = np.unique(at)
     least = np.maximum(_ROUNDING * np.abs(values[at]), _NARROWEST)
     return at[np.diff(values[at], prepend=-np.inf) > least]

@@ -21,7 +21,7 @@ ctypedef fused index:
 
 
 cdef class Margin:
-    """For a canonical CSR matrix of float64, of which only some rows are `counted`."""
+    """Fits and scores rows of X, a canonical float64 CSR. Only some are `counted`."""
 
     cdef object X, total, squares
     cdef Py_ssize_t n_counted
@@ -31,7 +31,7 @@ cdef class Margin:
         self.squares = X.power(2) @ np.ones(X.shape[1])
 
     def fit(self, rows, sign, cost, double anchor, visits):
-        """The coefficients, and the mean of the counted rows that are not among these.
+        """Fit `rows`. Returns the coefficients, and the other counted rows' mean.
 
         `visits` are places in `rows`, in the order in which each gets a step.
         """
@@ -94,7 +94,7 @@ def _descend(
     """Turn `mean` from the total into the mean, and fill `coef` with the sum of
     sign * alpha * row. Return `pull`, the sum of sign * alpha.
 
-    The intercept is `reach` times that, less 1. The mean is never subtracted from a
+    The intercept is reach * pull - 1. The mean is never subtracted from a
     row, which would make the row dense.
     """
     cdef Py_ssize_t visit, j, k, at, size, n = rows.shape[0]
@@ -148,7 +148,7 @@ cdef inline double dot(
 cdef inline void add(
     const double* row, const index* at, Py_ssize_t size, double factor, double* vector
 ) noexcept nogil:
-    """A row's columns differ, so two entries can be read before either is written."""
+    """vector[at] += factor * row. Columns differ, so two can be read, then written."""
     cdef Py_ssize_t k
     for k in range(0, size - 1, 2):
         vector[at[k]], vector[at[k + 1]] = (

@@ -55,7 +55,7 @@ def find_minimum(
         columns = Columns(objective.design)
         start = _sparse_start(objective, columns, c) if start is None else start
         return ProximalNewton(objective, columns, limits).solve(start)
-    if objective.free_c:  # that takes many passes
+    if objective.free_c:  # fitting c takes many passes
         objective.design.pack()
     solver = newton_solver(objective, limits)
     warm, hessian = start is not None, None
@@ -114,7 +114,7 @@ def _first_guess(objective: Objective, c: float | None) -> tuple[Floats, Floats 
 def _other_starts(
     objective: Objective, c: float | None, found: Floats
 ) -> Iterator[Floats]:
-    """Besides a gentle slope with high c: most rows positive, or a sharp edge."""
+    """Starts besides a gentle slope at high c: most rows positive, or a sharp edge."""
     if c is None:
         share = objective.design.share
         found = _rough_fit(objective, share / (0.9 + 0.1 * share), Limits(0.01, 10))

@@ -39,8 +39,8 @@ cdef double LEAST = 1e-3, POOR = 0.2, GOOD = 0.7
 cdef Py_ssize_t DETOUR_FEATURES = 100  # with fewer, Hessians are the quicker way
 cdef Py_ssize_t DETOUR_MATRICES = 3, DETOUR_PAUSE = 5  # the pause is in iterations
 cdef double DETOUR_GAIN = 3e-4  # in log-likelihood; a step that gains less ends it
-cdef double DETOUR_SHARE = 0.15  # of the tolerance, for the same
-# In log-likelihood, and in a typical row's linear predictor.
+cdef double DETOUR_SHARE = 0.15  # the detour's tolerance, over the solver's
+# What `near` allows: a gain in log-likelihood, and a typical row's move in z.
 cdef double NEAR_GAIN = 0.02, NEAR_MOVE = 0.02
 cdef double LEAST_RADIUS = 1e-12  # shorter steps are lost in rounding
 cdef Py_ssize_t SCORING_STEPS = 20  # with one matrix; each later one serves longer
@@ -77,7 +77,7 @@ cdef class Newton(SecantSolver):
         self.guess(doubles(hessian, self.m * self.m), NULL)
 
     def solve(self, start):
-        """The result has the last Hessian used."""
+        """Minimise from `start`. The result holds the last Hessian used."""
         found, hessian = Solver.solve(self, start), np.empty((self.m, self.m))
         memcpy(doubles(hessian, hessian.size), self.hessian, hessian.nbytes)
         return found._replace(hessian=hessian)
@@ -159,7 +159,7 @@ cdef class Newton(SecantSolver):
         return CONVERGED
 
     cdef double near(self) noexcept nogil:
-        """With less than this left to gain, a Hessian is as good as the minimum's."""
+        """The gain left below which a Hessian is as good as the minimum's."""
         return max(
             NEAR_GAIN / self.objective.design.weight,
             NEAR_MOVE**2 / 2 * self.here[CURVATURE_AT],
@@ -173,7 +173,7 @@ cdef class Newton(SecantSolver):
         return not factorize(&self.model, 0)
 
     cdef int take_detour(self, double* theta) except -1 with gil:
-        """Returns whether that was enough, as it can be for a loose tolerance."""
+        """Run `Scoring`. Returns whether it sufficed, as it can for a loose `tol`."""
         cdef double tol = DETOUR_SHARE * self.tol
         cdef double least = sqrt(2 * DETOUR_GAIN / self.objective.design.source.n_rows)
         cdef Scoring scoring = Scoring(self.objective, max(tol, least), DETOUR_MATRICES)

@@ -26,7 +26,7 @@ from pufast._solvers.solver cimport (
 from pufast._theta cimport is_held_at_bound, log_c_limit
 
 cdef Py_ssize_t MAX_PRODUCTS = 250  # in one Newton step
-cdef Py_ssize_t MAX_CONFIRMING = 2000  # in one that has found nothing to gain
+cdef Py_ssize_t MAX_CONFIRMING = 2000  # products in a step that finds nothing to gain
 cdef Py_ssize_t SECANT_STEPS = 10  # count as one iteration
 cdef Py_ssize_t SECANT_ITERATIONS = 15
 cdef double ROUGH = 1e-3  # a tolerance that needs no confirming
@@ -39,7 +39,7 @@ cdef double DIAGONAL_SHARE = 0.2
 cdef class NewtonCG(SecantSolver):
     """Stops when the Newton decrement, sqrt(g' inverse(H) g), is below `tol`.
 
-    Stalls if it seems so, but conjugate gradients cannot confirm it.
+    Stalls if the decrement seems that small, but conjugate gradients cannot confirm it.
     """
 
     cdef bint confirmed  # that the last Newton step missed no large decrease
@@ -168,7 +168,7 @@ cdef class NewtonCG(SecantSolver):
         scale[u] = move_c * free[u] / max(self.here[LOG_C_CURVATURE_AT], 1e-12)
 
     cdef double least_curvature(self) noexcept nogil:
-        """What the ridge alone gives any direction in b, over the diagonal's."""
+        """The ridge's least curvature along any direction in b, over the diagonal's."""
         cdef Py_ssize_t j
         cdef double least = 1
         for j in range(self.u - 1):

@@ -77,7 +77,7 @@ cdef class SecantSolver(Solver):
         return (self.first + k) % (self.capacity + 1)
 
     cdef double* record(self, Py_ssize_t k) noexcept nogil:
-        """The k-th oldest."""
+        """The k-th oldest record."""
         return self.records + self.slot(k) * self.parts * self.m
 
     cdef bint keep_secant(self) noexcept nogil:
@@ -116,7 +116,7 @@ cdef class SecantSolver(Solver):
     cdef double backtrack(
         self, const double* theta, double part, Py_ssize_t attempts
     ) except -1 nogil:
-        """Shorten this part of `step` until `trial` is lower. Returns it, or 0."""
+        """Cut `part` of `step` until `trial` is lower. Returns that part, or else 0."""
         cdef double promised = self.decrement()
         cdef Py_ssize_t _attempt, u = self.u
         if not (promised > 0 and part > 0):

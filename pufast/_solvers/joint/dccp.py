@@ -29,13 +29,13 @@ _LOCKS: dict[int, threading.Lock] = {}  # by process: a fork may copy one that i
 
 @contextmanager
 def _own_warning_filters() -> Iterator[None]:
-    """The filters are the whole process's, so threads take turns to change them."""
+    """Catch warnings under a lock, since their filters are the whole process's."""
     with _LOCKS.setdefault(os.getpid(), threading.Lock()), warnings.catch_warnings():
         yield
 
 
 def _interruptible_clarabel() -> Any:
-    """Clarabel ignores Ctrl-C, so each solve runs on a thread that can be abandoned."""
+    """Clarabel, solving on a thread that can be abandoned, as it ignores Ctrl-C."""
     solvers = import_module("cvxpy.reductions.solvers.conic_solvers.clarabel_conif")
     base: Any = solvers.CLARABEL
 

@@ -79,7 +79,7 @@ def coordinate_descent(
 
 
 def _checked(objective: Objective, result: Minimum, tol: float) -> Minimum:
-    """Without a matrix, step 5 can overlook the directions of least curvature."""
+    """Mark a matrix-free result as stalled if step 5 overlooked a flat direction."""
     if (
         result.status == Status.CONVERGED
         and is_matrix_free(objective.design.n_features)
@@ -130,7 +130,7 @@ def lbfgs(objective: Objective, start: Floats, limits: Limits) -> Minimum:
     latest, (tol, max_iter, _) = [math.nan, math.nan], limits
 
     def to_theta(x: Floats) -> Floats:
-        """x is the scaled theta, with c itself in the place of log c."""
+        """theta from x, which is theta / scale with c in the place of log c."""
         theta = x * scale
         theta[LOG_C] = math.log(x[LOG_C]) if objective.free_c else start[LOG_C]
         return theta

@@ -26,8 +26,8 @@ cdef double NEGLIGIBLE = 1e-10  # a promised fall in the risk, whatever the tole
 cdef class StepInC(Solver):
     """The convex problem in c, by Newton's steps inside a shrinking bracket.
 
-    That starts as [P(s=1), 1]. Stops when c changes by a factor within `tol` of 1.
-    Only converged runs leave `value` at the final c.
+    The bracket starts as [P(s=1), 1]. Stops when c changes by a factor within `tol`
+    of 1. Only converged runs leave `value` at the final c.
     """
 
     cdef int minimize(self, double* theta) except -1 nogil:
