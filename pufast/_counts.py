@@ -27,13 +27,13 @@ _EVEN = "every positive must be equally likely to get its label"
 _UNEVEN = "the label_features must decide who gets a label and not who is positive"
 _KEPT_LEVEL = 0.95  # of the interval that `count_on_new_rows` gives
 _DOWN_UP = np.array([[-1], [1]])
-_OTHER_ROWS = 0.1  # a relative difference in totals at which the summary has no say
+_OTHER_ROWS = 0.1  # the relative difference in totals at which `_likeness` is 0
 _FEW_ROWS = 100  # added to a total, so that a few rows are never a large part of it
 _SAME_COUNT = 0.05  # with a numeric C, the rows need not add up to the summary's count
 
 
 class Counts(NamedTuple):
-    """For each group. `ends` has shape (2, n_groups), and is NaN if not defined."""
+    """Each group's count. `ends` has shape (2, n_groups), and is NaN if undefined."""
 
     labeled: Floats
     unlabeled: Floats
@@ -41,7 +41,7 @@ class Counts(NamedTuple):
     ends: Floats
     error: Floats  # the standard error of `hidden`
     basis: str  # a sentence that says what the count rests on
-    squares: Floats = np.empty(0)  # of the unlabeled rows' weights, after an audit
+    squares: Floats = np.empty(0)  # the unlabeled rows' squared weights, if audited
     shares: Floats | None = None  # `prevalences`, if the rows' totals have errors too
 
     def prevalences(self, sampling: Sampling) -> Floats:
@@ -62,7 +62,7 @@ def sum_by_group(batch: Batch, n_groups: int, *values: np.ndarray) -> Floats:
 
 
 def round_outwards(ends: Floats, weight: Floats, squared_weight: Floats) -> Floats:
-    """To whole rows of a group's typical weight, or a count of 0 is never covered."""
+    """Widen `ends` to whole rows of a group's typical weight, so they can cover 0."""
     unit = np.where(weight > 0, squared_weight, 1) / np.where(weight > 0, weight, 1)
     rows = np.round(ends / unit, 9)
     low, high = np.floor(rows[0]) * unit, np.minimum(np.ceil(rows[1]) * unit, weight)
@@ -70,7 +70,7 @@ def round_outwards(ends: Floats, weight: Floats, squared_weight: Floats) -> Floa
 
 
 def check_gradients(n_groups: int, size: int) -> None:
-    """Each group's count has a gradient in so many coefficients."""
+    """Require room for the gradient of each group's count in `size` coefficients."""
     work = f"Counting in {n_groups:,} groups"
     require_memory(16 * n_groups * size, work, "Use fewer groups")
 
@@ -207,8 +207,8 @@ def _sums(
 def _gradient(
     result: Result, scores: Scores, slope: Floats, group: Indices, n_groups: int
 ) -> Floats:
-    """Shape (groups, kept columns + 1). `slope` is that of each row's count in its
-    log-odds of being a hidden positive."""
+    """The gradient of each group's count in the coefficients: (groups, kept + 1).
+    `slope` is each row's d count / d log-odds of being a hidden positive."""
     rows = result.read(scores.X)
 
     def totals(slope: Floats, kept: Kept, width: int) -> Floats:

@@ -56,7 +56,7 @@ from pufast._warnings import warn
 
 _SCHEMES = {"single": Sampling, "case-control": CaseControl}
 _NARROWEST = 1e-9  # a range whose ends are relatively this near is one value
-_FEW_COLUMNS = 40  # so many cost little, whether or not they vary
+_FEW_COLUMNS = 40  # this many columns cost little, whether or not they vary
 
 
 class Request(NamedTuple):
@@ -70,7 +70,7 @@ class Request(NamedTuple):
     label_features: Any
     fit_intercept: bool
     n_threads: int | None
-    threads: int  # what that comes to, here and now
+    threads: int  # the number that `n_threads` comes to on this machine
     verbose: int
     limits: Limits
     # The coefficients, the intercept and c of an earlier fit, for a warm start.
@@ -78,7 +78,7 @@ class Request(NamedTuple):
 
     @property
     def argument(self) -> str:
-        """The one through which `value` was given."""
+        """The name of the parameter through which `value` was given."""
         return "class_prior" if self.traits & rules.GIVEN_PRIOR else "label_frequency"
 
     @contextmanager
@@ -92,7 +92,7 @@ class Request(NamedTuple):
         from tqdm.auto import tqdm
 
         class Bar(tqdm):
-            """A plain bar keeps a thread, and fixes multiprocessing's start method."""
+            """A bar that keeps no thread, and fixes no multiprocessing start method."""
 
             monitor_interval = 0
 
@@ -113,7 +113,7 @@ class Plan:
     request: Request
     traits: Traits  # the request's, and those of the data
     data: Data  # on the kept columns, and with any sampling weights rescaled
-    design: Any  # the `Design` of the data; None if X is a table or is only passed on
+    design: Any  # the `Design` of the data; None if X stays a table or is passed on
     width: int  # the number of columns that vary
     labelling: Indices  # the places of the `label_features` among the kept columns
     totals: tuple[float, float]  # the caller's total weight, and its labeled share
@@ -122,7 +122,7 @@ class Plan:
     survey: Survey | None  # if the fit is robust
     clusters: Clusters | None  # if it has groups or strata
     encoding: Encoding | None  # if X is a raw table
-    terms: tuple[Term, ...]  # by which a linear model has made that into `data`
+    terms: tuple[Term, ...]  # by which a linear model has made the table into `data`
 
     @property
     def c(self) -> float | None:
@@ -138,7 +138,7 @@ class Plan:
 
     @property
     def or_default(self) -> str:
-        """Advice to try the default model, if that is another and takes these data."""
+        """Advice to try the default model; empty if it is in use or would refuse."""
         traits = self.traits - rules.L1 - rules.JOINT | rules.LOGISTIC | rules.AUTO
         if self.traits & (rules.AUTO | rules.SMOOTH) or _refusal(traits):
             return ""
@@ -148,7 +148,7 @@ class Plan:
 
     @property
     def tempering(self) -> float:
-        """Of the evidence for c."""
+        """The factor on the log-evidence for c: 1 unless a table has free text."""
         return self.encoding.tempering if self.encoding else 1.0
 
     def predicted_design(self) -> Design:
@@ -199,8 +199,8 @@ def check_request(
     X: Input,
     metadata: Mapping[str, Any],
 ) -> Request:
-    """`traits` are those that only the estimator knows of, such as its solver."""
-    get = parameters.get  # of those that an estimator lacks, each has its default
+    """Check the shared parameters. `traits` tell of the others, such as a solver."""
+    get = parameters.get  # a parameter that the estimator lacks gets a default
     tol = check_number("tol", get("tol", 0), 0, closed="[)")
     limits = Limits(tol, check_count("max_iter", get("max_iter", 1)))
     check_flag("warm_start", get("warm_start", False))
@@ -413,8 +413,8 @@ def _check_label_features(request: Request, data: Data) -> Indices:
 
 
 def read_clusters(data: Data, metadata: Mapping[str, Any]) -> Clusters | None:
-    """From any `groups` and `strata`. A group's name need only be unique in its
-    stratum, as in most surveys' files."""
+    """The clusters that any `groups` and `strata` give. A group's name need only be
+    unique in its stratum, as in most surveys' files."""
     codes = {}
     for name in "strata", "groups":
         if (given := metadata.get(name)) is not None:

@@ -3,8 +3,8 @@
 An audit of a survey is a sample in two phases. Each row gets a value whose weighted
 total is the count: its probability, plus its residual times the rows that it stands
 for. The variance of that total among the clusters holds the errors of both phases. The
-second's is known better from the audit, so it is taken out, and what remains is added
-in quadrature to the interval for the rows at hand.
+audit knows the second phase's error better, so that is taken out, and what remains is
+added in quadrature to the interval for the rows at hand.
 """
 
 from typing import NamedTuple
@@ -53,7 +53,7 @@ def for_population(
         return np.maximum(both - counted, 0)
 
     rows = total(1) + is_empty
-    typical = total(weight) / rows  # of the weights
+    typical = total(weight) / rows  # a typical weight: sum w² / sum w
     stretch = widening(clusters.freedom_of(weight, group, n), level)
     positive = labeled + hidden
     of_share = variance(positive - (total(positive) / rows)[group]) / rows**2

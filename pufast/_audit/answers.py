@@ -16,7 +16,7 @@ _CODING = (
     "if it was not checked."
 )
 EACH_ROW = "Give each row of X a number."
-_WEIGHT_TOLERANCE = 2.0  # a sum of audit weights that is further off is not chance
+_WEIGHT_TOLERANCE = 2.0  # chance puts the audit weights' sum off by a smaller factor
 
 
 def check_rates(sensitivity: Any, specificity: Any) -> Check:
@@ -24,7 +24,7 @@ def check_rates(sensitivity: Any, specificity: Any) -> Check:
         check_number("sensitivity", sensitivity, 0, 1),
         check_number("specificity", specificity, 0, 1),
     )
-    if check.youden < 1e-9:  # or 0, but for rounding
+    if check.youden < 1e-9:  # at most 0, with room for rounding
         raise ValueError(
             "sensitivity and specificity must add up to more than 1, or a check would "
             f"say no more than a coin does; got {sensitivity!r} and {specificity!r}."
@@ -70,7 +70,7 @@ def sure_positives(labeled: Flags, check: Check) -> Flags:
 def read_answers(
     name: str, column: Input, labeled: Flags, rows: Indices, coding: str
 ) -> Floats:
-    """1, 0 or NaN for each of these rows. Errors end with the `coding`."""
+    """Read an answer (1, 0 or NaN) for each of `rows`. Errors end with `coding`."""
     answers = read_column(name, column, len(rows), coding)
     if len(odd := np.flatnonzero(~np.isnan(answers) & (answers != 0) & (answers != 1))):
         raise ValueError(

@@ -31,17 +31,18 @@ from pufast._types import Flags, Floats, Indices
 from pufast._warnings import warn
 
 # A good model errs seldom, so a small audit may hold none of its errors. This many
-# rows with a residual of 1 are imagined. With no positive, they give Kish's size.
+# rows with a residual of 1 are imagined. If the audit holds no positive, they make the
+# effective sample size Kish's.
 _IMAGINED_ERRORS = 1.0
 # The variance of the groups' true shares about the model's, over share (1 - share). The
 # prior is even on this grid: at a share of 0.2, errors from 2 to 25 points. The last
 # value is an outlier's, whose share may be almost anything.
 _DISPERSIONS = np.append(np.geomspace(0.003, 0.4, 10), 0.5)[:, None]
 _OUTLIER_CHANCE = 0.2  # that the model misses one group badly, however good elsewhere
-_LEAST_OWN_VARIANCE = 0.05  # of a group's, that is not taken for the total's
+_LEAST_OWN_VARIANCE = 0.05  # the least part of a group's variance that is its own
 _LEAST_SHARE = 1e-12  # keeps the log-odds finite
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples never repeat, modulo 1
-_ROUNDING = 1e-6  # of the probabilities' sum: rows as float32 are the same rows
+_ROUNDING = 1e-6  # relative, in the probabilities' sum; X as float32 must still match
 # With fewer audited rows of its own, a group's interval would span most of its range.
 _ENOUGH_ROWS = 5
 _NO_INFORMATION = 1e100  # stands for an infinite variance, which JSON cannot hold
@@ -74,12 +75,12 @@ class Rest(NamedTuple):
     squared_weight: Floats
 
     def answered(self, check: Check) -> Self:
-        """With the 1s that checks would give, in place of the positives."""
+        """These sums, with the expected answers of 1 in place of the positives."""
         return self._replace(expected=check.answers(self.expected, self.weight))
 
 
 class Shares(NamedTuple):
-    """Of positives in each group's rest."""
+    """The share of positives in each group's rest, and its relative variance."""
 
     share: Floats
     variance: Floats
@@ -153,7 +154,7 @@ def with_checked(
 
 
 def share_error(share: Any, variance: Any) -> Floats:
-    """The standard error, as in Wilson's interval: above 0 even for a pure share."""
+    """A share's standard error, from Wilson's interval: above 0 even at 0 or 1."""
     low, high = wilson_ends(share, variance, math.erf(0.5**0.5))
     return (high - low) / 2
 
@@ -188,7 +189,7 @@ def describe_check(check: Check) -> str:
 def with_residuals(
     values: Values, sample: AuditSample, counts: Counts, check: Check
 ) -> Values:
-    """The rows' probabilities, with what the sample's checks add to them."""
+    """`values`, with each checked row at its answer + (expansion - 1) residual."""
     rows, answer, residual, expansion, own, at = sample
     hidden, n = values.hidden.copy(), len(counts.hidden)
     hidden[rows] = check.positives(answer + (expansion - 1) * residual)
@@ -198,7 +199,7 @@ def with_residuals(
 
 
 def match_total(share: Floats, weight: Floats, total: float) -> Floats:
-    """Shift the shares' log-odds until they give so many positives."""
+    """Shift the shares' log-odds until weight @ share equals `total`."""
     if not 0 < total < weight.sum():
         return np.full(len(share), float(total > 0))
     if math.isclose(weight @ share, total):
@@ -208,7 +209,8 @@ def match_total(share: Floats, weight: Floats, total: float) -> Floats:
 
 
 def _widen(sample: AuditSample, rest: Rest) -> tuple[AuditSample, Rest, Floats]:
-    """The drawn rows, all that they stand for, and the positives known among that."""
+    """Move 1 - expansion of each undrawn checked row into the rest. Gives the drawn
+    rows, that widened rest, and each group's positives among what was moved."""
     part = sample.weight * np.maximum(1 - sample.expansion, 0)
     held_out = sample.positive - sample.residual
     terms = part, part * held_out, part**2, part * sample.positive
@@ -223,7 +225,7 @@ def _bounds(known: Floats, rest: Rest, wide: Rest) -> Floats:
 
 
 def estimate_total(sample: AuditSample, rest: Rest) -> Shares:
-    """For all groups as one. It owes nothing to the model being right."""
+    """The share in all groups' rest together, which holds even for a wrong model."""
     pooled = sample._replace(group=np.zeros_like(sample.group))
     whole = Rest(*np.sum(rest, axis=1, keepdims=True))
     share, variance = estimate_direct(pooled, whole)
@@ -353,7 +355,8 @@ def count_audited(
 def held_out_probability(
     audit: Audit, labeled: Flags, probability: Floats
 ) -> Floats | None:
-    """Each checked row's, without its own answer; None unless these are those rows."""
+    """Each checked row's probability, given without its own answer; or None if
+    `labeled` and `probability` are not those of the fitted rows."""
     marks = order_marks(np.arange(len(labeled)), labeled, probability)
     if _difference(marks, (checked := audit.checked).fingerprint, False):
         return None
@@ -413,14 +416,14 @@ def _posterior_ends(share: Floats, variance: Floats, level: float) -> Floats:
 
 def _changes(found: Floats, fitted: Floats) -> tuple[bool, Flags, Flags]:
     """Which `order_marks` differ beyond rounding: the number of rows; y in its total
-    and in its order; and X in the same two."""
+    and in its order; and X in its total and in its order."""
     errors = np.abs(found - fitted)
     other_y = errors[1:3] > 1e-12 * fitted[0]
     return bool(errors[0]), other_y, ~(errors[3:] <= _ROUNDING * (fitted[3] + 10))
 
 
 def _are_new(found: Floats, fitted: Floats) -> bool:
-    """Rows that differ in their number, or in both X and y beyond their order."""
+    """Whether the rows are new: another number, or other X and y beyond their order."""
     other_n, other_y, other_X = _changes(found, fitted)
     differ = other_y.any() and other_X.any() and (other_y[0] or other_X[0])
     return bool(other_n or differ)

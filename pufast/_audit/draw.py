@@ -20,8 +20,8 @@ from pufast._data.data import Batch, Data, concatenate
 from pufast._result.result import Result
 from pufast._types import Flags, Floats, Indices, Matrix
 
-# The share of the draw that ignores the model. However wrong that is, the variance is
-# then at most twice that of a simple random sample.
+# The share of the draw that ignores the model. However wrong the model is, the variance
+# is then at most twice that of a simple random sample.
 _EVEN_SHARE = 0.5
 _LEAST_PROBABILITY = 1e-9  # keeps the log-odds finite
 _CANDIDATES = 8  # a power of 2; about 1 / this of a simple draw's imbalance remains
@@ -58,7 +58,7 @@ def draw_from(
     features: Callable[[Indices], tuple[Matrix, Floats]],
     rng: np.random.Generator,
 ) -> tuple[Indices, Indices]:
-    """n of the eligible rows, and the number of those that each stands for.
+    """n of the eligible rows, and how many eligible rows each stands for.
 
     Each `group` gets an equal share of them, as far as its rows go.
     features(rows) gives the features of some rows, and their `prior_scales`.
@@ -80,7 +80,7 @@ def draw_from(
 
 
 def _equal_shares(lengths: Indices, n: int) -> Indices:
-    """What small groups cannot take goes to the others."""
+    """Split n equally among groups of these lengths; a small one's excess moves on."""
     if n < len(lengths):
         raise ValueError(
             f"by has {len(lengths):,} groups with rows to draw, and each needs at "
@@ -127,7 +127,7 @@ def draw_sizes(probability: Floats, weight: Floats) -> tuple[Floats, Flags]:
 
 
 def chances(size: Floats, n: int) -> Floats:
-    """In proportion to `size`, but at most 1, and adding up to n."""
+    """Each row's chance of a draw: min(k size, 1), with k such that the sum is n."""
     rising = np.sort(size)
     # If the k largest rows are certain, this is the factor for the others.
     factors = (n - np.arange(n)) / np.cumsum(rising)[::-1][:n]
@@ -145,7 +145,7 @@ def _edges(chances: Floats, n: int) -> Indices:
 def choose_balanced(
     columns: Floats, influence: Floats, rng: np.random.Generator
 ) -> Indices:
-    """One candidate for each stratum.
+    """Choose one candidate in each stratum, so that the columns' totals are balanced.
 
     `columns` has the shape (strata, candidates, p), and `influence` says what each
     candidate would be multiplied by in a total.

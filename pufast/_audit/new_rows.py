@@ -28,12 +28,12 @@ _BASIS = (
     "unlabeled row is as often positive as one with the same features was in the "
     "audit. A change in who gets a label breaks that."
 )
-_LANDMARKS = 500  # enough to recognise a twentieth of the rows
-_DIGITS = 12  # that a row's probability has in any batch
+_LANDMARKS = 500  # enough to recognise a subset that is 5% of the fitted rows
+_DIGITS = 12  # decimals of a row's probability that are the same in any batch
 
 
 def find_landmarks(probability: Floats) -> Floats:
-    """The probabilities of a few fitted rows, by which a part of those is recognised.
+    """The probabilities of a few fitted rows, by which to recognise a subset later.
 
     There are none if rows often tie, since new rows would then have them too.
     """
@@ -56,7 +56,7 @@ def count_new_rows(result: Result, data: Data, level: float, by: Groups) -> Coun
     check_gradients(n_groups := len(by.names), size := len(audit.covariance))
     task = partial(_sums, result, size, n_groups, audit.checked.landmarks)
     sums, gradient, seen = data.reduce(task, add, by)
-    expected = len(seen) * data.n_rows / audit.checked.fingerprint[0]  # of a part
+    expected = len(seen) * data.n_rows / audit.checked.fingerprint[0]  # for a subset
     if np.count_nonzero(seen) > 2 + expected / 2:
         warn(
             "Most of these rows seem to be among those that the AuditedClassifier was "

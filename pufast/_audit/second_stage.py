@@ -45,8 +45,9 @@ from pufast._warnings import warn
 
 _LEAST_POSITIVES = 0.25  # the probabilities imply at least this many in the audit
 _SAME = 1e-6  # the relative difference in a fingerprint that is only rounding
-# Of each score's coefficient. A right model has 1 for both. The first has 0 if it
-# learnt only who gets a label, and the second if its columns go with the class too.
+# The priors of the two scores' coefficients, which are both 1 if the first stage is
+# right. The first is 0 if that stage learnt only who gets a label, and the second is 0
+# if the labelling columns go with the class too.
 SCORE_MEANS, _SCORE_SDS = np.array([0.6, 0.0]), np.array([0.4, 0.6])
 _INTERCEPT_SD = 3.0  # nearly flat, but an audit with no positive has a finite fit
 _TAUS = 0.15, 0.3, 0.6, 1.2, 2.4  # from hardly any correction to a whole new model
@@ -56,18 +57,18 @@ _TYPICAL_TAU, _LOG_TAU_SD = 0.7, 0.7  # a log-normal prior, with the ends 2 sd a
 _EFFECT_SHARE = 0.5
 _MOST_DIRECTIONS = 200  # of wide features; an audit is too small to inform more
 _LIMITS = Limits(1e-6, 200)
-_EM_TOL = 1e-3  # in any row's chance of being positive
+_EM_TOL = 1e-3  # EM stops when no row's chance of being positive moves this much
 
 
 class Correction(NamedTuple):
     stage: SecondStage
     held_out: Floats  # each audited row's log-odds, as if it had been left out
     converged: bool
-    # As in `Audit`, but without the error of the rows' mean. Few callers need it.
+    # Gives `Audit.covariance` less the error of the rows' mean; few callers need it.
     covariance: Callable[[], Floats]
 
     def shifted(self, shift: float) -> "Correction":
-        """With this added to every log-odds."""
+        """The same correction, with `shift` added to every log-odds."""
         stage = self.stage._replace(intercept=self.stage.intercept + shift)
         return self._replace(stage=stage, held_out=self.held_out + shift)
 
@@ -121,7 +122,7 @@ def with_audit(
     check: Check,
     clusters: Clusters | None,
 ) -> Result:
-    """The model that these checked rows give. z is every row's corrected log-odds."""
+    """Give `first` the `Audit` of a sample. z is every row's corrected log-odds."""
     if not correction.converged:
         warn(
             "The fit to the audited rows did not converge. The count still holds, but "
@@ -241,7 +242,7 @@ def fit_correction(
     coef[scales > 0] *= basis @ slopes[k:]
 
     def covariance() -> Floats:
-        """Many features are taken as known, or a model would swell."""
+        """The stage's covariance. It leaves out many features, to keep models small."""
         size, is_few = design.n_features + 1, len(scales) <= _MOST_DIRECTIONS
         kept = np.arange(size) if is_few else np.append(np.arange(k), size - 1)
         own, block = np.zeros((size, size)), np.ix_(kept, kept)
@@ -261,8 +262,8 @@ def fit_correction(
 
 
 def scaled_directions(X: Matrix, scales: Floats) -> tuple[Floats, Floats]:
-    """Dense columns whose coefficients all have one prior, and their basis among the
-    features that vary, which are those with a scale above 0."""
+    """X times `scales` as dense columns, whose coefficients share one prior, and their
+    basis among the features that vary (scale > 0). Wide X keeps its top directions."""
     is_sparse = sparse.issparse(X)
     X, scales = X[:, np.flatnonzero(scales)], scales[scales > 0]
     scaled = sparse.csr_array(X.multiply(scales)) if is_sparse else X * scales
@@ -283,7 +284,8 @@ def _fit(
     tau: float,
     theta: Floats,
 ) -> _Fit:
-    """The mode, Laplace's evidence, and one Newton step away from each row.
+    """Fit at one tau: the mode, Laplace's evidence, and each row's held-out log-odds,
+    from one Newton step without that row.
 
     The first k columns are scores, and `theta` is a start.
     """

@@ -191,7 +191,7 @@ def is_dask(value: Any) -> bool:
 
 
 def refuse_dask(name: str, value: Any, taker: str = "this function") -> None:
-    """`taker` describes what needs the value in memory."""
+    """Raise TypeError for a Dask value. `taker` names what needs it in memory."""
     if is_dask(value):
         container = type(value).__name__
         raise TypeError(NO_DASK.format(argument=name, container=container, taker=taker))

@@ -36,7 +36,7 @@ def require_memory(size: float, work: str, remedy: str) -> None:
 
 
 def check_conversion(X: Input) -> None:
-    """The float array or CSR that X, not yet validated, is about to become."""
+    """Refuse an X, not yet validated, whose float array or CSR would not fit."""
     if not (shape := _shape(X)):
         return
     if sparse.issparse(X):
@@ -56,7 +56,7 @@ def check_floats(shape: tuple[int, int]) -> tuple[int, int]:
 
 
 def check_workspace(X: Matrix, vectors: int) -> None:
-    """What a fit or a kernel holds for each row, and `vectors` floats a column."""
+    """Require room for a fit's or kernel's row flags and `vectors` floats a column."""
     n, p = X.shape
     require_memory(2 * n, f"Flagging {n:,} rows", "Pass fewer rows")
     check_coefficients(p, 8 * vectors + (0 if sparse.issparse(X) else _TILE_BYTES))
@@ -75,7 +75,7 @@ def check_coefficients(n_features: int, bytes_each: int = 8) -> None:
 
 
 def check_row_copy(X: Input, n_rows: int) -> None:
-    """Some rows of an array that may itself take no room, as a memory map does."""
+    """Require room to copy `n_rows` rows of an array, which may be a memory map."""
     if isinstance(X, np.ndarray):
         work = f"Copying {n_rows:,} rows of X"
         require_memory(n_rows * X[:1].nbytes, work, "Fit to a sample of the rows")
@@ -88,7 +88,7 @@ def _shape(X: Input) -> tuple[int, int] | None:
 
 
 def _copied_bytes(X: Input) -> int:
-    """For each entry. A DataFrame may hold float32, or sparse columns."""
+    """The least bytes copied for each entry. A DataFrame may be float32, or sparse."""
     if not isinstance(X, np.ndarray):
         return 0 if hasattr(X, "sparse") else 4
     if X.dtype not in (np.float64, np.float32):

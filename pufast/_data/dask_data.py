@@ -77,7 +77,7 @@ class DaskData(Data):
         return np.ma.concatenate(parts.compute())
 
     def encode(self, by: Input) -> Groups:
-        """The distinct values are gathered, and the codes stay with the workers."""
+        """Group the rows. Distinct values are gathered; codes stay on the workers."""
         if not is_dask(by):
             return super().encode(self.gather("by", by))
         column = survey_beside(self.surveyed, "by", by, lambda p: encode_groups(p)[0])

@@ -90,7 +90,7 @@ class Partitions(Parts):
         return parts.combine(np.concatenate, map(range, firsts[:-1], firsts[1:]))
 
     def persist(self) -> Self:
-        """Unlike scattered data, persisted parts outlive the loss of a worker."""
+        """Compute and keep the parts. Unlike scattered data, they outlive a worker."""
         (kept,) = dask.persist(self._named("kept"))
         return type(self)(kept.graph, kept.keys)
 

@@ -26,7 +26,7 @@ REMEDY = (
     "Put them in one Dask DataFrame, persist it or write it to disk and read it back, "
     "and only then select their columns."
 )
-_SAMPLED_ENTRIES, _SAMPLED_ROWS = 1024, 16  # of a partition; whichever is more
+_SAMPLED_ENTRIES, _SAMPLED_ROWS = 1024, 16  # a fingerprint reads whichever is more
 
 
 @dataclass(frozen=True)
@@ -84,9 +84,9 @@ class Order:
     """What is known of the order of one input's rows. The defaults are for memory."""
 
     index: Digest | None
-    is_stored: bool = True  # whole, so that no graph says how it was made
+    is_stored: bool = True  # held whole, so that no graph says how it was made
     is_shuffled: bool = False  # anew, each time that it is computed
-    was_shuffled: bool = False  # as it seems, before it was stored
+    was_shuffled: bool = False  # before it was stored, to judge by its index
     is_sorted: bool = False  # by values, which undoes a shuffle but for ties
     is_moved: bool = False  # by `from_pandas`
 
@@ -94,7 +94,7 @@ class Order:
     def of_collection(
         cls, value: Input, shuffled: bool, digests: Sequence[Digest | None]
     ) -> Self:
-        """A DataFrame's query plan tells which operations made it."""
+        """The order of a Dask input, from its index and any DataFrame's query plan."""
         pieces = [digest for digest in digests if digest and digest.size]
         if isinstance(value, Array) or not pieces:
             return cls(None, is_stored=False, is_shuffled=shuffled)
@@ -156,7 +156,7 @@ class Surveyed(NamedTuple):
 def survey_input(
     name: str, value: Input, describe: Callable[[Input], Any] = type
 ) -> Surveyed:
-    """Compute each partition once, and mark it."""
+    """Compute each partition once, and record its size, fingerprint and index."""
     check_kind(name, value)
     if not value.ndim:
         raise ValueError(f"{name} is a Dask scalar. Give one value a row.")
@@ -185,7 +185,7 @@ def survey_beside(
 
 
 def check_beside(rows: Surveyed, name: str, value: Input) -> None:
-    """Of a column in memory. One of the wrong length is left to its own check."""
+    """`check_order` for a column in memory. A wrong length is refused elsewhere."""
     is_column = isinstance(value, Sized) and getattr(value, "ndim", None) != 0
     if is_column and len(value) == sum(rows.sizes):
         check_order(name, Order(Digest.of(value)), rows.order)
@@ -215,7 +215,8 @@ def by_name(name: str, columns: Sequence[Any], part: Input) -> Input:
 
 
 def _unchanged(name: str, size: int, mark: float, digest: Any, part: Input) -> Input:
-    """Each input is computed on its own, so rows that move would meet wrong labels."""
+    """Refuse a partition that differs from its survey. Each input is computed on its
+    own, so rows that move would meet wrong labels."""
     same = part.shape[0] == size and isclose(_fingerprint(part), mark, rel_tol=1e-6)
     if not same or (digest and Digest.of(part) != digest):
         raise ValueError(

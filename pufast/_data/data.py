@@ -66,7 +66,7 @@ class HeldOut(NamedTuple):
     scores: Floats  # (rows, scores)
 
     def is_small(self, width: int) -> bool:
-        """Whether a copy of these rows of an X so wide takes little memory."""
+        """Whether a copy of these rows, with `width` columns, takes little memory."""
         return len(self.rows) * width <= _BATCH_ENTRIES
 
     def take(self, places: Indices) -> Self:
@@ -111,7 +111,7 @@ class Kept(NamedTuple):
         return whole
 
     def inner(self, columns: Any) -> Any:
-        """Where some of the caller's columns lie among these."""
+        """The places of some of the caller's columns among the kept ones."""
         return columns if self.columns is None else self.columns.searchsorted(columns)
 
     def outer(self, places: Any) -> Any:
@@ -143,7 +143,7 @@ class Batch(NamedTuple):
         return np.arange(self.start, self.start + len(self.labeled))
 
     def find(self, rows: Indices) -> Indices:
-        """Where in this batch those of the sorted `rows` are that it holds."""
+        """The places in this batch of any of the sorted `rows` that fall within it."""
         first, last = rows.searchsorted([self.start, self.start + len(self.labeled)])
         return rows[first:last] - self.start
 
@@ -280,7 +280,7 @@ class Data:
 
     def strata(self) -> Floats:
         """Shape (3, 2). For the unlabeled rows and the labeled: how many have weight,
-        and the sums of their weights and of the squares of those."""
+        the sum of their weights, and the sum of their squared weights."""
 
         def tally(labeled: Flags, w: Floats | None) -> Floats:
             factors = [()] * 3 if w is None else [(w > 0,), (w,), (w, w)]
@@ -295,7 +295,7 @@ class Data:
         return np.concatenate(self.targets().starmap(lambda _, w: w > 0).compute())
 
     def varies(self) -> Flags:
-        """Which columns hold two values or more in rows with weight. NaN is one."""
+        """Which columns hold two values or more in weighted rows. NaN is a value."""
 
         def ends(X: Floats, _: Flags, weight: Floats | None) -> tuple[Floats, Floats]:
             X = X if weight is None else X[weight > 0]
@@ -306,13 +306,13 @@ class Data:
         return (low != high) & ~np.isnan(high)
 
     def keep(self, columns: Indices) -> Self:
-        """Only these of the kept columns. Dense rows are not copied until `loaded`."""
+        """Narrow to these kept columns. Dense rows are not copied until `loaded`."""
         kept = Kept(self.kept.outer(columns), self.schema.width or 0)
         X = Kept(columns).narrow(self.X) if sparse.issparse(self.X) else self.X
         return replace(self, X=X, kept=kept)
 
     def rescaled(self, factors: Floats) -> Self:
-        """With each stratum's weights multiplied by its factor."""
+        """These data, with the unlabeled and the labeled weights times `factors`."""
         return replace(self, weight=scale_strata(factors, self.labeled, self.counts))
 
     def gather(self, name: str, column: Input) -> Input:
@@ -381,7 +381,7 @@ class Data:
         return {**weights, **self.metadata}
 
     def loaded(self) -> Self:
-        """With X such that the kernels can read it in place."""
+        """These data, with X converted if the kernels cannot read it in place."""
         if self.is_in_place:
             return self
         check_floats((len(self.X), self.width))

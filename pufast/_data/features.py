@@ -24,15 +24,15 @@ from pufast._warnings import warn
 CONVERTED_ENTRIES = 1 << 19  # a float64 copy of this much costs little memory
 
 _FLOATS = (np.float64, np.float32)
-_FEW_ROWS = 100  # of a DataFrame, whose cells may be turned into objects on the way
+_FEW_ROWS = 100  # the most in a frame for `_plain_rows`, which may make cells objects
 _MOST_NAMED = 5
-# How the names of such types begin, in NumPy, pandas, polars and pyarrow.
+# How the names of time and category types begin, in NumPy, pandas, polars and pyarrow.
 _TIME = re.compile("date|time|duration|period", re.IGNORECASE)
 _CATEGORY = re.compile("category|dictionary")
 _CONVERT = "convert it to a number, such as the days since a fixed date"
 _ENCODE = "encode it first, for example with OneHotEncoder"
-_UNCHECKED_ROWS = 1000  # whose predictions fit in any memory
-_SEARCHED_ROWS = 1000  # of those with no finite predictor, for the cause
+_UNCHECKED_ROWS = 1000  # predictions for so few rows fit in any memory
+_SEARCHED_ROWS = 1000  # rows with no finite predictor that are searched for the cause
 
 
 class Schema(NamedTuple):
@@ -62,7 +62,7 @@ class Schema(NamedTuple):
 
     @property
     def has_names(self) -> bool:
-        """Whether there are any but 0, 1, 2, ..., which pandas gives to an array."""
+        """Whether the columns have names other than pandas' default 0, 1, 2, ..."""
         if self.names is None or not self.is_numbered:
             return self.names is not None
         return any(name != str(j) for j, name in enumerate(self.names))
@@ -102,7 +102,7 @@ class Schema(NamedTuple):
             )
 
     def _compare(self, new: Self) -> None:
-        """Numbered columns that are others altogether may only have been renamed."""
+        """Refuse other names or another order. Numbered columns may just be renamed."""
         own, theirs = (np.asarray(schema.names).tolist() for schema in (self, new))
         if own == theirs:
             return
@@ -153,7 +153,7 @@ class Schema(NamedTuple):
 
 
 def column_names(X: Input) -> list[Any] | None:
-    """Those of a frame of any library, whatever their type; None for other rows."""
+    """The column names, of any type, of any library's frame; None if X is no frame."""
     if type(X) is np.ndarray:
         return None
     if hasattr(X, "iloc"):  # of pandas or Dask, which allow a name twice
@@ -229,7 +229,7 @@ def float_slices(X: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _canonical(X: Matrix) -> Matrix:
-    """A new object, since SciPy caches whether indices are sorted, and can be wrong."""
+    """X as canonical CSR, in a new object: SciPy's cached flags for it can be wrong."""
     parts = X.data, X.indices, X.indptr
     parts = tuple(np.require(part, requirements=["C", "A"]) for part in parts)
     X = sparse.csr_array(parts, shape=X.shape)
@@ -288,7 +288,7 @@ def as_rows(X: Input) -> Input:
 
 
 def count_rows(values: Input) -> int | None:
-    """None for what has no rows, such as a number or a setting."""
+    """The number of rows; None for what has none, such as a number or a setting."""
     if isinstance(values, list | tuple | range):
         return len(values)
     shape = getattr(values, "shape", None)
@@ -317,7 +317,7 @@ def take_pairs(X: Input, rows: np.ndarray, columns: np.ndarray) -> Input:
 
 
 def check_numeric_columns(frame: Any) -> None:
-    """Name a column of text, dates or categories, in pandas or polars."""
+    """Refuse a pandas or polars column of text, dates or categories, by its name."""
     for name, dtype in zip(frame.columns, getattr(frame, "dtypes", ()), strict=False):
         if not _is_numeric(frame, name, dtype):
             remedy = _CONVERT if _is_time(frame[name], dtype) else _ENCODE
@@ -331,8 +331,8 @@ def check_numeric_columns(frame: Any) -> None:
 def holds_numbers(X: Input) -> bool:
     """Whether X is for `as_matrix`, and not a raw table.
 
-    So are strings and categories that are all numbers, in a frame without missing
-    values, as in earlier releases. Otherwise, those are left to the first pass.
+    Strings and categories that all spell numbers count as numbers, for compatibility,
+    if their frame has no missing value. In other X, the first pass finds missing ones.
     """
     if is_dask(X) or sparse.issparse(X):
         return True
@@ -430,6 +430,6 @@ def linear_predictor(
         parts = (linear_predictor(r, coef, intercept, threads) for r in float_slices(X))
         return np.concatenate([*parts])
     z, finite = dense_predictors(X, coef, intercept, threads)
-    if not finite:  # then X is not, unless a product has overflowed
+    if not finite:  # then X holds NaN or infinity, or a product has overflowed
         check_finite(X[~np.isfinite(z)][:_SEARCHED_ROWS])
     return z

@@ -49,13 +49,13 @@ def as_array(values: Input) -> np.ndarray:
 
 
 def is_long(integers: np.ndarray) -> bool:
-    """Whether floats would merge some of them."""
+    """Whether any integer is so large that floats would merge it with a neighbour."""
     low, high = int(integers.min(initial=0)), int(integers.max(initial=0))
     return max(-low, high) >= LARGEST_CODE
 
 
 def warn_if_reordered(X: Input, **columns: Input) -> None:
-    """Rows are matched by position, where a user of pandas may expect the index."""
+    """Warn if a column has X's index in another order, as rows match by position."""
     for name, column in columns.items():
         if not (hasattr(X, "iloc") and hasattr(column, "iloc")) or is_dask(column):
             continue
@@ -109,7 +109,7 @@ def is_missing(value: Any) -> bool:
 
 
 def _two_numbers(y: np.ndarray) -> tuple[np.ndarray, Flags] | None:
-    """The values and where the higher stands, if y holds two numbers. No sort."""
+    """If y holds just two numbers, both and which rows have the higher; by no sort."""
     if y.dtype.kind not in "biuf" or not len(y):
         return None
     higher = y == (high := y.max())
@@ -161,7 +161,7 @@ def encode_labels(
 
 
 def _warn_if_reversed(low: Any, high: Any, *, order: dict[Any, int]) -> None:
-    """If the categories' order, or the word itself, says that `high` is no positive."""
+    """Warn if the categories' order, or the word itself, says `high` is no positive."""
     comes_first = order.get(high, 0) < order.get(low, 0)
     if comes_first or (isinstance(high, str) and _UNLABELED_WORDS.fullmatch(high)):
         warn(
@@ -235,7 +235,7 @@ def check_targets(
 
 
 def check_both_weighted(labeled: float, total: float) -> None:
-    """Given the weight of the labeled rows and of all rows."""
+    """Refuse weights that leave one class, given their labeled and total sums."""
     if total == 0:
         raise ValueError("Every sample_weight is zero. Give some rows a positive one.")
     if not 0 < labeled < total * (1 - 1e-12):
@@ -247,7 +247,7 @@ def check_both_weighted(labeled: float, total: float) -> None:
 
 
 def category_order(dtype: Any) -> dict[Any, int]:
-    """Of an ordered pandas Categorical or a polars Enum; otherwise empty."""
+    """Each level's rank in an ordered pandas Categorical or polars Enum; else empty."""
     if not (getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum"):
         return {}
     values = np.asarray(dtype.categories).tolist()
@@ -263,7 +263,7 @@ def encode_groups(by: Input, dtype: Any = None) -> tuple[np.ndarray, Indices]:
     refuse_dask("by", by, "a count of rows in memory")
     dtype = getattr(by, "dtype", None) if dtype is None else dtype
     if hasattr(by, "factorize"):  # pandas finds its own distinct values far quicker
-        with suppress(TypeError, NotImplementedError):  # `_as_column` deals with those
+        with suppress(TypeError, NotImplementedError):  # then `_as_column` reads it
             codes, distinct = by.factorize()
             missing = [None] * bool((codes < 0).any())  # which has the code -1
             groups, positions = encode_groups([*distinct.tolist(), *missing], dtype)
@@ -285,13 +285,13 @@ def encode_groups(by: Input, dtype: Any = None) -> tuple[np.ndarray, Indices]:
 
 
 def group_name(group: Any) -> str:
-    """For sentences and figures, where "None" would read as no group at all."""
+    """A group's name for display. None is "(missing)", or it would read as no group."""
     parts = group if isinstance(group, tuple) else (group,)
     return ", ".join("(missing)" if is_missing(part) else str(part) for part in parts)
 
 
 def _as_groups(values: list[Any]) -> np.ndarray:
-    """Of numbers if all are of one such type, and otherwise of objects."""
+    """An array of the values: of bool, int or float if all are, and else of objects."""
     if {*map(type, values)} in ({bool}, {int}, {float}):
         return np.array(values)
     return np.fromiter(values, object, len(values))

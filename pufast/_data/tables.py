@@ -39,9 +39,9 @@ _DAY, _EPOCH = np.timedelta64(1, "D"), np.datetime64(0, "D")
 _BOOLEANS = {"false": False, "true": True}
 _FEW_ROWS = 16  # pandas hands these over sooner as objects than column by column
 _SEARCHED = 1000  # of a column's distinct values, for those that spell amounts
-_MANY_AMOUNTS, _AMOUNT_SHARE = 20, 0.8  # of those
-# New cells are a surprise if they are most of a column, and at least so many, where
-# less than this share of the fitted ones was rare.
+_MANY_AMOUNTS, _AMOUNT_SHARE = 20, 0.8  # amounts among the searched values, to warn
+# Unseen values get a warning if they fill most of a column and at least `_LEAST_NEW`
+# cells, unless a share of `_FEW_RARE` or more of the fitted cells was rare.
 _LEAST_NEW, _FEW_RARE = 5, 0.25
 
 
@@ -55,7 +55,7 @@ class Column(NamedTuple):
     kind: str
     levels: Sequence[str] = ()
     # The share of the fitted cells that have no level, or no known word. A model that
-    # 0.2.0 stored does not say, so nothing new can surprise it.
+    # 0.2.0 stored does not say, so it never warns of unseen values.
     rare: float = 1.0
 
     @property
@@ -95,7 +95,7 @@ def read_table(
 def declared_columns(
     schema: Schema, parameters: Mapping[str, Any], X: Input
 ) -> list[Column]:
-    """Numbers, but where `categorical_features` or `text_features` say otherwise."""
+    """Each column as a number, unless in `categorical_features` or `text_features`."""
     columns = [Column(NUMBER)] * (schema.width or 0)
     for argument, kind in ("categorical_features", CODE), ("text_features", FREE_TEXT):
         for j in schema.select(argument, parameters.get(argument), X):
@@ -189,7 +189,7 @@ def _as_array(X: Input) -> np.ndarray:
 
 
 def _numbers(table: Input, columns: Sequence[Column]) -> np.ndarray | None:
-    """A table that holds nothing else, without a copy if that can be."""
+    """The table as a matrix, uncopied if possible; None unless it is all numbers."""
     if any(column.kind not in (NUMBER, CODE) for column in columns):
         return None
     if isinstance(table, nw.DataFrame):
@@ -231,7 +231,8 @@ def _cells(
 def _distinct(
     cells: np.ndarray, name: str, kind: str
 ) -> tuple[np.ndarray, Indices | slice]:
-    """Objects and levels are looked at once for each value, and numbers all at once."""
+    """The distinct values, and each cell's place among them, so that each is read once.
+    Numbers and times that are no levels stay as they are, to be read all at once."""
     if cells.dtype.kind in "biufmM" and kind not in (CATEGORY, FREE_TEXT):
         return cells, slice(None)
     if cells.dtype.kind == "c":
@@ -314,8 +315,8 @@ def _as_number(value: Any) -> tuple[str, float]:
 def _are_amounts(values: np.ndarray, numbers: Floats, asked: str) -> bool:
     """Whether a column is to be kept as these numbers.
 
-    Codes are, if floats hold them exactly. Strings of plain digits are not, since they
-    may be postcodes; nor is an empty column, where later rows might hold strings.
+    Numeric codes are kept if floats hold them exactly. Strings of plain digits are not,
+    as they may be postcodes; nor is an empty column, which may later hold strings.
     """
     objects = values if values.dtype == object else ()
     strings = [value for value in objects if isinstance(value, str)]
@@ -327,7 +328,7 @@ def _are_amounts(values: np.ndarray, numbers: Floats, asked: str) -> bool:
 
 
 def cell_text(value: Any) -> str | None:
-    """None for a missing value. 7 and 7.0 have the same text."""
+    """A cell as trimmed text, or None if missing. 7 and 7.0 have the same text."""
     if isinstance(value, str):
         return value.strip() or None
     if is_missing(value):
@@ -338,7 +339,7 @@ def cell_text(value: Any) -> str | None:
 
 
 def _warn_of_strays(levels: Sequence[str], name: str) -> None:
-    """Numbers or dates that a stray word has turned into categories."""
+    """Warn of numbers or dates that a stray word has turned into categories."""
     some = levels[:: len(levels) // _SEARCHED + 1]
     amounts = sum(_as_number(level)[0] != CATEGORY for level in some)
     if amounts >= max(_MANY_AMOUNTS, _AMOUNT_SHARE * len(some)):
@@ -352,7 +353,7 @@ def _warn_of_strays(levels: Sequence[str], name: str) -> None:
 
 
 def _warn_of_merged(values: np.ndarray, numbers: Floats, name: str) -> None:
-    """Codes such as "250.1" and "250.10", which spell one number."""
+    """Warn of codes such as "250.1" and "250.10", which spell one number."""
     if values.dtype.kind != "O":
         return
     spellings: dict[float, str] = {}
@@ -368,7 +369,7 @@ def _warn_of_merged(values: np.ndarray, numbers: Floats, name: str) -> None:
                 return
 
 
-# Later cells, as the fitted ones.
+# Reading later cells as the fitted ones were read.
 
 
 def _match_numbers(values: np.ndarray, name: str, fitted: str) -> Floats:

@@ -78,7 +78,7 @@ _SPACING = _Spacing()
 
 
 def _split(text: str) -> list[str]:
-    """Neither the letter case nor the way of writing an accent makes another word."""
+    """A text's words, whatever their letter case or their way of writing an accent."""
     return unicodedata.normalize("NFKC", text).casefold().translate(_SPACING).split()
 
 

@@ -269,7 +269,7 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
         return Summary(own + _NO_AUDIT)
 
     def _get_result(self) -> Result:
-        """The first stage is asked each time, since its owner may have changed it."""
+        """The audit on the first stage's current result, which its owner may edit."""
         audit = super()._get_result().audit
         first = first_stage(self.estimator_)
         return replace(first, audit=audit) if audit else first

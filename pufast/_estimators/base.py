@@ -41,7 +41,7 @@ _CHILDREN = {
     "cv": "split",
     "scoring": "score",
 }
-_RESULT = "_pufast_result"  # its attribute, which no subclass will happen to use
+_RESULT = "_pufast_result"  # the result's attribute, named to clash with no subclass's
 # If a subclass overrides one of these, counts and audits go by its answers.
 _OVERRIDDEN = "decision_function", "predict_unlabeled_proba"
 _COLUMNS = "n_features_in_", "feature_names_in_"
@@ -126,7 +126,7 @@ class Estimator(BaseEstimator):
         return last.predictor.coef[0], intercept, last.sampling.c
 
     def _forget(self) -> None:
-        """A fit that fails must not leave the old model under the new columns."""
+        """Drop the last fit, or a failed one would leave it under the new columns."""
         for name in _RESULT, "classes_", *_COLUMNS:
             self.__dict__.pop(name, None)
 
@@ -149,7 +149,7 @@ class Estimator(BaseEstimator):
     def _check_metadata(
         self, groups: Input, strata: Input, params: Mapping[str, Any]
     ) -> dict[str, Any]:
-        """Those that were given. Something must have asked for each of `params`."""
+        """The metadata that are not None. Any of `params` must have been requested."""
         if params and not is_routing():
             raise TypeError(
                 f"{type(self).__name__}.fit got the unexpected arguments "
@@ -164,7 +164,7 @@ class Estimator(BaseEstimator):
     # The result, and its plain form in pickles and files.
 
     def _get_result(self) -> Result:
-        """It is assembled on first use if the model was loaded, or made by hand."""
+        """The `Result`, assembled on first use if the model was loaded or hand-made."""
         if (result := self.__dict__.get(_RESULT)) is not None:
             return result
         check_is_fitted(self)
@@ -286,7 +286,7 @@ class Classifier(ClassifierMixin, Estimator):
         return map_rows(X, function)
 
     def _check_dask(self, X: Input) -> None:
-        """Whatever can be refused before a partition is computed."""
+        """Make the checks of a Dask X that need no partition to be computed."""
         from pufast._data.dask_data import header
 
         refuse(type(self).__name__, self._traits | rules.DASK, X)
@@ -511,7 +511,7 @@ def each_value(z: Input, function: Callable[..., np.ndarray], *arguments: Any) -
 
 @cache
 def _parameter_names(kind: Any) -> list[str]:
-    """Those of the nearest of pufast's classes. A subclass's own mean nothing here."""
+    """The parameters of the nearest pufast class; a user's subclass's are ignored."""
     ours = next(k for k in kind.__mro__ if k.__module__.startswith("pufast."))
     return [*signature(ours).parameters]
 

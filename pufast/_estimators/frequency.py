@@ -160,7 +160,7 @@ class ElkanNoto(FrequencyEstimator):
         return scores_of(fitted, unseen, ["predict_label_proba", "predict_proba"])
 
     def _logistic_scores(self, fold: Fold) -> Floats:
-        """The same from logistic regression with C = 1 on standardised columns."""
+        """`_scores`, from logistic regression with C = 1 on standardised columns."""
         design = fold.training_in_place().design(True, check_threads(self.n_threads))
         objective = Objective(design, ridge(design, 1 / design.weight))
         result = find_minimum(objective, 1.0, Limits(1e-6, 200))

@@ -161,7 +161,7 @@ def likelihood_result(
 
 
 def _warn_of_few_clusters(plan: Plan, freedom: Floats) -> None:
-    """`freedom` is that of each coefficient, and then of a mean."""
+    """Warn of few clusters. `freedom` has an entry a coefficient, then a mean's."""
     if not (plan.survey and plan.survey.clusters and len(freedom)):
         return
     few = np.flatnonzero(freedom[:-1] < _LEAST_FREEDOM)
@@ -219,7 +219,7 @@ def diagnose(
 
 
 def _describe_leak(plan: Plan, design: Design, solution: Solution) -> str:
-    """A column that has raised c; or nothing."""
+    """A warning's text about a column that leaks the label and raises c; or empty."""
     if (leak := find_leak(design, solution.theta)) is None:
         return ""
     data = plan.data
@@ -262,7 +262,8 @@ def warn_of_extremes(plan: Plan, design: Design, excess: Floats | None = None) -
 
 
 def _warn_if_contradicted(plan: Plan, test: ScoreTest, solution: Solution) -> None:
-    """c = 1 asks for plain logistic regression, so it is not questioned."""
+    """Warn if the score test rejects a given c or prior. c = 1 asks for plain logistic
+    regression, so it is not questioned."""
     least = max(_CONTRADICTING_ERRORS * test.error, _CONTRADICTING_STEP)
     given = not plan.traits & rules.C_ESTIMATOR and not is_on_bound(solution.theta)
     step = min(test.step, MAX_LOG_C - solution.theta[LOG_C])
@@ -281,7 +282,7 @@ def _warn_if_contradicted(plan: Plan, test: ScoreTest, solution: Solution) -> No
 def warn_if_vague(
     sampling: Sampling, uncertainty: Uncertainty, solution: Solution
 ) -> None:
-    """A range that was given, or an estimate on its bound, has said this already."""
+    """Warn of a wide interval, unless a given range or c on its bound implies it."""
     estimated = sampling.known == "nothing" and solution.status == Status.CONVERGED
     if not estimated or uncertainty.kind == "undefined" or is_on_bound(solution.theta):
         return

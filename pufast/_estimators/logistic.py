@@ -210,7 +210,7 @@ class PULogisticRegression(LikelihoodClassifier):
         return traits | rules.L1 if is_lasso else traits
 
     def _plan(self, request: Request, X: Input, rows: Callable[[str], Data]) -> Plan:
-        """Numbers go straight to the kernels, whose first pass finds any missing."""
+        """Plan X as numbers, or as a table if it is one or the first pass finds NaN."""
         is_declared = request.traits & (rules.CATEGORIES | rules.TEXT_FEATURES)
         if not is_declared and holds_numbers(X):
             try:

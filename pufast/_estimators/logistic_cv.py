@@ -281,7 +281,7 @@ class PULogisticRegressionCV(IntervalClassifier):
         result: Minimum,
         fold: Fold,
     ) -> float:
-        """A scorer asks for predictions, so it is shown the fit as an estimator."""
+        """Score one fit on a fold. The scorer predicts, so it is given an estimator."""
         rows = fold.data.take_as(fold.test, take_rows(fold.data.whole, fold.test))
         model = PULogisticRegression(float(C), self.l1_ratio, sampling=self.sampling)
         coef, intercept = rows.kept.widen(fit[0]), fit[1] - sampling.shift
@@ -305,7 +305,7 @@ class PULogisticRegressionCV(IntervalClassifier):
 def _area(
     c: float, share: float, model: Any, X: Input, y: Input, sample_weight: Input = None
 ) -> float:
-    """ROC AUC on a fold. If its labeled share exceeds c, keep the prior instead."""
+    """ROC AUC on a fold. If its labeled share reaches c, raise c to keep the prior."""
     seen = np.average(y == model.classes_[1], weights=sample_weight)
     c, z = c if seen < c else min(c * seen / share, 1.0), model.decision_function(X)
     return estimated_roc_auc(y, z, label_frequency=c, sample_weight=sample_weight)

@@ -118,7 +118,7 @@ class TIcE(FrequencyEstimator):
     def _parts(
         self, data: Data, rng: np.random.Generator
     ) -> Callable[[], Iterator[Floats]]:
-        """What gives each fold's part of every row's weight, the same at each call."""
+        """A function that yields each fold's part of the weights, alike each time."""
         weight = data.counts
         if "groups" in data.metadata:
             folds = make_folds(data, self.n_folds, rng)

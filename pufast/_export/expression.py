@@ -22,7 +22,7 @@ from pufast._result.result import MOST_LOG_ODDS, Result
 from pufast._types import Floats
 
 MOST_COLUMNS = 10_000  # each is an input of its own
-LEAST_EXPONENT = -100.0  # of e: as good as 0, and its products do not underflow
+LEAST_EXPONENT = -100.0  # exp of this is as good as 0, yet products do not underflow
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +99,7 @@ def formula_of(model: Any) -> Formula:
 
 
 def refuse_clashes(names: Sequence[str], taken: Sequence[str], where: str) -> None:
-    """Each name must stand for one thing."""
+    """Refuse column names that are empty, repeated, or among those `taken`."""
     for name, count in Counter([*names, *taken]).items():
         if count > 1 or not name:
             raise ValueError(
@@ -168,7 +168,7 @@ class _Features:
                 nodes.append((_total(gap * gap for gap in gaps) * -1).apply("exp"))
 
     def combine(self, coef: Floats, offset: float) -> Node:
-        """`coef` may stop short of the last columns."""
+        """coef . features + offset. A short `coef` is padded with zeros."""
         coef, parts = np.append(coef, np.zeros(len(self.nodes))), []
         for first, term in zip(first_features(self.terms)[0], self.terms, strict=True):
             own = coef[first : first + term.width]
@@ -206,7 +206,7 @@ def _sigmoid(z: Node) -> Node:
 
 
 def _total(nodes: Iterable[Node]) -> Node:
-    """In pairs, since a database limits the depth of an expression."""
+    """Add the nodes in pairs, since a database limits the depth of an expression."""
     if len(parts := [*nodes]) == 1:
         return parts[0]
     return _total(parts[: len(parts) // 2]) + _total(parts[len(parts) // 2 :])

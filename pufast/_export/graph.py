@@ -25,7 +25,7 @@ def write_graph(formula: Formula) -> Any:
 
 
 class _Graph:
-    """Values go by their names, and have the shape (n, 1)."""
+    """A graph under construction. Values go by name, and have the shape (n, 1)."""
 
     def __init__(self, onnx: Any, formula: Formula) -> None:
         self.onnx, self.formula = onnx, formula
@@ -92,7 +92,7 @@ class _Graph:
         return call(_PLAIN[node.operation], *arguments)
 
     def code(self, name: str, column: Column) -> str:
-        """ONNX cannot lower a string's case, so the usual spellings are listed."""
+        """Each string's code. ONNX cannot lower case, so usual spellings are listed."""
         exact, loose = level_codes(column)
         codes = {
             spelling: code
@@ -100,7 +100,7 @@ class _Graph:
             for case in (str.lower, str.upper, str.title, str.capitalize)
             if (spelling := case(level)).casefold() == level.casefold()
         } | exact
-        # Splitting nowhere trims the spaces. One more cell keeps all from being empty.
+        # maxsplit=0 only trims spaces. The extra "." ensures that some cell has text.
         cells = self.call("Concat", self.call("Squeeze", name, [1]), ["."], axis=0)
         cells = self.call("StringSplit", cells, maxsplit=0)
         self.nodes[-1].output.append(f"{cells} counts")
@@ -126,7 +126,7 @@ class _Graph:
         return output
 
     def name(self, value: Any) -> str:
-        """A string is a name already, and anything else becomes a constant."""
+        """A value's name. A string is one already; anything else becomes a constant."""
         if isinstance(value, str):
             return value
         name, array = f"{self.prefix}c{len(self.constants)}", np.asarray(value)

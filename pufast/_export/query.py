@@ -30,7 +30,7 @@ _DROPS_COLUMNS = "bigquery", "clickhouse", "databricks", "duckdb", "snowflake"
 _SPACES = [code for code in range(0x3001) if chr(code).isspace()]
 _TRIMMED = f"TRIM(CAST(:x AS TEXT), {' || '.join(f'CHR({k})' for k in _SPACES)})"
 _UNLESS_BLANK = "NULLIF(TRIM(CAST(:x AS TEXT)), '')"
-_HAS_ZONE = "CAST(:x AS TEXT) ~ '.*:.*[Z+-].*'"  # or the connection's would be used
+_HAS_ZONE = "CAST(:x AS TEXT) ~ '.*:.*[Z+-].*'"  # or the session's zone would apply
 # How a cell is read, in each dialect's own words. Days since 1970 are counted in UTC.
 _READERS = {
     "duckdb": {
@@ -103,7 +103,7 @@ def write_query(formula: Formula, table: tuple[str, ...], dialect: str) -> str:
 
 
 class _Steps:
-    """A value's depth is the number of steps that it needs before it."""
+    """A query's chain of WITH steps. A value's depth is the number that it needs."""
 
     def __init__(self, formula: Formula, dialect: str) -> None:
         self.formula, self.dialect = formula, dialect
@@ -184,7 +184,7 @@ def _case(x: Sql, pairs: Iterable[tuple[Any, Any]], otherwise: Sql) -> Sql:
 
 
 def _literal(value: Any) -> Sql:
-    """An exponent keeps a number from being read as a decimal or an integer."""
+    """An SQL literal. An exponent stops a number being read as decimal or integer."""
     if isinstance(value, str):
         return exp.convert(value)
     if np.isnan(value):
@@ -200,7 +200,7 @@ def _parse(template: str, dialect: str = "") -> Sql:
 
 
 def _fill(template: Sql, *arguments: Sql) -> Sql:
-    """A column may be used again, and is copied. Anything else is used only here."""
+    """Put arguments for :x, :y and :z. Only columns are used again, and so copied."""
     filled = template.copy()
     for place in [*filled.find_all(exp.Placeholder)]:
         value = arguments["xyz".index(place.name)]

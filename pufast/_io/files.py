@@ -231,7 +231,7 @@ def _read_first_stage(version: int, value: Any, sizes: Sizes) -> Any:
 
 
 def _write_estimator(estimator: Any, prefix: str = "") -> dict[str, Any]:
-    """Its class and its parameters, but nothing that it has learnt."""
+    """An estimator's class and parameters, but nothing that it has learnt."""
     parameters = {
         name: _write_parameter(value, prefix + name)
         for name, value in estimator.get_params(deep=False).items()
@@ -316,7 +316,7 @@ def _is_intact(document: dict[str, Any]) -> bool:
 
 
 def _checksum(document: dict[str, Any]) -> str:
-    """Of the model's values, so that spacing and the order of keys do not count."""
+    """SHA-256 of the model's values, whatever the spacing and the order of keys."""
     content = [document.get("estimator"), document.get("fitted")]
     text = json.dumps(content, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()

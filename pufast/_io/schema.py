@@ -61,7 +61,7 @@ _ADDED = {
 def write_state(
     state: Mapping[str, Any], readers: Mapping[str, Reader]
 ) -> dict[str, Any]:
-    """A file names the entries without their outer underscores."""
+    """A state as JSON values, named without their outer underscores."""
     found = {name.strip("_"): _write(state.get(name)) for name in readers}
     if "terms" in found and not found["terms"]:  # an earlier fit's may linger
         found["columns"] = found["words"] = None
@@ -75,7 +75,7 @@ def write_state(
 def read_state(
     value: Any, readers: Mapping[str, Reader], version: int, sizes: Sizes
 ) -> dict[str, Any]:
-    """The inverse. Entries that are null, or newer than the file, are left out."""
+    """Invert `write_state`, leaving out null entries and those newer than the file."""
     names = {name.strip("_"): name for name in readers}
     added = _ADDED | {"columns"} if "terms" in names else _ADDED
     optional = added if version < 3 else ()
@@ -98,7 +98,7 @@ def read_state(
 
 
 def _check_table(found: Mapping[str, Any]) -> None:
-    """A table has its columns and their terms, and words just if it has free text."""
+    """Check that columns, terms and levels agree, and that words go with free text."""
     columns = found.get("columns") or []
     terms = found.get("terms") or found.get("basis", {}).get("terms")
     has_text = any(column["kind"] == tables.FREE_TEXT for column in columns)
@@ -132,7 +132,7 @@ def write_float(number: float) -> float | str:
 
 
 def _write(value: Any) -> Any:
-    """An empty array or record is null."""
+    """A value in JSON's types. An empty array or record is null."""
     if sparse.issparse(value):
         rows = sparse.lil_array(value)
         return {"columns": rows.rows.tolist(), "values": rows.data.tolist()}
@@ -251,7 +251,7 @@ def _plain(kind: type, *choices: str) -> Reader:
 
 
 def _or(empty: Any, reader: Reader) -> Reader:
-    """Null stands for `empty`."""
+    """A reader that gives `empty` for null, and otherwise calls `reader`."""
     return lambda value, sizes: empty if value is None else reader(value, sizes)
 
 
@@ -365,7 +365,7 @@ def _term(kinds: Sequence[str]) -> dict[str, Reader]:
 
 
 def _linear_terms(value: Any, sizes: Sizes) -> list[dict[str, Any]]:
-    """From here on, the axis "features" is what they give, and not X's columns."""
+    """Read a table's terms. The axis "features" then counts their outputs, not X's."""
     found = _each(_record(_term(LINEAR_KINDS)))(value, sizes)
     terms = [view.Term(**term) for term in found]
     try:
@@ -380,7 +380,7 @@ def _linear_terms(value: Any, sizes: Sizes) -> list[dict[str, Any]]:
 
 
 def _basis(value: Any, sizes: Sizes) -> dict[str, Any]:
-    """It sets the axes "fitted" and "additive", which are its columns."""
+    """Read a basis, and set the axes "fitted" and "additive" to its two widths."""
     readers = {
         "terms": _each(_record(_term(view.KINDS))),
         "factors": _or(

@@ -30,14 +30,14 @@ class Coefficients(NamedTuple):
 
     @classmethod
     def of_class(cls, result: Result) -> Self:
-        """Those of a linear model of P(y=1|x)."""
+        """The coefficients of a linear model of P(y=1|x)."""
         model, names = result.predictor, [*result.coefficient_names(), "intercept"]
         values = np.append(model.coef[0], model.intercept[:1])
         return cls(names, values, result.uncertainty, result.kept)
 
     @classmethod
     def of_propensity(cls, result: Result) -> Self:
-        """Those of the `label_features`."""
+        """The coefficients of the `label_features` in the propensity."""
         if not (propensity := result.propensity):
             raise ValueError(
                 "The model has no labelling effects. List label_features that vary."
@@ -158,7 +158,7 @@ def label_sources(result: Result) -> Indices:
 
 
 def set_apart(names: Sequence[str]) -> list[str]:
-    """A column called "baseline" must not be mistaken for the baseline."""
+    """Add " (column)" to a column's name if it is "baseline" or "interactions"."""
     taken, result = {*names}, []
     for name in names:
         if name in _OWN_NAMES:

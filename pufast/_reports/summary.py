@@ -248,7 +248,7 @@ def _summarize_audit(result: Result, audit: Audit, level: float) -> Summary:
 
 
 def _verdict(audited: tuple[float, ...], modelled: tuple[float, ...]) -> str:
-    """Whether the interval for the gap between the two counts leaves out 0."""
+    """Say whether the two counts agree: whether the interval for their gap holds 0."""
     gap = modelled[0] - audited[0]
     ours, theirs = (2, 1) if gap > 0 else (1, 2)  # the ends that face each other
     reach = audited[ours] - audited[0], np.nan_to_num(modelled[theirs] - modelled[0])
@@ -281,7 +281,7 @@ def text_table(heads: list[str], rows: list[list[str]]) -> str:
 
 
 def _align(heads: list[str], rows: list[list[str]], width: int) -> list[str]:
-    """Each row is a name and up to a cell for each head, of at least this width."""
+    """Lines of a table. A row is a name, then up to a cell a head, at least `width`."""
     head = ["", *(name.rjust(width) for name in heads)]
     names, *columns = [*zip_longest(head, *rows, fillvalue="")][: len(head)]
     lines = align([[*map(printable, names)], *columns], [False] + [True] * len(heads))

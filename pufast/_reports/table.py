@@ -64,7 +64,7 @@ class Table(dict[str, np.ndarray]):
         )
 
     def _is_rectangular(self) -> bool:
-        """The caller may have put anything into the dict."""
+        """Whether the columns, which a caller may edit, are vectors of one length."""
         shapes = {getattr(column, "shape", ()) for column in self.values()}
         return len(shapes) == 1 and len(shapes.pop()) == 1
 
@@ -96,8 +96,8 @@ def count_table(
     is_whole: bool,
     **answers: Floats,
 ) -> Table:
-    """That of `count_hidden`. A review adds its `answers`, of which `found` are not
-    hidden any more. Without weights, a number of rows `is_whole`."""
+    """The table of `count_hidden`. A review adds `answers`, of which `found` are no
+    longer hidden. `is_whole` means no weights, so that numbers of rows are integers."""
     labeled, unlabeled = counts.labeled, counts.unlabeled
     left = np.array([counts.hidden, *counts.ends]) - answers.get("found", 0)
     hidden, low, high = np.maximum(left, 0)
@@ -118,8 +118,8 @@ def count_table(
 def precision_table(
     counts: Counts, flagged: float, sampling: Sampling, level: float
 ) -> Table:
-    """That of `precision_recall`, from the counts of unflagged and flagged rows, and
-    the weight of the unlabeled rows that are `flagged`.
+    """The table of `precision_recall`, from the counts of unflagged and flagged rows,
+    and the weight of the unlabeled rows that are `flagged`.
 
     The recall's log-odds are the difference of the two counts' logarithms, whose
     intervals add in quadrature.
@@ -152,7 +152,7 @@ def align(columns: Iterable[Sequence[str]], right: Iterable[bool]) -> list[str]:
 
 
 def count_format(counts: np.ndarray) -> str:
-    """Whole numbers, unless all are so small that rounding would hide much."""
+    """A format for counts: whole, unless all are so small that rounding hides much."""
     return ",.0f" if counts.dtype.kind in "iu" or (counts >= 100).any() else ",.1f"
 
 

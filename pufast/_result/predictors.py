@@ -52,7 +52,7 @@ class Predictor:
         return as_matrix(rows)
 
     def feature_slopes(self, label_slopes: Floats) -> Floats | None:
-        """How strongly each of those acts on the class or the label, if known."""
+        """How strongly each of `features` acts on the class or the label, if known."""
         return None
 
     @property
@@ -77,7 +77,7 @@ class Linear(Predictor):
 
     @classmethod
     def of_fit(cls, design: Design, kept: Kept, theta: Floats, shift: float) -> Self:
-        """`shift` is the fitted intercept less the population's."""
+        """The model at theta. `shift` is the fitted intercept less the population's."""
         coef, intercept = design.to_model(theta)
         coef[design.labelling_columns] = 0
         model = kept.widen(coef)[np.newaxis], np.array([intercept - shift])
@@ -97,11 +97,11 @@ class Linear(Predictor):
     def combine(
         self, rows: Matrix, coef: Floats, offset: float, threads: int
     ) -> Floats:
-        """Another linear function of the same columns."""
+        """coef . x + offset, for other coefficients on the model's columns."""
         return linear_predictor(rows, coef, offset, threads)
 
     def columns(self, rows: Matrix, threads: int) -> Iterator[tuple[slice, Matrix]]:
-        """Those columns themselves, for some rows at a time."""
+        """The columns in which the log-odds are linear, for some rows at a time."""
         yield slice(None), as_matrix(rows)
 
     def feature_slopes(self, label_slopes: Floats) -> Floats:
@@ -125,7 +125,7 @@ class GAM(Predictor):
 
     @classmethod
     def of_fit(cls, kept: Kept, found: Estimate, sample: Sample, shift: float) -> Self:
-        """`shift` is the fitted intercept less the population's."""
+        """The model `found`. `shift` is the fitted intercept less the population's."""
         assert found.local is not None
         local, theta = merge_shared(found.local, found.solution.theta)
         design, basis = local.design, local.design.source.view.basis

@@ -28,7 +28,7 @@ from pufast._result.predictors import GAM, Predictor
 from pufast._types import Flags, Floats, Indices, Input, Interval, Matrix
 
 _SERIAL_ROWS = 100  # looking up the number of threads would slow so few rows down
-MOST_LOG_ODDS = 10.0  # of a propensity; at 1 the audit's second score is infinite
+MOST_LOG_ODDS = 10.0  # caps a propensity e, since log(1 - e) is infinite at e = 1
 UNKNOWN = Sampling(math.nan, math.nan, math.nan)  # for a model that has no c
 
 
@@ -36,7 +36,7 @@ class Fingerprint(NamedTuple):
     """Totals by which the fitted rows can be known again, in any order or storage."""
 
     weight: float
-    share: float  # of that weight, which is labeled
+    share: float  # the labeled share of that weight
     risk: float  # the mean loss of the model's predictions for their labels
 
 
@@ -117,8 +117,8 @@ class Audit(NamedTuple):
     # If the first stage was fitted to other rows, its own count of the audited table:
     # "hidden", with a 95% interval from "low" to "high".
     new_rows_count: Mapping[str, float]
-    # Of the stage's coefficients of the scores, of the features if those are few, and
-    # of its intercept. An audit that 0.2.0 stored has none.
+    # The covariance of the stage's `score_coef`, its `coef` if the features are few,
+    # and its intercept. An audit that 0.2.0 stored has none.
     covariance: Floats
     clusters: Clusters | None  # of the fitted rows, if there were groups or strata
 
@@ -133,7 +133,7 @@ class Scores(NamedTuple):
 
     X: Input  # after any Pipeline's transformers
     z: Floats  # the log-odds of P(y=1 | x)
-    own: Floats | None  # those of each row's propensity, unless that is c for all
+    own: Floats | None  # the log-odds of each row's propensity; None if it is c for all
 
     def for_audit(self) -> list[Floats]:
         """z, and with a propensity e also log(1 - e): the second stage's scores."""
@@ -195,7 +195,7 @@ class Result:
         return {} if sampling is UNKNOWN else dict(zip(names, values, strict=True))
 
     def feature_names(self) -> list[str]:
-        """Of the model's own columns; x0, x1, ... if a transformer cannot name them."""
+        """The model's column names; x0, x1, ... if a transformer cannot name them."""
         names = self.schema.names if self.schema.has_names else None
         if names is None:
             try:
@@ -207,7 +207,7 @@ class Result:
         return Schema("", self.schema.width, names if usable else None).feature_names()
 
     def coefficient_names(self) -> list[str]:
-        """Of a linear model's features, or of the additive columns of a basis."""
+        """The names of a linear model's features, or of a basis's additive columns."""
         names, terms = self.feature_names(), self.predictor.terms
         if not terms:
             return names
@@ -226,7 +226,7 @@ class Result:
         return self.uncertainty
 
     def intervals(self, level: float) -> tuple[Interval, Interval]:
-        """For c and for the class prior; the audit's, if there was one."""
+        """Intervals for c and for the class prior; the audit's, if there was one."""
         level = check_level(level)
         if self.audit is None:
             return self.sampling.intervals(self.defined_uncertainty(), level)[:2]
@@ -235,7 +235,7 @@ class Result:
         return (many[0], few[0]), (few[1], many[1])
 
     def covariance(self) -> Floats:
-        """Of the kept columns' coefficients and the intercept, given c; or empty."""
+        """The covariance of the kept coefficients and intercept, given c; or empty."""
         if isinstance(self.predictor, GAM):
             return self.predictor.covariance.matrix()
         return self.uncertainty.covariance

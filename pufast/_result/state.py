@@ -74,7 +74,7 @@ def to_state(result: Result) -> dict[str, Any]:
 
 
 def from_state(model: str, state: Mapping[str, Any]) -> Result:
-    """The inverse, from an estimator's parameters, public attributes and `to_state`.
+    """A `Result`, from an estimator's parameters, public attributes and `to_state`.
 
     The public attributes alone will do, as for a model that a caller made by hand.
     """

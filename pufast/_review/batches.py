@@ -32,7 +32,7 @@ def check_rows(rows: Input, n_rows: int) -> Indices:
 
 
 def doubt_blanks(log: Log, rows: Indices, answers: Floats, unasked: Flags) -> str:
-    """Missing values that may only be the blanks of a half-filled sheet."""
+    """A doubt if missing answers may only be the blanks of a half-filled sheet."""
     is_blank = np.isnan(answers)
     if erased := np.count_nonzero(is_blank & ~np.isnan(log.answer[rows])):
         return (
@@ -49,7 +49,7 @@ def doubt_blanks(log: Log, rows: Indices, answers: Floats, unasked: Flags) -> st
 
 
 def doubt_order(given: Input, answers: Input, rows: Indices, X: Input) -> str:
-    """A Series that is indexed by these rows, but in another order."""
+    """A doubt if `answers` is a Series indexed by these rows, but in another order."""
     if not hasattr(answers, "iloc") or (index := answers.index).nlevels > 1:
         return ""
     if hasattr(given, "iloc") and given.index.equals(index):  # columns of one sheet

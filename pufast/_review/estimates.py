@@ -40,7 +40,7 @@ from pufast._review.log import Log
 from pufast._review.stopping import most_left
 from pufast._types import Flags, Floats, Indices
 
-_LEAST_HEAD = 10  # of an unfinished round; ranked work may answer a few by chance
+_LEAST_HEAD = 10  # answers before an unfinished round counts; a few may come by chance
 _NO_ROUND = (
     "It is wide because no random round has been answered. The estimate is only the "
     "model's guess, and the upper end assumes that the ranking is no worse than "
@@ -50,7 +50,7 @@ _NO_ROUND = (
 
 @dataclass(frozen=True)
 class Estimates:
-    """It stands for the log as it is now, and computes each part when first asked."""
+    """The estimates from the log as it is now, each computed when first asked for."""
 
     data: Data
     log: Log
@@ -84,9 +84,9 @@ class Estimates:
 
     @cached_property
     def lesson(self) -> Lesson:
-        """Rows that the caller chose may be all of one class, as negatives known from
-        before are. They then say what that class looks like, but not how common it is.
-        """
+        """The model fitted to the answers. Rows that the caller chose may be all of one
+        class, as negatives known from before are. They then say what that class looks
+        like, but not how common it is, so the other rows set the mean."""
         (rows, positive), log = self.checked, self.log
         first, correction, z = lesson = self.learner.learn(rows, positive)
         chosen = (log.turn[rows] == 0) & (log.drawn_at[rows] == 0)
@@ -127,7 +127,7 @@ class Estimates:
 
     @property
     def n_random(self) -> int:
-        """The answers that the count takes for random."""
+        """The number of answers that the count takes for random."""
         return sum(len(rows) for _, rows, _ in self.draws)
 
     @cached_property
@@ -139,8 +139,8 @@ class Estimates:
         return AuditSample(rows, positive, residual, self._expansions(), weight, group)
 
     def _expansions(self) -> Floats:
-        """In a round, a row stands for itself if it was known before, for its stratum
-        if it was drawn, and otherwise for nothing. This averages over the rounds."""
+        """Each checked row's expansion, averaged over the rounds. In one round it is 1
+        if the row was known before, its stratum's size if it was drawn, and else 0."""
         checked = self.checked[0]
         if not self.draws:
             return np.ones(len(checked))
@@ -164,7 +164,7 @@ class Estimates:
 
     @cached_property
     def _shares(self) -> Floats:
-        """A round weighs by its precision, so an early one says less than a later."""
+        """Each round's weight in the count, by its precision: early rounds get less."""
         chances, n = self._chances.copy(), len(self.draws)
         chances[self.log.uncheckable()] = n
         noise = np.cumsum(np.bincount(chances, self._noise, n + 1)[::-1])[-2::-1]
@@ -173,7 +173,7 @@ class Estimates:
         return precision / precision.sum()
 
     def _later_share(self, rows: Indices) -> Floats:
-        """That of the rounds which came too late to draw each of these rows."""
+        """For each row, the sum of `_shares` of the rounds too late to draw it."""
         earlier = np.append(0, self._shares.cumsum())
         return np.maximum(1 - earlier, 0)[self._chances[rows]]
 
@@ -282,7 +282,7 @@ class Estimates:
 
     @cached_property
     def result(self) -> Result:
-        """That of `Review.model`."""
+        """The `Result` of `Review.model`: the first stage, audited by any answers."""
         (first, correction, z), data = self.lesson, self.data
         if not correction:
             return first_stage(first)

@@ -37,13 +37,13 @@ class Lesson(NamedTuple):
 
 
 class Learner(Protocol):
-    """Its methods take the checked rows and their classes, and keep no state."""
+    """A model of the answers. Its methods take all checked rows, and keep no state."""
 
     name: str  # for the summary
     estimator: Any  # the parameter of the review's model
 
     def rank(self, rows: Indices, positive: Flags) -> Floats:
-        """A score for each row, as quickly as can be. A checked row's means nothing."""
+        """A quick score to rank each row by. It means nothing for a checked row."""
 
     def learn(self, rows: Indices, positive: Flags) -> Lesson: ...
 
@@ -77,8 +77,8 @@ class StraightTerms:
 
 
 class StageLearner:
-    """The estimator is fitted once, to the labels. Its scores and features are kept,
-    so that a round costs one small fit, and one product with them."""
+    """Learns an audit's second stage. The estimator is fitted once, to the labels, and
+    its scores and features are kept, so a round costs one small fit and one product."""
 
     def __init__(self, estimator: Any, data: Data, y: Input, check: Check) -> None:
         with warnings.catch_warnings():  # no figure of a review rests on c

@@ -10,7 +10,7 @@ from pufast._types import Flags, Floats, Indices
 class Round(NamedTuple):
     """A random draw from the rows that were neither answered nor drawn before it."""
 
-    step: int  # its first
+    step: int  # that of the round's first line in the log
     rows: Indices  # in a random order
     weight: Indices  # how many rows each stands for
 
@@ -25,7 +25,7 @@ class Lines(NamedTuple):
 
 
 class Log:
-    """Steps count the lines from 1, so 0 means never.
+    """Every draw and answer. Steps count the lines from 1, so a step of 0 is never.
 
     A row takes its *turn* when it and all rows before it in some list are answered. The
     list is the top of the ranking, or a random round.
@@ -60,7 +60,7 @@ class Log:
         return self.answered[np.isnan(self.answer[self.answered])]
 
     def history(self) -> Indices:
-        """The checked rows in the order of time, in which turns are taken in order."""
+        """The checked rows by time of answer, but none ahead of an earlier turn."""
         rows = self.checked()[0]
         rows = rows[np.argsort(self.turn[rows], kind="stable")]
         time, in_turn = self.answered_at[rows], self.turn[rows] > 0

@@ -44,7 +44,7 @@ def _digest(parts: Iterable[bytes]) -> str:
 
 
 def _column_bytes(X: Input) -> Iterator[bytes]:
-    """The same for any container. Single precision hides a CSV reader's rounding."""
+    """Each column's bytes, whatever its container. float32 hides a CSV's rounding."""
     columns: Iterable[np.ndarray]
     if sparse.issparse(X):
         (X := X.copy()).eliminate_zeros()
@@ -70,7 +70,7 @@ def _column_bytes(X: Input) -> Iterator[bytes]:
 
 
 def write_log(log: Log, mark: str) -> Table:
-    """`mark` is the rows' fingerprint."""
+    """The log as a table, with the rows' fingerprint, `mark`, on each line."""
     row, answer, number, weight = concatenate(log.lines)
     step, event = np.arange(1, len(row) + 1), np.where(number, _DRAWN, _ANSWERED)
     turn = log.turn[row] * (log.answered_at[row] == step)
@@ -157,7 +157,7 @@ def _numbers(name: str, cells: Mapping[str, np.ndarray]) -> Floats:
 
 
 def _whole(name: str, cells: Mapping[str, np.ndarray]) -> Indices:
-    """A blank is 0."""
+    """A column of the log as non-negative integers, with 0 for a blank."""
     values = np.nan_to_num(_numbers(name, cells))
     if len(odd := values[(values < 0) | (values > 2**53) | (values % 1 > 0)]):
         raise _damaged(f"its column {name!r} holds {odd[0]:g}")

@@ -32,10 +32,10 @@ from pufast._selection.equal_rows import N_FOLDS
 from pufast._solvers.margin import Margin
 from pufast._types import Flags, Floats, Indices, Matrix
 
-# The checked negatives' part. It is small because they were picked for looking like
-# positives, and the last positives must be told from rows that do not.
+# The checked negatives' part of the negative weight. It is small because they were
+# picked for looking like positives, and the last positives must be told from the rest.
 _CHECKED_PART = 0.25
-_SWEEPS = 2  # which give scores that correlate 0.999 with the minimum's
+_SWEEPS = 2  # over the rows; the scores then correlate 0.999 with the minimum's
 _COLUMN_SPREAD = 0.2  # the most for a column of a table, beside words of length 1
 _SPREAD = 2.5  # of the first stage's log-odds, which the second stage then rescales
 _LEAST_SLOPE = 0.01  # of the second stage, so that it never turns the ranking round
@@ -43,7 +43,7 @@ _NO_INTERVALS = "a review fitted this model, and its c is only a guess"
 
 
 class MarginLearner:
-    """Its first stage is a `PULogisticRegression` that holds the classifier."""
+    """Refits a margin classifier, and holds it in a `PULogisticRegression`."""
 
     name = "a linear classifier with a margin, refitted to the answers"
 
@@ -153,7 +153,7 @@ class MarginLearner:
 
 
 def _table_scales(X: Matrix, counted: Flags) -> Floats:
-    """Every column gets one spread, and together they get at most that of the words.
+    """Scales that give the columns one spread, and together at most that of the words.
 
     An indicator counts as being 1 half of the time, so that a rare one is not huge.
     """
@@ -167,7 +167,7 @@ def _table_scales(X: Matrix, counted: Flags) -> Floats:
 
 
 def _sparse_scales(X: Matrix) -> Floats:
-    """No entry is left above 1, and the rows get a length of about 1, as in TF-IDF."""
+    """Scales that cap each column at 1, then make rows about 1 long, as in TF-IDF."""
     scales = 1 / np.maximum(abs(X).max(axis=0).toarray().ravel().astype(np.float64), 1)
     squares = np.square(X.data * scales[X.indices]).sum()
     return scales * math.sqrt(X.shape[0] / squares) if squares else scales

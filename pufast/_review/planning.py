@@ -18,7 +18,7 @@ from pufast._inference.sampling import squared_quantile
 from pufast._review.estimates import Estimates
 from pufast._warnings import warn
 
-_LEAST_GROWTH = 0.05  # of the random checks; chance would undo a smaller round's gain
+_LEAST_GROWTH = 0.05  # times the random checks so far; a smaller round is lost in noise
 
 
 def checks_needed(
@@ -86,7 +86,7 @@ def _margin(estimates: Estimates, level: float, population: bool) -> float:
 def _survey_error(
     estimates: Estimates, counts: Counts, hidden: float, level: float, now: float
 ) -> float:
-    """As a squared margin, which `now` includes.
+    """The survey's own error as a squared margin, which is a part of `now`.
 
     A small audit measures it roughly. So it is guessed as if the positives clustered as
     the labels do, and the audit counts as far as it differs by more than its noise.

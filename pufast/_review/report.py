@@ -79,6 +79,6 @@ def sources(log: Log, rows: Indices) -> dict[str, Flags]:
 
 
 def _recall(found: float, hidden: float) -> str:
-    """Rounded down, so that it never claims too much."""
+    """The recall as a percentage, rounded down so that it never claims too much."""
     recall = found / (found + hidden) if hidden else 1.0
     return f"{math.floor(1000 * recall + 1e-9) / 1000:.1%}"

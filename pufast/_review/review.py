@@ -44,9 +44,9 @@ from pufast._warnings import warn
 # The ranking is refitted when the positive or the negative answers have grown by this
 # factor. A long review's refits then cost about as much as a hundred of its last one.
 _GROWTH = 1.01
-_ENOUGH_FOR_WORDS = 100  # known positives, from which a table's text can be one score
+_ENOUGH_FOR_WORDS = 100  # with this many known positives, text can be one score
 _ROUNDING = 1 + 1e-9
-_MOST_OFFERS = 20  # that are remembered, for answers that come late
+_MOST_OFFERS = 20  # lists from `next` that are remembered, for late answers
 
 
 class Review:
@@ -420,7 +420,7 @@ class Review:
         self._offers.extend(offers)
 
     def _stream(self, number: int) -> np.random.Generator:
-        """None is the seed's own stream, from which a caller may have simulated y."""
+        """A generator apart from the seed's own, which may have simulated y."""
         return np.random.default_rng([self._seed, number, 1])
 
     def _renew(self) -> None:
@@ -437,7 +437,7 @@ class Review:
         return rows[np.lexsort((self._ties[rows], -score))[:n]]
 
     def _scores(self) -> Floats:
-        """They depend on the log alone, so a resumed review ranks as it would have."""
+        """Each row's score, from the log alone, so a resumed review ranks the same."""
         rows, positive = self._log.checked()
         learnt = np.argsort(rows[: _last_refit(positive)])
         answers = rows[learnt], positive[learnt]
@@ -447,7 +447,7 @@ class Review:
 
 
 def estimates_of(review: Any) -> Estimates:
-    """For figures."""
+    """A review's current `Estimates`, for `pufast.plot`."""
     if not isinstance(review, Review):
         raise TypeError(f"review must be a Review; got {type(review).__name__}.")
     return review._estimates

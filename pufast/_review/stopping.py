@@ -40,7 +40,7 @@ def most_left(positive: Flags, in_turn: Flags, unchecked: int, level: float) -> 
 
 
 def rejects(escape: Floats, held: Indices, level: float, left: int) -> Any:
-    """Whether some stretch holds too few positives, if so many are left after it."""
+    """Whether some stretch holds too few positives, if `left` remain after it."""
     p = betainc(left, held + 1, escape)
     # With one more positive left, an earlier stretch had p ** (1 / left) times this
     # chance of misleading, and so on. That geometric series is the whole error.
