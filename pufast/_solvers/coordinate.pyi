@@ -32,5 +32,5 @@ class CoordinateDescent:
         free: Floats,
     ) -> None: ...
     def solve(
-        self, tol: float, most_gain: float, max_sweeps: int
+        self, tol: float, most_gain: float, max_passes: int
     ) -> tuple[Floats, bool]: ...

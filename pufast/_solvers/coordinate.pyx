@@ -1,11 +1,17 @@
-"""Coordinate descent on a quadratic plus an L1 term: one proximal Newton step."""
+"""Coordinate descent on a quadratic plus an L1 term: one proximal Newton step.
+
+Sweeps find which coordinates are zero and the signs of the rest. Between sweeps,
+conjugate gradients minimise over that face, which sweeps alone do slowly when
+columns are correlated.
+"""
 
 import numpy as np
 
 from pufast._loss import row_loss
 from pufast._theta import LOG_C
 
-from libc.math cimport copysign, fabs
+from libc.math cimport INFINITY, copysign, fabs
+from libc.string cimport memset
 
 from pufast._kernels.runtime cimport doubles, kernels, poll_signals
 from pufast._theta cimport is_held_at_bound, log_c_limit
@@ -222,7 +228,7 @@ cdef class CoordinateDescent:
 
     cdef Curvature curvature
     cdef object owned, point
-    cdef Py_ssize_t m
+    cdef Py_ssize_t m, passes, max_passes
     cdef const double* start
     cdef const double* gradient
     cdef const double* lasso
@@ -231,35 +237,55 @@ cdef class CoordinateDescent:
     cdef const double* diagonal
     cdef double* x
     cdef double* image  # of x - start
-    cdef double ceiling, gain, unpolled
+    cdef double* probe  # the image of `direction`
+    cdef double* scale  # the preconditioner; 0 off the face
+    cdef double* residual
+    cdef double* direction
+    cdef double* product
+    cdef double* before
+    cdef double ceiling, gain, most_gain, unpolled
     cdef bint convex
     cdef readonly double shortfall
 
     def __init__(self, Curvature curvature, start, gradient, lasso, ridge, free):
         cdef Py_ssize_t m = curvature.size
         self.curvature, self.m, self.point = curvature, m, start.copy()
-        image = np.zeros(curvature.image_size)
-        self.owned = start, gradient, lasso, ridge, free, image
+        work = np.zeros(5 * m + 2 * curvature.image_size)
+        self.owned = start, gradient, lasso, ridge, free, work
         self.start, self.gradient = doubles(start, m), doubles(gradient, m)
         self.lasso, self.ridge = doubles(lasso, m), doubles(ridge, m)
         self.free, self.diagonal = doubles(free, m), doubles(curvature.diagonal, m)
-        self.x, self.image = doubles(self.point, m), doubles(image, image.size)
+        self.x, self.scale = doubles(self.point, m), doubles(work, work.size)
+        self.residual, self.direction = self.scale + m, self.scale + 2 * m
+        self.product, self.before = self.scale + 3 * m, self.scale + 4 * m
+        self.image = self.scale + 5 * m
+        self.probe = self.image + curvature.image_size
         self.ceiling = log_c_limit(self.start[m - 1])
 
-    def solve(self, double tol, double most_gain, Py_ssize_t max_sweeps):
+    def solve(self, double tol, double most_gain, Py_ssize_t max_passes):
         """The point reached, and whether the quadratic seemed convex on the way.
 
-        Stops within `tol` of the subdifferential, or after `max_sweeps`. A fall of
-        more than `most_gain` is taken as a sign that there is no minimum. `shortfall`
-        is then a lower bound on the ridge that is missing.
+        Stops within `tol` of the subdifferential, or after `max_passes` sweeps and
+        products. A fall of more than `most_gain` is taken as a sign that there is no
+        minimum. `shortfall` is then a lower bound on the ridge that is missing.
         """
-        cdef Py_ssize_t _sweep
-        self.convex = True
+        self.convex, self.most_gain, self.max_passes = True, most_gain, max_passes
         with nogil:
-            for _sweep in range(max_sweeps):
-                if not (self.sweep() > tol and self.convex and self.gain <= most_gain):
+            while self.sweep() > tol and self.may_go_on():
+                self.search_face(tol)
+                if not self.may_go_on():
                     break
         return self.point, self.convex and self.gain <= most_gain
+
+    cdef bint may_go_on(self) noexcept nogil:
+        return (
+            self.convex and self.gain <= self.most_gain
+            and self.passes < self.max_passes
+        )
+
+    cdef int count_pass(self) except -1 nogil:
+        self.passes += 1
+        return poll_signals(self.curvature.cost, &self.unpolled)
 
     cdef inline double slope(self, Py_ssize_t j) noexcept nogil:
         return (
@@ -271,7 +297,7 @@ cdef class CoordinateDescent:
         """Minimise in each coordinate in turn; returns the largest distance met."""
         cdef Py_ssize_t j, u = self.m - 1
         cdef double x, slope, gap, curve, pull, new, worst = 0
-        poll_signals(self.curvature.cost, &self.unpolled)
+        self.count_pass()
         for j in range(self.m):
             if not self.free[j]:
                 continue
@@ -293,3 +319,80 @@ cdef class CoordinateDescent:
             self.gain -= self.lasso[j] * (fabs(new) - fabs(x))
             worst = max(worst, gap)
         return worst
+
+    cdef int search_face(self, double tol) except -1 nogil:
+        """Conjugate gradients with the signs fixed, as far as the face's edge."""
+        cdef Py_ssize_t j, edge, m = self.m
+        cdef double size, earlier = INFINITY, worst, curve, length, room
+        self.enter_face()
+        while self.may_go_on():
+            size = worst = 0
+            for j in range(m):
+                size += self.scale[j] * self.residual[j] * self.residual[j]
+                worst = max(worst, fabs(self.residual[j]))
+            if not (worst > tol / 2 and size > 0):
+                break
+            for j in range(m):
+                self.direction[j] *= size / earlier
+                self.direction[j] -= self.scale[j] * self.residual[j]
+            earlier, curve = size, self.multiply()
+            if not curve > 0:
+                length = kernels().dot(self.direction, self.direction, m)
+                self.convex, self.shortfall = False, -curve / length
+                break
+            room = self.room(&edge)
+            length = min(size / curve, room)
+            self.gain += length * (size - length * curve / 2)
+            for j in range(m):
+                self.x[j] += length * self.direction[j]
+                self.residual[j] += length * self.product[j]
+            if length == room:
+                self.x[edge] = self.ceiling if edge == m - 1 else 0.
+                break
+        for j in range(m):
+            if self.x[j] != self.before[j]:
+                self.curvature.add(self.image, j, self.x[j] - self.before[j])
+        return 0
+
+    cdef void enter_face(self) noexcept nogil:
+        cdef Py_ssize_t j
+        cdef bint held
+        for j in range(self.m):
+            self.before[j] = self.x[j]
+            self.scale[j] = self.residual[j] = self.direction[j] = self.product[j] = 0
+            if j == self.m - 1:
+                held = self.x[j] >= self.ceiling
+            else:
+                held = self.x[j] == 0 and self.lasso[j] > 0
+            if self.free[j] and not held and self.diagonal[j] + self.ridge[j] > 0:
+                self.scale[j] = 1 / (self.diagonal[j] + self.ridge[j])
+                self.residual[j] = self.slope(j) + copysign(self.lasso[j], self.x[j])
+
+    cdef double multiply(self) except? -1 nogil:
+        """Set `product` on the face, and return the curvature along `direction`."""
+        cdef Py_ssize_t j
+        cdef double curve = 0
+        self.count_pass()
+        memset(self.probe, 0, self.curvature.image_size * sizeof(double))
+        for j in range(self.m):
+            if self.scale[j]:
+                self.curvature.add(self.probe, j, self.direction[j])
+        for j in range(self.m):
+            if self.scale[j]:
+                self.product[j] = self.curvature.read(self.probe, j)
+                self.product[j] += self.ridge[j] * self.direction[j]
+                curve += self.direction[j] * self.product[j]
+        return curve
+
+    cdef double room(self, Py_ssize_t* edge) noexcept nogil:
+        """How far `direction` stays on the face, and the coordinate that ends it."""
+        cdef Py_ssize_t j, u = self.m - 1
+        cdef double room = INFINITY
+        edge[0] = u
+        if self.direction[u] > 0:
+            room = (self.ceiling - self.x[u]) / self.direction[u]
+        for j in range(u):
+            if self.lasso[j] > 0 and self.x[j] * self.direction[j] < 0:
+                if -self.x[j] / self.direction[j] < room:
+                    room, edge[0] = -self.x[j] / self.direction[j], j
+        return room

@@ -100,13 +100,13 @@ class ProximalNewton:
         curvature = self._columns.curvature(active, here.theta)
         # Sweeps over a matrix cost little beside making it.
         explicit = isinstance(curvature, MatrixCurvature)
-        accuracy, sweeps = (1e-3, 500) if explicit else (0.1, 30)
+        accuracy, passes = (1e-3, 500) if explicit else (0.1, 30)
         tol = accuracy * max(worst, self._target)
         damping = max(self._damping, _LEAST_DAMPING * worst)
         for _ in range(_ATTEMPTS):
             ridge = objective.penalty.ridge[active] + damping
             descent = CoordinateDescent(curvature, start, gradient, lasso, ridge, free)
-            end, convex = descent.solve(tol, 10 * here.value, sweeps)
+            end, convex = descent.solve(tol, 10 * here.value, passes)
             if convex:
                 change = gradient * (end - start) + lasso * (abs(end) - abs(start))
                 there, part = self._search(here, active, end, float(change.sum()))

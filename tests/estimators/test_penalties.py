@@ -189,6 +189,17 @@ def test_dask_is_refused_by_name(sample):
         PULogisticRegression(1.0, 1.0).fit(X, sample[1])
 
 
+@pytest.mark.parametrize(
+    ("shared", "mean", "fit_intercept"), [(10.0, 0.0, True), (0.0, 50.0, False)]
+)
+def test_the_lasso_converges_on_columns_that_are_all_alike(shared, mean, fit_intercept):
+    """Sweeps alone would crawl here, without conjugate gradients between them."""
+    X, s = simulate(2000, 200 if shared else 20)
+    X += mean + shared * np.random.default_rng(1).normal(size=(len(X), 1))
+    model = PULogisticRegression(1.0, 1.0, fit_intercept=fit_intercept).fit(X, s)
+    assert model.converged_
+
+
 INTERRUPTED_DESCENT = """
 import numpy as np
 from pufast._solvers.coordinate import MatrixCurvature
