@@ -173,12 +173,12 @@ REFUSALS = [
 
 # The message of the first that holds is the reason that a fit gives for having none.
 NO_INTERVALS = [
-    Rule([], "{model} gives none", unless=LOGISTIC | SMOOTH | CROSS_VALIDATED),
     Rule(
         [CROSS_VALIDATED],
         "the penalty was chosen on the same rows, and shrinks the coefficients. Use "
         "PULogisticRegression with l1_ratio=0",
     ),
+    Rule([], "{model} gives none", unless=LOGISTIC | SMOOTH),
     Rule(
         [L1],
         "an L1 penalty selects features and shrinks the rest. Use l1_ratio=0",

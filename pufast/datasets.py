@@ -1,6 +1,6 @@
 """Simulated PU data, and PU data made from a fully labeled set."""
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,6 @@ from scipy.special import expit
 
 from pufast._data.arguments import (
     check_count,
-    check_frequency,
-    check_number,
     check_random_state,
     check_vector,
     refuse_dask,
@@ -83,9 +81,11 @@ def make_pu_classification(
     size = 8 * check_count("n_samples", n_samples)
     size *= check_count("n_features", n_features) + 2
     require_memory(size, f"Simulating {n_samples:,} rows", "Ask for fewer")
-    check_frequency(label_frequency)
-    check_number("correlation", correlation, -1, 1, "()")
-    check_number("intercept", intercept, -np.inf, closed="()")
+    _check_label_frequency(label_frequency)
+    if not (isinstance(correlation, Real) and -1 < correlation < 1):
+        raise ValueError(f"correlation must be in (-1, 1); got {correlation!r}.")
+    if not (isinstance(intercept, Real) and np.isfinite(intercept)):
+        raise ValueError(f"intercept must be a finite number; got {intercept!r}.")
     if coef is None:
         slopes = _default_coef(n_features, correlation)
     else:
@@ -142,7 +142,7 @@ def make_pu_table(
     import pandas as pd
 
     n = check_count("n_samples", n_samples)
-    check_frequency(label_frequency)
+    _check_label_frequency(label_frequency)
     require_memory(100 * n, f"Simulating {n:,} rows", "Lower n_samples")
     rng = _generator(random_state)
     age, income = rng.integers(18, 80, n), rng.lognormal(10.5, 0.6, n).round(-2)
@@ -192,7 +192,7 @@ def hide_labels(
     >>> hide_labels([1, 1, 1, 1, 0, 0], 0.5, random_state=0).tolist()
     [1, 0, 1, 0, 0, 0]
     """
-    check_frequency(label_frequency)
+    _check_label_frequency(label_frequency)
     rng = _generator(random_state)
     if isinstance(random_state, Integral):  # y may have been drawn from the same seed
         rng = np.random.default_rng(rng.integers(2**63))
@@ -217,6 +217,11 @@ def _generator(random_state: _Seed) -> np.random.Generator:
     if random_state is None:
         return np.random.default_rng()
     return check_random_state(random_state)
+
+
+def _check_label_frequency(label_frequency: float) -> None:
+    if not (isinstance(label_frequency, Real) and 0 < label_frequency <= 1):
+        raise ValueError(f"label_frequency must be in (0, 1]; got {label_frequency!r}.")
 
 
 def _positives(y: ArrayLike) -> NDArray[np.bool_]:

@@ -625,7 +625,7 @@ def review(review: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "Ax
         if chosen.any():
             x, y = steps[chosen], curve[steps[chosen]] * [1, 1, np.nan]
             ax.plot(x.ravel(), y.ravel(), f"C{k}", label=f"{name}: {len(x):,} rows")
-    title = "Without a random round, the band is wide"
+    title = "Without a random round, the band rests on the stopping test"
     if estimates.draws:
         title = f"The band is a {100 * level:g}% interval, from the random rounds"
     ax.set_title(title if high > low else "Every row is checked", fontsize="medium")

@@ -49,7 +49,10 @@ def load_table(path: Path) -> tuple[Floats, Labels]:
 
 
 def _best_features(X: Floats, s: Labels, count: int) -> list[int]:
-    """Rank columns by mutual information with s; cached, as it is slow."""
+    """Rank columns by mutual information with s; cached, as it is slow.
+
+    The paper's text says y, but its published numbers come from s.
+    """
     key = zlib.crc32(s.tobytes(), zlib.crc32(X.tobytes()))
     path = CACHE / "features" / f"{X.shape[0]}x{X.shape[1]}-{key:08x}.json"
     if not path.exists():

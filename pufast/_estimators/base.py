@@ -1,7 +1,7 @@
 """What every estimator shares: `fit`, the `Result` that it keeps, and predictions.
 
-This is the only module that touches an estimator's private attributes. Everything else
-asks `result_of` or `check_model` for the result.
+Code outside the estimators asks `result_of` or `check_model` for the result, and reads
+no private attribute.
 """
 
 from collections.abc import Callable, Mapping
@@ -72,8 +72,8 @@ class Estimator(BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The features, as an array, a DataFrame or a sparse matrix. Each estimator
-            says what else it takes.
+            The features, as an array or a DataFrame. Each estimator says what else it
+            takes, such as a sparse matrix or a Dask collection.
         y : array-like of shape (n_samples,)
             The observed labels: two values, of which the higher marks the known
             positives. Like the other arguments, they are matched to X by position.
@@ -215,8 +215,9 @@ class Classifier(ClassifierMixin, Estimator):
 
         Parameters
         ----------
-        X : array, DataFrame, sparse matrix or Dask collection
-            Rows with the fitted columns, in their order. A Dask X gives a lazy result.
+        X : array-like of shape (n_samples, n_features)
+            Rows with the fitted columns, in any form that `fit` takes. If that is a
+            Dask collection, the result is lazy.
 
         Returns
         -------
@@ -230,8 +231,9 @@ class Classifier(ClassifierMixin, Estimator):
 
         Parameters
         ----------
-        X : array, DataFrame, sparse matrix or Dask collection
-            Rows with the fitted columns, in their order. A Dask X gives a lazy result.
+        X : array-like of shape (n_samples, n_features)
+            Rows with the fitted columns, in any form that `fit` takes. If that is a
+            Dask collection, the result is lazy.
 
         Returns
         -------
@@ -246,13 +248,15 @@ class Classifier(ClassifierMixin, Estimator):
 
         Parameters
         ----------
-        X : array, DataFrame, sparse matrix or Dask collection
-            Rows with the fitted columns, in their order. A Dask X gives a lazy result.
+        X : array-like of shape (n_samples, n_features)
+            Rows with the fitted columns, in any form that `fit` takes. If that is a
+            Dask collection, the result is lazy.
 
         Returns
         -------
         probabilities : ndarray of shape (n_samples, 2)
-            P(y=0 | x) and P(y=1 | x), for the true class.
+            P(y=0 | x) and P(y=1 | x), for the true class. Those of `LeeLiuClassifier`
+            are not calibrated, and only rank the rows.
         """
         return self._probabilities(self.decision_function(X))
 
@@ -261,8 +265,9 @@ class Classifier(ClassifierMixin, Estimator):
 
         Parameters
         ----------
-        X : array, DataFrame, sparse matrix or Dask collection
-            Rows with the fitted columns, in their order. A Dask X gives a lazy result.
+        X : array-like of shape (n_samples, n_features)
+            Rows with the fitted columns, in any form that `fit` takes. If that is a
+            Dask collection, the result is lazy.
 
         Returns
         -------
@@ -312,8 +317,9 @@ class PUClassifier(Classifier):
 
         Parameters
         ----------
-        X : array, DataFrame, sparse matrix or Dask collection
-            Rows with the fitted columns, in their order. A Dask X gives a lazy result.
+        X : array-like of shape (n_samples, n_features)
+            Rows with the fitted columns, in any form that `fit` takes. If that is a
+            Dask collection, the result is lazy.
 
         Returns
         -------
@@ -334,8 +340,9 @@ class PUClassifier(Classifier):
 
         Parameters
         ----------
-        X : array, DataFrame, sparse matrix or Dask collection
-            Rows with the fitted columns, in their order. A Dask X gives a lazy result.
+        X : array-like of shape (n_samples, n_features)
+            Rows with the fitted columns, in any form that `fit` takes. If that is a
+            Dask collection, the result is lazy.
 
         Returns
         -------
@@ -353,8 +360,8 @@ class PUClassifier(Classifier):
 
         Parameters
         ----------
-        X : array, DataFrame, sparse matrix or Dask collection
-            The rows, in any form that the model takes.
+        X : array-like of shape (n_samples, n_features)
+            Rows with the fitted columns, in any form that `fit` takes.
         y : array-like of shape (n_samples,)
             The observed labels, coded as in `fit`.
         sample_weight : array-like of shape (n_samples,) or None, default=None

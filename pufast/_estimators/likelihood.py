@@ -74,8 +74,8 @@ class LikelihoodClassifier(IntervalClassifier):
 
         Parameters
         ----------
-        X : array, DataFrame, sparse matrix or Dask collection
-            Rows with the fitted columns, in their order. A Dask X gives a lazy result.
+        X : array-like of shape (n_samples, n_features)
+            Rows with the fitted columns, in any form that `fit` takes.
 
         Returns
         -------

@@ -17,7 +17,7 @@ cdef class Relevance:
     cdef double[:, ::1] inclusion
     cdef Slope[::1] slopes
     cdef double stride  # the part of the way to the next sites that is gone
-    cdef double along, before  # the new steps and the last, each times the last
+    cdef double along, before  # new steps . last steps, and last steps . last steps
 
     cdef void centre(self, const double* theta, double tau) noexcept nogil
     cdef double weigh(self, bint afresh) noexcept nogil

@@ -42,9 +42,9 @@ from pufast._types import Flags, Floats, Indices
 
 _LEAST_HEAD = 10  # answers before an unfinished round counts; a few may come by chance
 _NO_ROUND = (
-    "It is wide because no random round has been answered. The estimate is only the "
-    "model's guess, and the upper end assumes that the ranking is no worse than "
-    "chance. To measure what is hidden, check the rows that sample(n) draws."
+    "It can be wide, because no random round has been answered. The estimate is only "
+    "the model's guess, and the upper end assumes that the ranking is no worse than "
+    "chance. To do without that assumption, check the rows that sample(n) draws."
 )
 
 
@@ -263,6 +263,7 @@ class Estimates:
         basis += self._caveats()
         if not rest.weight.any():
             basis = "Every row has been checked."
+        basis += " The counts are weighted." * (data.weight is not None)
         return with_checked(labeled, rest, sample, hidden, ends, error, basis=basis)
 
     def _caveats(self) -> str:

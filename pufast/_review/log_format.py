@@ -18,9 +18,11 @@ from pufast._data.data import Data, concatenate
 from pufast._data.features import as_frame, column_names
 from pufast._data.labels import as_array
 from pufast._data.tables import cell_numbers, cell_text
+from pufast._inference.checks import Check
 from pufast._reports.table import Table
 from pufast._review.log import Lines, Log
 from pufast._types import Flags, Floats, Indices, Input
+from pufast._warnings import warn
 
 _COLUMNS = "step", "event", "row", "answer", "round", "weight", "turn", "fingerprint"
 _ANSWERED, _DRAWN = "answered", "drawn"
@@ -31,12 +33,14 @@ _REMEDY = (
 )
 
 
-def fingerprint(data: Data) -> str:
-    """The number of rows, and digests of y and of X. Letters keep it from being read
-    as a number."""
+def fingerprint(data: Data, check: Check) -> str:
+    """The number of rows, digests of y and of X, and the names of any arguments that a
+    count depends on. Letters keep it from being read as a number."""
+    rates = (name for name, rate in check._asdict().items() if rate < 1)
     labels = _digest([np.packbits([data.labeled, data.has_weight()]).tobytes()])
     columns = sorted(_digest([cells]) for cells in _column_bytes(data.X))
-    return f"r{data.n_rows}-y{labels}-x{_digest(map(str.encode, columns))}"
+    rows = f"r{data.n_rows}-y{labels}-x{_digest(map(str.encode, columns))}"
+    return "+".join([rows, *data.keywords, *rates])
 
 
 def _digest(parts: Iterable[bytes]) -> str:
@@ -165,11 +169,19 @@ def _whole(name: str, cells: Mapping[str, np.ndarray]) -> Indices:
 
 
 def _check_fingerprint(marks: set[str], mark: str) -> None:
-    if not (others := marks - {mark}):
-        return
-    if len(theirs := min(others).split("-")) != 3 or len(marks) > 1:
+    """Refuse a log of other rows, and warn of arguments that have been left out."""
+    stored, *had = min(marks, default=mark).split("+")
+    rows, *given = mark.split("+")
+    own, theirs = rows.split("-"), stored.split("-")
+    if len(theirs) != 3 or len(marks) > 1:
         raise _damaged("its lines do not share one fingerprint")
-    own = mark.split("-")
+    if own == theirs:
+        if lost := ", ".join(name for name in had if name not in given):
+            warn(
+                f"The log is of a review that was given {lost}. A log does not hold "
+                "their values, so pass them again, or the counts will ignore them."
+            )
+        return
     if theirs[0] != own[0]:
         cause = f"it is of {theirs[0][1:]} rows, and X has {own[0][1:]}"
     elif theirs[1] != own[1]:

@@ -40,8 +40,7 @@ def summarize_review(estimates: Estimates, level: float) -> Summary:
     ]
     most = estimates.most_hidden(level)
     notes = [
-        table.note.replace("low to high is", "The range is")
-        + " The counts are weighted." * (data.weight is not None),
+        table.note.replace("low to high is", "The range is"),
         f"By the stopping test, which reached() uses, the recall is at least "
         f"{_recall(found, most)}, with {100 * level:g}% confidence, unless the ranking "
         "is worse than chance.",
@@ -53,7 +52,10 @@ def summarize_review(estimates: Estimates, level: float) -> Summary:
     if hidden[1] > most:
         notes[1] += " The random rounds contradict the test, so go by their count."
     elif estimates.draws:
-        notes[1] += " The table rests on the random rounds instead, so it can differ."
+        notes[1] += (
+            " The table uses only the random rounds, so its range can be wider. Quote "
+            "the test for the recall, and the table for a count."
+        )
     if sources(log, rows)[_OTHERWISE].any():
         notes[1] += (
             f" Rows that were {_OTHERWISE} are no evidence for the test. They include "

@@ -60,7 +60,8 @@ class Review:
     X : array, DataFrame, sparse matrix, or list of documents
         All the rows, in memory. The review keeps a copy.
     y : array-like of shape (n_samples,)
-        Two values, of which the higher marks the known positives. One is enough.
+        The labels: two values, of which the higher marks the known positives. A single
+        known positive is enough.
     estimator : pufast classifier, Pipeline or None, default=None
         As in `AuditedClassifier`: it is fitted to y, and the answers correct it. None
         chooses `PUSmoothClassifier` for a table, and for documents and wide data a
@@ -69,7 +70,8 @@ class Review:
         How many rows each row counts as, in counts and in recall. A row of weight 0 is
         never offered.
     log : table or None, default=None
-        What `log` gave for the same X and y, to resume that review.
+        What `log` gave for the same X and y, to resume that review. It does not hold
+        the other arguments, so give them again.
     random_state : int, Generator, RandomState or None, default=None
         For the random rounds, and for the order of rows whose scores are equal. None
         is a fixed seed.
@@ -80,8 +82,7 @@ class Review:
     sensitivity : float, default=1.0
         The chance that a check says 1 for a positive.
     specificity : float, default=1.0
-        The chance that a check says 0 for a negative. The log holds neither rate, so
-        give them again to resume.
+        The chance that a check says 0 for a negative.
 
     Notes
     -----
@@ -132,7 +133,7 @@ class Review:
         }
         self._data = data = replace(data, X=rows, raw=rows, metadata=design)
         self._sure = sure_positives(data.labeled, check)
-        self._estimator, self._fingerprint = estimator, fingerprint(data)
+        self._estimator, self._fingerprint = estimator, fingerprint(data, check)
         self._log = Log(~data.labeled & data.has_weight())
         if log is not None:
             read_log(log, self._log, self._sure, self._fingerprint)
@@ -166,8 +167,8 @@ class Review:
 
         They are drawn as by `draw_audit`, from the rows that are neither checked nor
         drawn already. Record an answer for each of them, from the top. An unfinished
-        round counts as far as its first row without an answer, once that is past its
-        tenth.
+        round counts once its first 10 rows have answers, and only as far as its first
+        unanswered row.
 
         Parameters
         ----------

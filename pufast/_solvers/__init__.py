@@ -1,1 +1,1 @@
-"""One algorithm a file. Each takes an objective and a start, and never warns."""
+"""One algorithm a file. A solver returns a status, and never warns."""

@@ -1,6 +1,8 @@
 """How a fit behaves as part of a process: forks, signals, output and imports."""
 
+import shutil
 import signal
+import subprocess
 import sys
 import threading
 import warnings
@@ -8,6 +10,7 @@ from _thread import interrupt_main
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from operator import call
+from pathlib import Path
 from traceback import extract_tb
 
 import numpy as np
@@ -17,6 +20,7 @@ from processes import PATIENCE, output, posix_only, python
 from sklearn.base import clone
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import pufast
 from pufast import JointClassifier
 from pufast.datasets import make_pu_classification
 
@@ -129,3 +133,11 @@ def test_dccp_refuses_large_data_before_it_loads_cvxpy(shape, monkeypatch):
     monkeypatch.setitem(sys.modules, "cvxpy", None)
     with pytest.raises(ValueError, match=r"too large.*cccp"):
         JointClassifier("dccp").fit(np.eye(*shape), np.arange(shape[0]) % 2)
+
+
+def test_a_source_folder_that_hides_the_installed_package_says_so(tmp_path):
+    compiled = shutil.ignore_patterns("*.so", "*.pyd", "*.c", "__pycache__")
+    shutil.copytree(Path(pufast.__file__).parent, tmp_path / "pufast", ignore=compiled)
+    command = [sys.executable, "-c", "import pufast"]
+    found = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "ImportError: This copy of pufast is not compiled" in found.stderr

@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -65,7 +66,8 @@ def test_a_stored_review_goes_on_where_it_was(path):
         count = review.count()
         assert count["checked"] == answered["answer"].count()
         assert count["found"] == answered["answer"].sum()
-        assert count["low"] <= count["hidden"] <= count["high"]
+        assert "rests on 20 rows that were drawn at random" in count.note
+        assert re.search(r"from the ranking +20 ", review.summary())
         assert not answered["row"].isin(review.next(len(X))).any()
 
 

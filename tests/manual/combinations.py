@@ -11,13 +11,14 @@ PAGE = Path(__file__).parents[2] / "docs/reference/limits.md"
 HEADING = "## What goes with what\n"
 TEXT = """
 An estimator takes any mixture of options and storage, except as this section says. A
-number of columns counts only those that vary. `fit` refuses these mixtures, and its
-error says what to do instead:
+line applies to a fit that has all the things that are joined by +. A number of columns
+counts only those that vary. `fit` refuses these mixtures, and says what to do instead:
 
 {}
 
-These fits have no intervals, and nor has one that did not converge. `summary()` gives
-the reason, and [an audit](../guide/audit.md) still gives intervals for the count.
+These fits have no intervals, and nor has one that did not converge. `count_hidden`
+gives the reason. For a model with a label frequency, [an audit](../guide/audit.md)
+still gives them.
 
 {}
 
@@ -28,16 +29,16 @@ These have intervals for c and the count, but not for the coefficients:
 
 
 def either(traits):
-    return " or ".join(sorted(traits))
+    text = " or ".join(sorted(traits))
+    return f"({text})" if len(traits) > 1 else text
 
 
 def bullets(among):
     lines = []
     for rule in among:
-        first, *others = [*map(either, rule.when)] or ["any fit"]
-        line = f"- {first[0].upper()}{first[1:]}"
-        line += f" with {' and '.join(others)}" * bool(others)
-        lines.append(line + f", except with {either(rule.unless)}" * bool(rule.unless))
+        line = " + ".join(map(either, rule.when)) or "any estimator"
+        exception = f", but not with {either(rule.unless)}"
+        lines.append(f"- {line}" + exception * bool(rule.unless))
     return "\n".join(lines)
 
 

@@ -168,3 +168,10 @@ def test_a_table_has_every_kind_of_column_and_random_labels():
     assert X.isna().any().tolist() == [False, True, True, False, False]
     assert s[y == 1].mean() == pytest.approx(0.3, abs=0.02)
     assert not s[y == 0].any()
+
+
+def test_booleans_count_as_numbers_as_in_earlier_releases():
+    options = {"label_frequency": True, "intercept": False, "correlation": False}
+    _, s, y = make_pu_classification(50, random_state=0, **options)
+    assert_array_equal(s, y)
+    assert_array_equal(hide_labels(y, True), y)

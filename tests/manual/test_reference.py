@@ -65,7 +65,7 @@ def test_every_result_is_described(name):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_fitted_attributes_are_those_described(name):
-    model = fit(clone(MODELS[name]))
+    model = fit(clone(MODELS[name]), name)
     fitted = {key for key in dir(model) if re.fullmatch("[a-zA-Z].*_", key)}
     assert {*described(type(model), "Attributes")} == fitted
 

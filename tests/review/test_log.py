@@ -148,6 +148,26 @@ def test_a_log_of_other_rows_is_refused(arguments, message):
         resume(LOG, **arguments)
 
 
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"sample_weight": 1 + np.arange(len(X)) % 3},
+        {"groups": np.arange(len(X)) % 50, "strata": np.arange(len(X)) % 5},
+        {"sensitivity": 0.9, "specificity": 0.95},
+    ],
+    ids=", ".join,
+)
+@pytest.mark.filterwarnings("error:The log is of a review")
+def test_resuming_without_what_the_count_needs_warns(given):
+    review = Review(X, S, FIRST, log=LOG, **given)  # adding them is no fault
+    log = pd.read_csv(io.StringIO(pd.DataFrame(review.log()).to_csv(index=False)))
+    assert log["fingerprint"][0] == "+".join([LOG["fingerprint"][0], *given])
+    resumed = Review(X, S, FIRST, log=log, **given)
+    assert resumed.count()["hidden"] == review.count()["hidden"]
+    with pytest.warns(UserWarning, match=f"was given {', '.join(given)}. A log"):
+        Review(X, S, FIRST, log=log)
+
+
 def test_the_message_says_how_to_go_on_with_other_columns():
     with pytest.raises(ValueError, match="set the log's fingerprint") as error:
         Review(X[:, :2], S, log=LOG)
