@@ -75,4 +75,4 @@ def test_simulated_surfaces_have_both_classes_and_a_signal(kind):
 def test_missing_data_is_named(module, part, tmp_path, capsys):
     with pytest.raises(SystemExit):
         module.main(["--data", str(tmp_path), "--only", part])
-    assert "data.md" in capsys.readouterr().err
+    assert "bench/README.md" in capsys.readouterr().err
