@@ -218,10 +218,11 @@ class Estimates:
         self, level: float, by: Groups = WHOLE, population: bool = False
     ) -> Table:
         """The table of `Review.count`."""
-        data, group, n = self.data, self.data.group_codes(by), len(by.names)
-        counts = corrected(self.count_answers(level, by), self.check, level)
-        sample = self.sample._replace(group=group[self.sample.rows])
+        data, n = self.data, len(by.names)
+        counts, sample = self.count_answers(level, by)
+        counts = corrected(counts, self.check, level)
         if population:
+            group = data.group_codes(by)
             values = Values(data.labeled, data.counts, group, self.probability)
             values = with_residuals(values, sample, counts, self.check)
             counts = for_population(counts, values, self.clusters, self.sampling, level)
@@ -231,8 +232,11 @@ class Estimates:
         how = self.sampling, level, data.weight is None
         return count_table(by.names, counts, *how, checked=checked, found=found)
 
-    def count_answers(self, level: float, by: Groups = WHOLE) -> Counts:
-        """The unlabeled rows whose answer is 1, or would be if they were checked."""
+    def count_answers(
+        self, level: float, by: Groups = WHOLE
+    ) -> tuple[Counts, AuditSample]:
+        """Count the unlabeled rows whose answer is 1, or would be if they were checked.
+        Also returns the checked rows, in these groups."""
         data, group, n = self.data, self.data.group_codes(by), len(by.names)
         sample = self.sample._replace(group=group[self.sample.rows])
         left = sample.others(data.labeled, data.counts)
@@ -264,7 +268,8 @@ class Estimates:
         if not rest.weight.any():
             basis = "Every row has been checked."
         basis += " The counts are weighted." * (data.weight is not None)
-        return with_checked(labeled, rest, sample, hidden, ends, error, basis=basis)
+        counts = with_checked(labeled, rest, sample, hidden, ends, error, basis=basis)
+        return counts, sample
 
     def _caveats(self) -> str:
         log, text = self.log, ""

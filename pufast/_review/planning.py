@@ -31,7 +31,7 @@ def checks_needed(
     refusal = f"No number of checks would bring the prevalence within {margin:g}: "
     if not (most := int(log.unanswered.sum())):
         raise ValueError(refusal + "no row is left.")
-    counts = estimates.count_answers(level)
+    counts, _ = estimates.count_answers(level)
     rows = counts.unlabeled[0] + counts.labeled[0] * (not estimates.sampling.pooled)
     hidden = check.positives(counts.hidden, counts.unlabeled).clip(0, counts.unlabeled)
     noise = check.noise(hidden, counts.unlabeled, counts.squares)[0]
