@@ -7,6 +7,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 from pufast._kernels.simd cimport *
+from pufast._kernels.sparse_row cimport index, scatter, sparse_dot
 from pufast._kernels.types cimport *
 from pufast._theta cimport log_c_at, theta_size
 

@@ -72,9 +72,7 @@ class MarginLearner:
         self._known = np.flatnonzero(data.labeled & counted)
 
     def rank(self, rows: Indices, positive: Flags) -> Floats:
-        unchecked = ~self._data.labeled
-        unchecked[rows] = False
-        return self._margin.score(self._fit(rows, positive)[0], unchecked)
+        return self._X @ self._fit(rows, positive)[0]
 
     def learn(self, rows: Indices, positive: Flags) -> Lesson:
         """The first stage is the mean of the folds' fits. The second sees each checked

@@ -11,17 +11,12 @@ in X, and a few steps a row are enough.
 
 import numpy as np
 
-from libc.stdint cimport int32_t, int64_t
-
 from pufast._kernels.runtime cimport poll_signals
-
-ctypedef fused index:
-    int32_t
-    int64_t
+from pufast._kernels.sparse_row cimport index, scatter, sparse_dot
 
 
 cdef class Margin:
-    """Fits and scores rows of X, a canonical float64 CSR. Only some are `counted`."""
+    """Fits rows of X, a canonical float64 CSR. Only some are `counted`."""
 
     cdef object X, total, squares
     cdef Py_ssize_t n_counted
@@ -51,31 +46,6 @@ cdef class Margin:
         coef -= pull * mean
         return coef, mean
 
-    def score(self, coef, wanted):
-        """X coef in the `wanted` rows, and 0 in the others."""
-        X = self.X
-        if (len(wanted), len(coef)) != X.shape:
-            raise ValueError("wanted and coef do not have the shape of X.")
-        scores = np.zeros(len(wanted))
-        if X.nnz:
-            _score(X.data, X.indices, X.indptr, np.flatnonzero(wanted), coef, scores)
-        return scores
-
-
-def _score(
-    const double[::1] data,
-    const index[::1] columns,
-    const index[::1] starts,
-    const Py_ssize_t[::1] rows,
-    const double[::1] coef,
-    double[::1] scores,
-):
-    cdef Py_ssize_t k, at, size
-    with nogil:
-        for k in range(rows.shape[0]):
-            at, size = starts[rows[k]], starts[rows[k] + 1] - starts[rows[k]]
-            scores[rows[k]] = dot(&data[0] + at, &columns[0] + at, size, &coef[0])
-
 
 def _descend(
     const double[::1] data,
@@ -101,10 +71,12 @@ def _descend(
     cdef double[::1] alpha = np.zeros(n), along = np.empty(n), curvature = np.zeros(n)
     cdef double pull = 0, with_mean = 0, mean_square = 0, unpolled = 0
     cdef double f, slack, step
+    cdef const double* x = &data[0]
+    cdef const index* column = &columns[0]
     with nogil:
         for k in range(n):
             at, size = starts[rows[k]], starts[rows[k] + 1] - starts[rows[k]]
-            add(&data[0] + at, &columns[0] + at, size, -1, &mean[0])
+            scatter(x + at, column + at, size, -1, &mean[0])
         for j in range(mean.shape[0]):
             mean[j] *= each
             mean_square += mean[j] * mean[j]
@@ -113,10 +85,10 @@ def _descend(
             k = visits[visit]
             at, size = starts[rows[k]], starts[rows[k] + 1] - starts[rows[k]]
             if curvature[k] == 0:  # the first visit
-                along[k] = dot(&data[0] + at, &columns[0] + at, size, &mean[0])
+                along[k] = sparse_dot(x + at, column + at, size, &mean[0])
                 f = max(squares[rows[k]] - 2 * along[k] + mean_square, 0)
                 curvature[k] = f + reach + 0.5 / cost[k]
-            f = dot(&data[0] + at, &columns[0] + at, size, &coef[0])
+            f = sparse_dot(x + at, column + at, size, &coef[0])
             f += pull * (reach + mean_square - along[k]) - with_mean - 1
             slack = 0.5 * alpha[k] / cost[k]
             step = max((1 - sign[k] * f - slack) / curvature[k], -alpha[k])
@@ -125,34 +97,6 @@ def _descend(
                 step *= sign[k]
                 pull += step
                 with_mean += step * along[k]
-                add(&data[0] + at, &columns[0] + at, size, step, &coef[0])
+                scatter(x + at, column + at, size, step, &coef[0])
             poll_signals(10 + 2 * size, &unpolled)
     return pull
-
-
-cdef inline double dot(
-    const double* row, const index* at, Py_ssize_t size, const double* vector
-) noexcept nogil:
-    cdef double a = 0, b = 0, c = 0, d = 0  # so that no addition waits for the last
-    cdef Py_ssize_t k
-    for k in range(0, size - 3, 4):
-        a += row[k] * vector[at[k]]
-        b += row[k + 1] * vector[at[k + 1]]
-        c += row[k + 2] * vector[at[k + 2]]
-        d += row[k + 3] * vector[at[k + 3]]
-    for k in range(size & ~3, size):
-        a += row[k] * vector[at[k]]
-    return (a + b) + (c + d)
-
-
-cdef inline void add(
-    const double* row, const index* at, Py_ssize_t size, double factor, double* vector
-) noexcept nogil:
-    """vector[at] += factor * row. Columns differ, so two can be read, then written."""
-    cdef Py_ssize_t k
-    for k in range(0, size - 1, 2):
-        vector[at[k]], vector[at[k + 1]] = (
-            vector[at[k]] + factor * row[k], vector[at[k + 1]] + factor * row[k + 1]
-        )
-    if size & 1:
-        vector[at[size - 1]] += factor * row[size - 1]

@@ -30,14 +30,12 @@ def test_it_reaches_the_minimum(index):
     coef, mean = margin.fit(ROWS, SIGN, COST, 1.5, visits)
     assert_allclose(mean, others, atol=1e-12)
     assert_allclose(coef, minimize(objective, np.zeros(14)).x[:-1], atol=1e-5)
-    assert_allclose(margin.score(coef, COUNTED), DENSE @ coef * COUNTED, atol=1e-12)
 
 
 def test_a_matrix_without_entries_gives_zeros():
     margin = Margin(sparse.csr_array((60, 13)), COUNTED)
     coef = margin.fit(ROWS, SIGN, COST, 1.0, np.arange(len(ROWS)))[0]
     assert not coef.any()
-    assert not margin.score(coef, COUNTED).any()
 
 
 def test_nothing_is_read_out_of_bounds():
@@ -47,5 +45,3 @@ def test_nothing_is_read_out_of_bounds():
             margin.fit(rows, SIGN, COST, 1.0, visits)
     with pytest.raises(ValueError, match="length"):
         margin.fit(ROWS, SIGN[1:], COST, 1.0, ROWS[:1])
-    with pytest.raises(ValueError, match="shape"):
-        margin.score(np.zeros(12), COUNTED)
