@@ -10,7 +10,7 @@ The curvature is the Fisher matrix.
 import numpy as np
 
 from pufast._design.design import CHEAP_WORK
-from pufast._inference.node import Anchors, Node, growth, is_near
+from pufast._inference.node import Anchors, Node, growth
 from pufast._solvers.result import Minimum, Status
 
 from libc.math cimport INFINITY, exp, log, sqrt
@@ -127,19 +127,16 @@ cdef class Laplace:
             self.relevance.shares[:] = near.shares
         self.set_prior(log_tau)
         cdef double gain
-        cdef bint is_stale = False
         if not self.primed or at[u] != self.centre_at[u]:
-            is_stale = self.approach(theta, True, True)
+            self.approach(theta, True)
         for _round in range(MAX_ROUNDS):
             with nogil:
                 memcpy(at, self.centre_at, self.m * sizeof(double))
                 self.fit_prior(at, &log_tau, False)
                 gain = self.take_step(at)
-            if gain < (LAST_GAIN if self.costly else self.tolerance) and not is_stale:
+            if gain < (LAST_GAIN if self.costly else self.tolerance):
                 break
-            is_stale = self.approach(
-                theta, _round < FISHER_ROUNDS, gain > TRUSTED_GAIN and not is_stale
-            )
+            self.approach(theta, _round < FISHER_ROUNDS)
         node = self.describe(theta, log_tau)
         if not self.is_within_reach(theta):
             return node
@@ -244,24 +241,22 @@ cdef class Laplace:
     cdef is_within_reach(self, theta):
         return self.anchors is not None and self.anchors.reach(theta)
 
-    cdef bint approach(self, theta, bint by_fisher, bint early) except -1:
+    cdef approach(self, theta, bint by_fisher):
         """Move theta near the mode, and expand the likelihood there.
 
         `by_fisher` lets the last matrix stand in for the Hessian. If it can be carried
-        to the mode, Newton's last pass gives the rest of the model. If `early`, the
-        prior has yet to move, so a stale matrix will do. Returns whether one was used.
+        to the mode, Newton's last pass gives the rest of the model.
         """
         cdef double* at = doubles(theta, self.m)
         cdef Newton newton = self.newton
         cdef double loose = newton.tol
         cdef bint near = by_fisher and self.is_within_reach(theta)
-        early &= self.costly and self.primed and by_fisher and not near
         if by_fisher and self.primed and np.array_equal(theta, self.centre):
             self.add_prior(self.sums, newton.here, 1)
             self.pass_on_curvature(newton.here)
         elif by_fisher:
             self.pass_on_curvature(NULL)
-        newton.stays = near or early
+        newton.stays = near
         if near:
             newton.tol = sqrt(self.tolerance / self.weight)
         with nogil:
@@ -270,14 +265,11 @@ cdef class Laplace:
         matrix = None
         if near and not newton.exact:
             matrix = self.anchors.carry(theta, newton.here[CURVATURE_AT])
-        elif early and not newton.exact and is_near(self.fisher, theta - self.centre):
-            matrix = self.fisher * (newton.here[CURVATURE_AT] / self.sums[CURVATURE_AT])
         if matrix is None:
             self.expand(theta)
         else:
             self.centre[:], self.fisher[:] = theta, matrix
             self.add_prior(newton.here, self.sums, -1)
-        return early and matrix is not None
 
     cdef expand(self, theta):
         """The likelihood's quadratic model, from one pass."""

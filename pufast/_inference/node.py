@@ -78,11 +78,6 @@ def growth(sample: Objective, start: Floats, end: Floats) -> float:
     return math.log(after / before)
 
 
-def is_near(fisher: Floats, step: Floats) -> bool:
-    """Whether a step leaves a Fisher matrix much as it was."""
-    return _length(fisher, step) < _LONGEST_STEP
-
-
 def _length(fisher: Floats, step: Floats) -> float:
     """The move of a typical row's linear predictor, and of log c."""
     moved = np.einsum("ij,j", fisher[LINEAR, LINEAR], step[LINEAR]) @ step[LINEAR]

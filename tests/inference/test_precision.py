@@ -43,28 +43,41 @@ def test_units_that_floats_cannot_hold(scale):
     assert_allclose(found.predict_proba(rows), plain.predict_proba(X), atol=1e-5)
 
 
-def shops(count, n=12_000):
-    rng = np.random.default_rng(count)
+def shop_frequencies(rng, count, n):
+    """A table, and each row's probability of a label."""
     shop, x = rng.integers(count, size=n), rng.normal(size=(n, 3))
     truth = expit(2 * x[:, 0] * (1 + shop % 2) + rng.normal(size=count)[shop])
     table = pd.DataFrame(x).add_prefix("x").assign(shop=[f"s{k}" for k in shop])
-    return table, rng.random(n) < 0.5 * truth
+    return table, 0.5 * truth
 
 
-@pytest.mark.filterwarnings("ignore:Each row counts as")
+def shops(count, n=12_000):
+    table, frequency = shop_frequencies(rng := np.random.default_rng(count), count, n)
+    return table, rng.random(n) < frequency
+
+
+def counted_shops(count, weight, n=6000):
+    """True counts of each row's labeled and unlabeled copies. Heavy weights on rows
+    with one label each give a posterior with several peaks, and rounding may choose."""
+    table, frequency = shop_frequencies(rng := np.random.default_rng(count), count, n)
+    labeled = rng.binomial(2 * weight, frequency)
+    counts = np.append(labeled, 2 * weight - labeled)
+    return pd.concat([table, table]), np.arange(2 * n) < n, counts
+
+
 @pytest.mark.parametrize(
-    ("model", "rows", "weight"),
+    ("model", "rows"),
     [
-        (PULogisticRegression, (X, S), 1),
-        *((PUSmoothClassifier, shops(40), weight) for weight in (1, 15, 1e5)),
+        (PULogisticRegression, (X, S)),
+        (PUSmoothClassifier, shops(40)),
+        *((PUSmoothClassifier, counted_shops(40, weight)) for weight in (15, 100_000)),
     ],
 )
-def test_a_fit_is_that_of_double_precision(model, rows, weight, monkeypatch):
-    weights = np.full(len(S), weight)
-    found, threaded = (model(n_threads=k).fit(*rows, weights) for k in (1, 3))
+def test_a_fit_is_that_of_double_precision(model, rows, monkeypatch):
+    found, threaded = (model(n_threads=k).fit(*rows) for k in (1, 3))
     for module in evidence, fit:
         monkeypatch.setattr(module, "choose_precision", lambda design: None)
-    exact = model().fit(*rows, weights)
+    exact = model().fit(*rows)
     probability = found.predict_proba(rows[0])
     assert_array_equal(probability, threaded.predict_proba(rows[0]))
     assert_allclose(probability, exact.predict_proba(rows[0]), atol=2e-3)
