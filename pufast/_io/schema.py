@@ -2,12 +2,13 @@
 
 A file may be damaged or edited, and the kernels do not check what they are given. So
 each entry has a reader, which raises ValueError with a phrase that follows its name.
+A name that ends in "?" may be absent; directly under `fitted`, only before version 3.
 """
 
 import math
 import reprlib
 import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,7 +20,6 @@ from pufast._design import view
 from pufast._design.block import Block
 from pufast._design.view import View
 from pufast._inference.sampling import KNOWN
-from pufast._result.result import AuditTotal
 from pufast._result.state import basis_from_state
 from pufast._types import Indices, Matrix
 
@@ -37,32 +37,13 @@ _LABEL_TYPES = {
 }
 _TINY = sys.float_info.min * sys.float_info.epsilon
 _EMPTY, _NO_INDICES = np.empty(0), np.empty(0, np.intp)
-# Each of these is missing from some files of versions 1 and 2.
-_ADDED = {
-    "clusters",
-    "deviations",
-    "fitted_risk",
-    "kept_columns",
-    "known",
-    "labeled_share",
-    "labelling",
-    "new_rows_count",
-    "numbered_names",
-    "stage_covariance",
-    "survey",
-    "terms",
-    "total_weight",
-    "uncertainty",
-    "unlabeled_shift",
-    "words",
-}
 
 
 def write_state(
     state: Mapping[str, Any], readers: Mapping[str, Reader]
 ) -> dict[str, Any]:
     """A state as JSON values, named without their outer underscores."""
-    found = {name.strip("_"): _write(state.get(name)) for name in readers}
+    found = {name.strip("_?"): _write(state.get(name.rstrip("?"))) for name in readers}
     if "terms" in found and not found["terms"]:  # an earlier fit's may linger
         found["columns"] = found["words"] = None
     if "classes" in found:
@@ -76,10 +57,10 @@ def read_state(
     value: Any, readers: Mapping[str, Reader], version: int, sizes: Sizes
 ) -> dict[str, Any]:
     """Invert `write_state`, leaving out null entries and those newer than the file."""
-    names = {name.strip("_"): name for name in readers}
-    added = _ADDED | {"columns"} if "terms" in names else _ADDED
-    optional = added if version < 3 else ()
-    found = _record({key: readers[names[key]] for key in names}, optional)(value, sizes)
+    names = {name.strip("_?"): name.rstrip("?") for name in readers}
+    marks = "_" if version < 3 else "_?"
+    entries = {name.strip(marks): reader for name, reader in readers.items()}
+    found = _record(entries)(value, sizes)
     if labelling := found.get("labelling"):
         columns, width = labelling["columns"], sizes.get("additive", sizes["features"])
         kept = found.get("kept_columns")
@@ -267,11 +248,12 @@ def _each(reader: Reader, axis: str | None = None) -> Reader:
     return read
 
 
-def _record(readers: Mapping[str, Reader], optional: Collection[str] = ()) -> Reader:
-    """An object with exactly these entries, of which the `optional` may be absent."""
+def _record(entries: Mapping[str, Reader]) -> Reader:
+    """An object with these entries and no others."""
+    readers = {name.rstrip("?"): reader for name, reader in entries.items()}
 
     def read(value: Any, sizes: Sizes) -> dict[str, Any]:
-        expect_keys(value, readers.keys() - {*optional}, readers)
+        expect_keys(value, [name for name in entries if "?" not in name], readers)
         found = {}
         for name in filter(value.__contains__, readers):
             try:
@@ -325,16 +307,16 @@ def _uncertainty(value: Any, sizes: Sizes) -> dict[str, Any]:
         readers |= {"share": _SHARE, "weight": _POSITIVE}
     if kind in ("posterior", "profile"):
         readers |= {"nodes": numbers("nodes", rising=True), "heights": numbers("nodes")}
-        readers["bounds"] = numbers(2, low=0, high=1, rising=True)
+        readers["bounds?"] = numbers(2, low=0, high=1, rising=True)
     if kind == "undefined" or "reason" in value:
         readers["reason"] = _plain(str)
     else:
         rows = "nodes" if kind == "posterior" else 1
         readers["mean"] = numbers(rows, "terms")
         readers["variance"] = numbers(rows, "terms", low=0, finite=False)
-        readers["covariance"] = numbers("terms", "terms")
-        readers["freedom"] = numbers("terms", low=1)
-    found = _record(readers, ("bounds", "covariance", "freedom"))(value, sizes)
+        readers["covariance?"] = numbers("terms", "terms")
+        readers["freedom?"] = numbers("terms", low=1)
+    found = _record(readers)(value, sizes)
     expect(sizes.get("nodes", 2) >= 2, "on two nodes or more", value.get("nodes"))
     sizes["rows"] = sizes["nodes"] if kind == "posterior" else 1
     return found
@@ -342,7 +324,7 @@ def _uncertainty(value: Any, sizes: Sizes) -> dict[str, Any]:
 
 def _column(value: Any, sizes: Sizes) -> dict[str, Any]:
     readers = {"kind": _plain(str, *tables.KINDS), "levels": _each(_plain(str))}
-    found = _record(readers | {"rare": _PRIOR}, ["rare"])(value, sizes)
+    found = _record(readers | {"rare?": _PRIOR})(value, sizes)
     if found["kind"] == tables.CODE:
         np.array(found["levels"], np.float64)  # which refuses any but numbers
     return found
@@ -383,16 +365,16 @@ def _basis(value: Any, sizes: Sizes) -> dict[str, Any]:
     """Read a basis, and set the axes "fitted" and "additive" to its two widths."""
     readers = {
         "terms": _each(_record(_term(view.KINDS))),
-        "factors": _or(
+        "factors?": _or(
             np.empty((0, 3), np.intp),
             numbers("products", 3, low=-1, high=2**53, dtype=np.intp),
         ),
-        "means": _or(np.empty((0, 3)), numbers("products", 3)),
-        "axes": _or(_NO_INDICES, _indices("axes")),
-        "scales": _or(_EMPTY, numbers("axes")),
-        "centres": _or(_EMPTY, numbers("bumps", "axes")),
+        "means?": _or(np.empty((0, 3)), numbers("products", 3)),
+        "axes?": _or(_NO_INDICES, _indices("axes")),
+        "scales?": _or(_EMPTY, numbers("axes")),
+        "centres?": _or(_EMPTY, numbers("bumps", "axes")),
     }
-    found = _record(readers, [*readers][1:])(value, sizes)
+    found = _record(readers)(value, sizes)
     basis, bumps = basis_from_state(found), sizes.get("bumps", 0)
     if bumps:
         axes, scales = (found.get(name, _EMPTY) for name in ("axes", "scales"))
@@ -431,23 +413,24 @@ _PRIOR = numbers(low=-1e-9, high=1 + 1e-9)  # with room for rounding
 _ANY_MODEL = {
     "n_features_in_": _count("features"),
     "feature_names_in_": _or(None, _names),
-    "_numbered_names": _or(None, _names),
+    "_numbered_names?": _or(None, _names),
     "classes_": _labels,
     "n_iter_": _count(),
     "converged_": _plain(bool),
 }
 _COEFFICIENTS = {"coef_": numbers(1, "features"), "intercept_": numbers(1)}
 _KEPT = {
-    "_kept_columns": _or(None, _kept),
-    "_deviations": _or(_EMPTY, numbers("fitted", low=0)),
+    "_kept_columns?": _or(None, _kept),
+    "_deviations?": _or(_EMPTY, numbers("fitted", low=0)),
 }
 _WORDS = {"vocabulary": _vocabulary, "idf": numbers("words", low=_TINY)}
-_WORDS |= {"coef": numbers("words"), "phrases": _plain(bool)}
-_TABLE = {"_columns": _each(_column, "features")}
-_TABLE["_words"] = _or(None, _record(_WORDS, ["phrases"]))
-_ENCODED = _TABLE | {"_columns": _or(None, _TABLE["_columns"])}
-_ENCODED["_terms"] = _or(None, _linear_terms)
-_GAM = _TABLE | {
+_WORDS |= {"coef": numbers("words"), "phrases?": _plain(bool)}
+_COLUMNS, _TEXT = _each(_column, "features"), _or(None, _record(_WORDS))
+_ENCODED = {"_columns?": _or(None, _COLUMNS), "_words?": _TEXT}
+_ENCODED["_terms?"] = _or(None, _linear_terms)
+_GAM = {
+    "_columns": _COLUMNS,
+    "_words?": _TEXT,
     "_basis": _basis,
     "_class_coef": numbers("fitted"),
     "_intercept": numbers(),
@@ -460,10 +443,9 @@ _GAM = _TABLE | {
             "columns": _or(_NO_INDICES, _indices("grid")),
             "values": _or(_EMPTY, numbers("grid", finite=False)),
             "errors": _or(_EMPTY, numbers("grid", low=0)),
-            "pairs": _or(np.empty((0, 2), np.intp), _pairs),
-            "pair_sizes": _or(_EMPTY, numbers("pairs", low=0)),
-        },
-        ("pairs", "pair_sizes"),
+            "pairs?": _or(np.empty((0, 2), np.intp), _pairs),
+            "pair_sizes?": _or(_EMPTY, numbers("pairs", low=0)),
+        }
     ),
     "_posterior": _record(
         {
@@ -483,9 +465,9 @@ _PROPENSITY = {
     "variance": _or(_EMPTY, numbers("rows", "labelling", low=0, finite=False)),
     "statistic": numbers(),
     "freedom": _count(),
-    "own_freedom": _or(_EMPTY, numbers("labelling", low=1)),
+    "own_freedom?": _or(_EMPTY, numbers("labelling", low=1)),
 }
-_SURVEY = dict.fromkeys(("rows", "labeled", "clusters", "strata"), _count())
+_SURVEY = dict.fromkeys(("rows", "labeled", "clusters", "strata?"), _count())
 _SURVEY |= {"weighted": _plain(bool), "design_effect": numbers(low=0)}
 _FREQUENCY = {
     "label_frequency_": numbers(low=_TINY, high=1),
@@ -493,14 +475,14 @@ _FREQUENCY = {
     "unlabeled_prior_": _PRIOR,
     "risk_": _ANY,
     "_shift": _or(None, numbers(low=0)),
-    "_known": _plain(str, *KNOWN),
-    "_unlabeled_shift": numbers(),
-    "_total_weight": numbers(low=_TINY, finite=False),
-    "_labeled_share": _SHARE,
-    "_fitted_risk": _ANY,
-    "_uncertainty": _uncertainty,
-    "_labelling": _or(None, _record(_PROPENSITY, ["own_freedom"])),
-    "_survey": _or(None, _record(_SURVEY, ["strata"])),
+    "_known?": _plain(str, *KNOWN),
+    "_unlabeled_shift?": numbers(),
+    "_total_weight?": numbers(low=_TINY, finite=False),
+    "_labeled_share?": _SHARE,
+    "_fitted_risk?": _ANY,
+    "_uncertainty?": _uncertainty,
+    "_labelling?": _or(None, _record(_PROPENSITY)),
+    "_survey?": _or(None, _record(_SURVEY)),
 }
 _GRID = {"C_": numbers(low=0, finite=False)}
 _GRID["Cs_"] = numbers("Cs", low=0, finite=False, rising=True)
@@ -516,13 +498,13 @@ _CHECKED = {
     "residual": numbers("audited", low=-2, high=2),
     "expansion": numbers("audited", low=0),
     "fingerprint": numbers(5),
-    "eligible": _count(),
-    "landmarks": _or(_EMPTY, numbers("landmarks", low=0, high=1, rising=True)),
+    "eligible?": _count(),
+    "landmarks?": _or(_EMPTY, numbers("landmarks", low=0, high=1, rising=True)),
 }
 _TOTAL = dict.fromkeys(("labeled", "unlabeled"), _POSITIVE)
-_TOTAL |= dict.fromkeys(("share", "least", "most"), numbers(low=0, high=1))
-_TOTAL |= dict.fromkeys(("found", "rest", "variance", "noise"), numbers(low=0))
-_TOTAL |= dict.fromkeys(("sensitivity", "specificity"), numbers(low=_TINY, high=1))
+_TOTAL |= dict.fromkeys(("share", "least?", "most?"), numbers(low=0, high=1))
+_TOTAL |= dict.fromkeys(("found", "rest", "variance", "noise?"), numbers(low=0))
+_TOTAL |= dict.fromkeys(("sensitivity?", "specificity?"), numbers(low=_TINY, high=1))
 _COUNT = dict.fromkeys(("hidden", "low", "high"), numbers(low=0, finite=False))
 
 # The entries of each kind of model.
@@ -538,9 +520,9 @@ AUDITED = {
     "n_audited_": _count("audited"),
     "converged_": _plain(bool),
     "_second_stage": _or(None, _record(_STAGE)),
-    "_audit": _or(None, _record(_CHECKED, ["eligible", "landmarks"])),
-    "_estimate": _or(None, _record(_TOTAL, AuditTotal._field_defaults)),
-    "_new_rows_count": _or(None, _record(_COUNT)),
-    "_stage_covariance": _or(None, _stage_covariance),
-    "_clusters": _or(None, _clusters),
+    "_audit": _or(None, _record(_CHECKED)),
+    "_estimate": _or(None, _record(_TOTAL)),
+    "_new_rows_count?": _or(None, _record(_COUNT)),
+    "_stage_covariance?": _or(None, _stage_covariance),
+    "_clusters?": _or(None, _clusters),
 }
