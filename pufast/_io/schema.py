@@ -21,7 +21,7 @@ from pufast._design.block import Block
 from pufast._design.view import View
 from pufast._inference.sampling import KNOWN
 from pufast._result.state import basis_from_state
-from pufast._types import Indices, Matrix
+from pufast._types import Matrix
 
 # The length that each named axis has been found to have, in this file.
 Sizes: TypeAlias = dict[str, int]
@@ -204,8 +204,18 @@ def numbers(
     return read
 
 
-def _indices(axis: str, rising: bool = False) -> Reader:
-    return numbers(axis, low=0, high=2**53, rising=rising, dtype=np.intp)
+def _indices(
+    *shape: int | str, among: str | None = None, low: int = 0, rising: bool = False
+) -> Reader:
+    """An array of positions, perhaps `among` those of a named axis."""
+    whole = numbers(*shape, low=low, high=2**53, rising=rising, dtype=np.intp)
+
+    def read(value: Any, sizes: Sizes) -> Any:
+        found = whole(value, sizes)
+        expect(among is None or found.max() < sizes[among], f"among the {among}", value)
+        return found
+
+    return read
 
 
 def _count(axis: str | None = None) -> Reader:
@@ -269,29 +279,18 @@ def _names(value: Any, sizes: Sizes) -> np.ndarray:
     return np.array(_each(_plain(str), "features")(value, sizes), dtype=object)
 
 
-def _kept(value: Any, sizes: Sizes) -> Indices:
-    columns = _indices("fitted", rising=True)(value, sizes)
-    expect(columns[-1] < sizes["features"], "among the features", value)
-    return columns
-
-
-def _pairs(value: Any, sizes: Sizes) -> Indices:
-    among = numbers("pairs", 2, low=0, high=sizes["features"] - 1, dtype=np.intp)
-    return among(value, sizes)
-
-
 def _path(value: Any, sizes: Sizes) -> Matrix:
     """The coefficients at each C, as nested lists or by sparse rows."""
     if not isinstance(value, dict):
         return numbers("Cs", "features")(value, sizes)
     width = sizes["features"]
-    among = numbers("row", low=0, high=width - 1, rising=True, dtype=np.intp)
-    row = _record({"columns": among, "values": numbers("row")})
+    indices = _indices("row", among="features", rising=True)
+    row = _record({"columns": indices, "values": numbers("row")})
     both = _record(dict.fromkeys(("columns", "values"), _each(_plain(list), "Cs")))
     path, lists = sparse.lil_array((sizes["Cs"], width)), both(value, sizes).values()
     for k, (columns, values) in enumerate(zip(*lists, strict=True)):
         if columns or values:
-            found = row({"columns": columns, "values": values}, {})
+            found = row({"columns": columns, "values": values}, dict(sizes))
             path[k, found["columns"]] = found["values"]
     return path.tocsr()
 
@@ -365,10 +364,7 @@ def _basis(value: Any, sizes: Sizes) -> dict[str, Any]:
     """Read a basis, and set the axes "fitted" and "additive" to its two widths."""
     readers = {
         "terms": _each(_record(_term(view.KINDS))),
-        "factors?": _or(
-            np.empty((0, 3), np.intp),
-            numbers("products", 3, low=-1, high=2**53, dtype=np.intp),
-        ),
+        "factors?": _or(np.empty((0, 3), np.intp), _indices("products", 3, low=-1)),
         "means?": _or(np.empty((0, 3)), numbers("products", 3)),
         "axes?": _or(_NO_INDICES, _indices("axes")),
         "scales?": _or(_EMPTY, numbers("axes")),
@@ -397,14 +393,6 @@ def _stage_covariance(value: Any, sizes: Sizes) -> Any:
     return found
 
 
-def _clusters(value: Any, sizes: Sizes) -> dict[str, Any]:
-    readers = {"codes": _indices("clustered"), "strata": _indices("clusters")}
-    found = _record(readers)(value, sizes)
-    highest = max(codes.max() for codes in found.values())
-    expect(highest < sizes["clusters"], "codes of its clusters", value)
-    return found
-
-
 # The entries of each part of a result, in the order in which they are read.
 
 _POSITIVE, _ANY = numbers(low=_TINY), numbers(finite=False)
@@ -420,7 +408,7 @@ _ANY_MODEL = {
 }
 _COEFFICIENTS = {"coef_": numbers(1, "features"), "intercept_": numbers(1)}
 _KEPT = {
-    "_kept_columns?": _or(None, _kept),
+    "_kept_columns?": _or(None, _indices("fitted", among="features", rising=True)),
     "_deviations?": _or(_EMPTY, numbers("fitted", low=0)),
 }
 _WORDS = {"vocabulary": _vocabulary, "idf": numbers("words", low=_TINY)}
@@ -428,6 +416,7 @@ _WORDS |= {"coef": numbers("words"), "phrases?": _plain(bool)}
 _COLUMNS, _TEXT = _each(_column, "features"), _or(None, _record(_WORDS))
 _ENCODED = {"_columns?": _or(None, _COLUMNS), "_words?": _TEXT}
 _ENCODED["_terms?"] = _or(None, _linear_terms)
+_PAIRS = _indices("pairs", 2, among="features")
 _GAM = {
     "_columns": _COLUMNS,
     "_words?": _TEXT,
@@ -443,7 +432,7 @@ _GAM = {
             "columns": _or(_NO_INDICES, _indices("grid")),
             "values": _or(_EMPTY, numbers("grid", finite=False)),
             "errors": _or(_EMPTY, numbers("grid", low=0)),
-            "pairs?": _or(np.empty((0, 2), np.intp), _pairs),
+            "pairs?": _or(np.empty((0, 2), np.intp), _PAIRS),
             "pair_sizes?": _or(_EMPTY, numbers("pairs", low=0)),
         }
     ),
@@ -505,6 +494,8 @@ _TOTAL = dict.fromkeys(("labeled", "unlabeled"), _POSITIVE)
 _TOTAL |= dict.fromkeys(("share", "least?", "most?"), numbers(low=0, high=1))
 _TOTAL |= dict.fromkeys(("found", "rest", "variance", "noise?"), numbers(low=0))
 _TOTAL |= dict.fromkeys(("sensitivity?", "specificity?"), numbers(low=_TINY, high=1))
+_CLUSTERS = {"strata": _indices("clusters", among="clusters")}
+_CLUSTERS["codes"] = _indices("clustered", among="clusters")
 _COUNT = dict.fromkeys(("hidden", "low", "high"), numbers(low=0, finite=False))
 
 # The entries of each kind of model.
@@ -524,5 +515,5 @@ AUDITED = {
     "_estimate": _or(None, _record(_TOTAL)),
     "_new_rows_count?": _or(None, _record(_COUNT)),
     "_stage_covariance?": _or(None, _stage_covariance),
-    "_clusters?": _or(None, _clusters),
+    "_clusters?": _or(None, _record(_CLUSTERS)),
 }
