@@ -96,13 +96,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             "Use pickle for other models, subclasses and pipelines."
         )
     check_is_fitted(model)
-    fitted = _write_fitted(model)
     document = {
         "format": _FORMAT,
         "format_version": _VERSION,
         "pufast_version": __version__,
-        "estimator": _write_estimator(model),
-        "fitted": fitted,
+        **_write_model(model),
     }
     document["sha256"] = _checksum(document)
     try:
@@ -181,7 +179,7 @@ def _read_model(document: dict[str, Any]) -> Any:
     return model
 
 
-def _write_fitted(model: Any) -> dict[str, Any]:
+def _write_model(model: Any) -> dict[str, Any]:
     result_of(model)  # which gives an older pickle the entries that it lacks
     fitted = schema.write_state(model.__getstate__(), _ENTRIES[type(model)])
     if isinstance(model, AuditedClassifier):
@@ -192,13 +190,12 @@ def _write_fitted(model: Any) -> dict[str, Any]:
                 "save takes an AuditedClassifier around a model that it takes alone; "
                 f"this one is around a {name}. Use pickle."
             )
-        inner = {"estimator": _write_estimator(first), "fitted": _write_fitted(first)}
-        fitted["estimator"] = inner
-    return fitted
+        fitted["estimator"] = _write_model(first)
+    return {"estimator": _write_estimator(model), "fitted": fitted}
 
 
 def _read_fitted(model: Any, value: Any, version: int) -> None:
-    """Check what `_write_fitted` gave, and make the model fitted with it."""
+    """Check the `fitted` part of a file, and make the model fitted with it."""
     readers = _ENTRIES[type(model)]
     if audited := isinstance(model, AuditedClassifier):
         readers = {"estimator_": partial(_read_first_stage, version), **readers}
