@@ -29,8 +29,8 @@ from pufast._estimators.base import check_model, first_estimator, open_pipeline
 from pufast._inference.sampling import squared_quantile, wilson_ends
 from pufast._reports.coefficients import (
     audited_effects,
+    class_columns,
     coefficient_intervals,
-    label_sources,
 )
 from pufast._reports.table import printable
 from pufast._result.result import Result
@@ -110,8 +110,7 @@ def coefficients(
     ends = coefficient_intervals(result, level).T
     coef, low, high = np.vstack([linear.coef, ends]) * units
     clarity = np.nan_to_num(np.abs(coef) / np.maximum(high - low, 1e-300), nan=-1)
-    order = np.argsort(-clarity, kind="stable")
-    order = order[~np.isin(order, label_sources(result))]
+    order = class_columns(result, np.argsort(-clarity, kind="stable"))
     shown = order[: check_count("top", top)]
     shown = shown[np.argsort(coef[shown], kind="stable")]
     rows, names = np.arange(len(shown)), result.coefficient_names()
@@ -256,7 +255,7 @@ def effects(
     names, z = result.feature_names(), math.sqrt(squared_quantile(check_level(level)))
     chosen = select("features", features, len(names), names)
     candidates = np.argsort(-result.predictor.effects.sizes[:-1], kind="stable")
-    candidates = candidates[~np.isin(candidates, label_sources(result))]
+    candidates = class_columns(result, candidates)
     if features is None:
         most = check_count("top", top) if ax is None else np.size(ax)
         chosen = candidates[:most]

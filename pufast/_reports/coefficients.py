@@ -17,7 +17,6 @@ from pufast._smooth.effects import contributions
 from pufast._types import Floats, Indices, Input
 
 _BASELINE, INTERACTIONS = _OWN_NAMES = "baseline", "interactions"
-FIRST_STAGE = "These are the first stage's, which the audit does not change."
 
 
 class Coefficients(NamedTuple):
@@ -71,33 +70,6 @@ def coefficient_intervals(result: Result, level: float) -> Floats:
     return Coefficients.of_class(result).errors(level)[1:3, :-1].T.copy()
 
 
-def coefficient_table(result: Result, level: float, labelling: bool) -> Table:
-    """See `coef_table`."""
-    if labelling:
-        terms = Coefficients.of_propensity(result)
-        notes = ["Effects are on the odds that a positive gets its label."]
-    else:
-        terms = Coefficients.of_class(result)
-        notes = ["Effects are on the odds of being positive."]
-        if result.propensity:
-            notes.append(
-                "Those of label_features are fixed at none; see labelling=True."
-            )
-    if reason := terms.uncertainty.reason:
-        notes.append(f"There are no intervals: {reason}.")
-    else:
-        notes.append(f"low to high is a {100 * level:g}% interval for coef.")
-    notes += filter(None, [reference_note(result)])
-    notes += [FIRST_STAGE] * bool(result.audit)
-    coef, (error, low, high, p) = terms.values[:-1], terms.errors(level)[:, :-1]
-    with np.errstate(over="ignore"):
-        numbers = {"coef": coef, "std_error": error, "low": low, "high": high}
-        numbers |= {"odds_ratio": np.exp(coef), "p_value": p}
-    formats = dict.fromkeys(numbers, ".4g") | {"p_value": ".2g"}
-    names = np.array(terms.names[:-1], object)
-    return Table({"feature": names, **numbers}, formats, " ".join(notes))
-
-
 def explain(result: Result, X: Input) -> Table:
     """See `PUSmoothClassifier.explain`."""
     refuse_dask("X", X, "explain")
@@ -148,13 +120,14 @@ def audited_effects(
     return baseline, moved - baseline
 
 
-def label_sources(result: Result) -> Indices:
-    """The columns of X that act on the propensity, and not on the class."""
+def class_columns(result: Result, columns: Indices) -> Indices:
+    """These columns of X, without those that act on the propensity alone."""
     if not result.propensity:
-        return np.empty(0, np.intp)
+        return columns
+    of_label = result.propensity.columns
     if isinstance(result.predictor, GAM):
-        return result.predictor.basis.sources[result.propensity.columns]
-    return result.propensity.columns
+        of_label = result.predictor.basis.sources[of_label]
+    return columns[~np.isin(columns, of_label)]
 
 
 def set_apart(names: Sequence[str]) -> list[str]:

@@ -19,8 +19,8 @@ from pufast._inference.sampling import VAGUE_RATIO
 from pufast._reports.coefficients import (
     INTERACTIONS,
     Coefficients,
+    class_columns,
     column_kinds,
-    label_sources,
     reference_note,
     set_apart,
 )
@@ -112,8 +112,8 @@ def summarize(result: Result, level: float) -> Summary:
         write = "{:,.0f}".format if name == _HIDDEN else _number
         estimate, *ends = map(write, values)
         cells.append([name, estimate, "", *ends])
-    head, *body = _align(heads, cells, 10)
-    lines = [title, "", head, rule := "-" * len(head)]
+    head, rule, *body = text_table(heads, cells, 10).splitlines()
+    lines = [title, "", head, rule]
     for section in sections:
         lines += [f"{section.heading}:"] * bool(section.heading)
         lines += [*body[: len(section.lines)], rule]
@@ -128,14 +128,14 @@ def _column_lines(result: Result) -> list[str]:
         return []
     if {*kinds.values()} == {NUMBER}:
         return ["Every column was read as a number.", ""]
-    columns = [[f"  {printable(name)}" for name in kinds], [*kinds.values()]]
-    lines = (line.rstrip() for line in align(columns, [False, False]))
+    width = max(len(printable(name)) for name in kinds)
+    lines = (f"  {printable(name):{width}}  {kind}" for name, kind in kinds.items())
     return ["The columns were read as:", *lines, ""]
 
 
 def _class_section(result: Result, level: float) -> _Section:
     terms = Coefficients.of_class(result)
-    shown = np.delete(np.arange(len(terms.values)), label_sources(result))
+    shown = class_columns(result, np.arange(len(terms.values)))
     shown = shown if result.predictor.fit_intercept else shown[:-1]
     return _coefficient_section(terms, shown, level)
 
@@ -179,8 +179,7 @@ def _coefficient_section(terms: Coefficients, shown: Indices, level: float) -> _
 def _effect_section(result: Result) -> _Section:
     model, names = result.predictor, [*set_apart(result.feature_names()), INTERACTIONS]
     sizes = model.effects.sizes[: None if model.has_interactions else -1]
-    order = np.argsort(-sizes, kind="stable")
-    order = order[~np.isin(order, label_sources(result))]
+    order = class_columns(result, np.argsort(-sizes, kind="stable"))
     lines = [(names[j], [round(sizes[j], 3)]) for j in order[:_MOST_LINES]]
     heading = "effects, as the standard deviation that each gives the log-odds"
     note = f"Only the {_MOST_LINES} largest of {len(order):,} effects are shown."
@@ -275,14 +274,9 @@ def percents(level: float) -> list[str]:
     return [f"{50 - 50 * level:g}%", f"{50 + 50 * level:g}%"]
 
 
-def text_table(heads: list[str], rows: list[list[str]]) -> str:
-    head, *body = _align(heads, rows, 12)
-    return "\n".join([head, "-" * len(head), *body])
-
-
-def _align(heads: list[str], rows: list[list[str]], width: int) -> list[str]:
-    """Lines of a table. A row is a name, then up to a cell a head, at least `width`."""
+def text_table(heads: list[str], rows: list[list[str]], width: int = 12) -> str:
+    """A row is a name, and then up to one cell for each head, at least `width` wide."""
     head = ["", *(name.rjust(width) for name in heads)]
     names, *columns = [*zip_longest(head, *rows, fillvalue="")][: len(head)]
     lines = align([[*map(printable, names)], *columns], [False] + [True] * len(heads))
-    return [line.rstrip() for line in lines]
+    return "\n".join(lines)
