@@ -64,6 +64,8 @@ _LONGEST_LEVEL, _ROOM = 18, 28  # characters, of one level and of all side by si
 _DAYS = -719_162, 2_932_896  # the years 1 to 9999, which Matplotlib can show
 _ACROSS, _PANEL_SIZE = 4, (3.2, 2.8)  # inches
 _MOST_POINTS = 2000  # of a smooth curve: more than a figure has pixels across
+# Keeps mathtext and TeX from reading texts that hold a caller's names.
+_LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 # The modules in which a pickle from 0.2.0 looks for these functions.
 for _name in "_coefficients", "_convergence", "_effects", "_evidence", "_rows":
     sys.modules[f"{__name__}.{_name}"] = sys.modules[__name__]
@@ -118,8 +120,7 @@ def coefficients(
     ax.axvline(0, color="grey", linewidth=1)
     (points,) = ax.plot(coef[shown], rows, "o")
     ax.hlines(rows, low[shown], high[shown], color=points.get_color())
-    ax.set_yticks(rows, [names[j] for j in shown])
-    _literal(*ax.get_yticklabels())
+    ax.set_yticks(rows, [names[j] for j in shown], **_LITERAL)
     unit = "standard deviation" if scaled else "unit"
     ax.set_xlabel(f"log-odds per {unit}, with {100 * level:g}% interval")
     notes = []
@@ -268,7 +269,7 @@ def effects(
     for j, panel, curve in zip(chosen, panels, curves, strict=True):
         column = result.schema.columns[j]
         _draw(panel, curve, column, z)
-        _literal(panel.set_xlabel(printable(names[j]) + _UNITS.get(column.kind, "")))
+        panel.set_xlabel(printable(names[j]) + _UNITS.get(column.kind, ""), **_LITERAL)
     for panel in panels[:: _ACROSS if ax is None else 1]:
         panel.set_ylabel("effect on the log-odds")
     if ax is None:
@@ -350,12 +351,9 @@ def _draw_levels(ax: "Axes", curve: Curve, column: Column, z: float) -> None:
     places = np.arange(len(shown))
     ax.errorbar(places, effect[shown], z * error[shown], fmt="o", color="C0")
     texts = [_level(value, column) for value in values[shown]]
-    slanted = sum(map(len, texts)) > _ROOM
-    ax.set_xticks(
-        places, texts, rotation=45 * slanted, ha="right" if slanted else "center"
-    )
+    angle, side = (45, "right") if sum(map(len, texts)) > _ROOM else (0, "center")
+    ax.set_xticks(places, texts, rotation=angle, ha=side, **_LITERAL)
     ax.set_xlim(-0.5, max(len(shown), 1) - 0.5)
-    _literal(*ax.get_xticklabels())
     if not len(shown):
         ax.set_title("no value is common enough to draw", fontsize="small")
     elif len(shown) < len(values):
@@ -579,8 +577,8 @@ def counts(table: Any, *, top: int = 30, ax: "Axes | None" = None) -> "Axes":
     ax.barh(places, known, color="C0", label="known")
     ax.barh(places, whole - known, left=known, color="C0", alpha=0.4, label="hidden")
     ax.hlines(places, low, high, color="black", label="interval")
-    ax.set_yticks(places, [printable(shorten(group_name(name))) for name in group])
-    _literal(*ax.get_yticklabels())
+    texts = [printable(shorten(group_name(name))) for name in group]
+    ax.set_yticks(places, texts, **_LITERAL)
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
     ax.set(xlabel="prevalence", xlim=(0, None), ylim=(len(shown) - 0.5, -0.5))
     title = f"the {len(shown):,} of {n:,} groups with the most hidden positives"
@@ -645,15 +643,8 @@ def _pyplot() -> Any:
     return import_extra("matplotlib.pyplot", "pufast.plot", "plot")
 
 
-def _literal(*texts: Any) -> None:
-    """Keep mathtext and TeX from reading texts that hold a caller's names."""
-    for text in texts:
-        text.set(parse_math=False, usetex=False)
-
-
 def _legend(ax: "Axes", handles: Sequence[Any], **options: Any) -> None:
     """A literal legend. Matplotlib's own drops names that begin with an underscore."""
     texts = ax.legend(handles, ["?"] * len(handles), **options).get_texts()
     for text, handle in zip(texts, handles, strict=True):
-        text.set_text(handle.get_label())
-    _literal(*texts)
+        text.set(text=handle.get_label(), **_LITERAL)
