@@ -3,7 +3,7 @@
 from typing import Any
 
 from pufast._export.expression import formula_of
-from pufast._export.graph import write_graph
+from pufast._export.graph import Graph
 
 
 def to_onnx(model: Any) -> Any:
@@ -23,7 +23,7 @@ def to_onnx(model: Any) -> Any:
         1970-01-01. The outputs `label` and `probabilities` are those of `predict` and
         `predict_proba`.
     """
-    return write_graph(formula_of(model))
+    return Graph(formula_of(model)).build()
 
 
 def to_sql(model: Any, table: str | tuple[str, ...], dialect: str = "duckdb") -> str:

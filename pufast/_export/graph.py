@@ -19,16 +19,12 @@ _UNITS = {
 }
 
 
-def write_graph(formula: Formula) -> Any:
-    refuse_clashes(formula.names, _OUTPUTS, "ONNX")
-    return _Graph(import_extra("onnx", "to_onnx", "onnx"), formula).build()
-
-
-class _Graph:
+class Graph:
     """A graph under construction. Values go by name, and have the shape (n, 1)."""
 
-    def __init__(self, onnx: Any, formula: Formula) -> None:
-        self.onnx, self.formula = onnx, formula
+    def __init__(self, formula: Formula) -> None:
+        refuse_clashes(formula.names, _OUTPUTS, "ONNX")
+        self.onnx, self.formula = import_extra("onnx", "to_onnx", "onnx"), formula
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self.prefix = "_"
