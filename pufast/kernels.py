@@ -29,6 +29,7 @@ from pufast._design.block import (
 )
 from pufast._design.design import Design
 from pufast._design.moments import measure, memory_design
+from pufast._docstrings import documented
 from pufast._objective import Objective
 from pufast._penalties import elastic_net
 from pufast._solvers.joint.steps import StepInC
@@ -95,6 +96,7 @@ def _start(design: Design, theta: Floats) -> Floats:
     return start
 
 
+@documented
 def risk(
     X: Input,
     s: Input,
@@ -109,20 +111,7 @@ def risk(
 
     Parameters
     ----------
-    X : array or sparse matrix of shape (n_samples, n_features)
-        The rows.
-    s : array of shape (n_samples,)
-        1 or True for a labeled row, and 0 or False for the others.
-    coef : array of shape (n_features,)
-        The slopes of z.
-    intercept : float
-        The intercept of z.
-    c : float in (0, 1]
-        The label frequency.
-    sample_weight : array-like of shape (n_samples,) or None, default=None
-        How many rows each row counts as.
-    n_threads : int or None, default=None
-        None uses as many as OpenMP allows. The result does not depend on it.
+    {arguments_of_the_risk}
 
     Returns
     -------
@@ -133,6 +122,7 @@ def risk(
     return _means(rows, VALUE, RISK, _check_theta(rows, coef, intercept, c))[0]
 
 
+@documented
 def risk_gradient(
     X: Input,
     s: Input,
@@ -150,20 +140,7 @@ def risk_gradient(
 
     Parameters
     ----------
-    X : array or sparse matrix of shape (n_samples, n_features)
-        The rows.
-    s : array of shape (n_samples,)
-        1 or True for a labeled row, and 0 or False for the others.
-    coef : array of shape (n_features,)
-        The slopes of z.
-    intercept : float
-        The intercept of z.
-    c : float in (0, 1]
-        The label frequency.
-    sample_weight : array-like of shape (n_samples,) or None, default=None
-        How many rows each row counts as.
-    n_threads : int or None, default=None
-        None uses as many as OpenMP allows. The result does not depend on it.
+    {arguments_of_the_risk}
 
     Returns
     -------
@@ -179,6 +156,7 @@ def risk_gradient(
     return value, gradient
 
 
+@documented
 def risk_gradient_hessian(
     X: Input,
     s: Input,
@@ -195,20 +173,7 @@ def risk_gradient_hessian(
 
     Parameters
     ----------
-    X : array or sparse matrix of shape (n_samples, n_features)
-        The rows.
-    s : array of shape (n_samples,)
-        1 or True for a labeled row, and 0 or False for the others.
-    coef : array of shape (n_features,)
-        The slopes of z.
-    intercept : float
-        The intercept of z.
-    c : float in (0, 1]
-        The label frequency.
-    sample_weight : array-like of shape (n_samples,) or None, default=None
-        How many rows each row counts as.
-    n_threads : int or None, default=None
-        None uses as many as OpenMP allows. The result does not depend on it.
+    {arguments_of_the_risk}
 
     Returns
     -------
@@ -237,6 +202,7 @@ def risk_gradient_hessian(
     return value, gradient, hessian
 
 
+@documented
 def cccp_linear_term(
     X: Input,
     s: Input,
@@ -254,20 +220,7 @@ def cccp_linear_term(
 
     Parameters
     ----------
-    X : array or sparse matrix of shape (n_samples, n_features)
-        The rows.
-    s : array of shape (n_samples,)
-        1 or True for a labeled row, and 0 or False for the others.
-    coef : array of shape (n_features,)
-        The slopes of z.
-    intercept : float
-        The intercept of z.
-    c : float in (0, 1]
-        The label frequency.
-    sample_weight : array-like of shape (n_samples,) or None, default=None
-        How many rows each row counts as.
-    n_threads : int or None, default=None
-        None uses as many as OpenMP allows. The result does not depend on it.
+    {arguments_of_the_risk}
 
     Returns
     -------
@@ -279,6 +232,7 @@ def cccp_linear_term(
     return _means(rows, GRADIENT, CONCAVE, theta)[1][LINEAR]
 
 
+@documented
 def optimal_label_frequency(
     X: Input,
     s: Input,
@@ -298,22 +252,14 @@ def optimal_label_frequency(
 
     Parameters
     ----------
-    X : array or sparse matrix of shape (n_samples, n_features)
-        The rows.
-    s : array of shape (n_samples,)
-        1 or True for a labeled row, and 0 or False for the others.
-    coef : array of shape (n_features,)
-        The slopes of z.
-    intercept : float
-        The intercept of z.
+    {X_and_s}
+    {coef_and_intercept_of_z}
     c : float in (0, 1], default=0.5
         The start.
     max_iter : int, default=100
         The most iterations; 1 gives a single step.
-    sample_weight : array-like of shape (n_samples,) or None, default=None
-        How many rows each row counts as.
-    n_threads : int or None, default=None
-        None uses as many as OpenMP allows. The result does not depend on it.
+    {sample_weight}
+    {n_threads}
 
     Returns
     -------
@@ -329,6 +275,7 @@ def optimal_label_frequency(
     return frequency(solver.solve(_start(design, theta)).theta)
 
 
+@documented
 def irls(
     X: Input,
     s: Input,
@@ -349,10 +296,7 @@ def irls(
 
     Parameters
     ----------
-    X : array or sparse matrix of shape (n_samples, n_features)
-        The rows.
-    s : array of shape (n_samples,)
-        1 or True for a labeled row, and 0 or False for the others.
+    {X_and_s}
     linear_term : array of shape (n_features + 1,) or None, default=None
         As `cccp_linear_term` gives it. None is plain logistic regression.
     C : float, default=np.inf
@@ -365,10 +309,8 @@ def irls(
         Stop when the Newton decrement is below this.
     max_iter : int, default=100
         The most Newton steps to take.
-    sample_weight : array-like of shape (n_samples,) or None, default=None
-        How many rows each row counts as.
-    n_threads : int or None, default=None
-        None uses as many as OpenMP allows. The result does not depend on it.
+    {sample_weight}
+    {n_threads}
 
     Returns
     -------

@@ -17,6 +17,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from pufast._data.arguments import as_floats, check_choice, check_frequency, refuse_dask
 from pufast._data.labels import check_mean_weights, check_targets, match_labels
+from pufast._docstrings import documented
 from pufast._selection.confusion import Rates, count_outcomes
 from pufast._types import Floats, Input
 
@@ -33,6 +34,7 @@ __all__ = [
 ]
 
 
+@documented
 def approximation_error(
     p_oracle: Input, p: Input, *, sample_weight: Input = None
 ) -> float:
@@ -45,8 +47,7 @@ def approximation_error(
         from `predict_proba`, the second is used.
     p : array-like of shape (n_samples,) or (n_samples, 2)
         Probabilities from the model to be judged.
-    sample_weight : array-like of shape (n_samples,) or None, default=None
-        How many rows each row counts as.
+    {sample_weight}
 
     Returns
     -------
@@ -96,6 +97,7 @@ def label_frequency_error(c_true: Input, c_estimate: Input) -> float:
     return float(np.abs(true - estimate).mean())
 
 
+@documented
 def lee_liu_score(s: Input, y_pred: Input, *, sample_weight: Input = None) -> float:
     """Lee and Liu's criterion, recall² / P(predicted positive), which needs no c.
 
@@ -103,12 +105,8 @@ def lee_liu_score(s: Input, y_pred: Input, *, sample_weight: Input = None) -> fl
 
     Parameters
     ----------
-    s : array-like of shape (n_samples,)
-        The observed labels: two values, of which the higher marks the labeled rows.
-    y_pred : array-like of shape (n_samples,)
-        The predicted classes, coded as `s` is or as booleans.
-    sample_weight : array-like of shape (n_samples,) or None, default=None
-        How many rows each row counts as.
+    {s_and_y_pred}
+    {sample_weight}
 
     Returns
     -------
@@ -125,6 +123,7 @@ def lee_liu_score(s: Input, y_pred: Input, *, sample_weight: Input = None) -> fl
     return _rates(s, y_pred, sample_weight).criterion
 
 
+@documented
 def weighted_error(s: Input, y_pred: Input, *, sample_weight: Input = None) -> float:
     """The error against `s`, with labeled and unlabeled rows given equal weight.
 
@@ -132,12 +131,8 @@ def weighted_error(s: Input, y_pred: Input, *, sample_weight: Input = None) -> f
 
     Parameters
     ----------
-    s : array-like of shape (n_samples,)
-        The observed labels: two values, of which the higher marks the labeled rows.
-    y_pred : array-like of shape (n_samples,)
-        The predicted classes, coded as `s` is or as booleans.
-    sample_weight : array-like of shape (n_samples,) or None, default=None
-        How many rows each row counts as.
+    {s_and_y_pred}
+    {sample_weight}
 
     Returns
     -------
@@ -148,17 +143,14 @@ def weighted_error(s: Input, y_pred: Input, *, sample_weight: Input = None) -> f
     return _rates(s, y_pred, sample_weight).weighted_error
 
 
+@documented
 def estimated_recall(s: Input, y_pred: Input, *, sample_weight: Input = None) -> float:
     """Recall on the true classes, estimated by that on the labeled rows.
 
     Parameters
     ----------
-    s : array-like of shape (n_samples,)
-        The observed labels: two values, of which the higher marks the labeled rows.
-    y_pred : array-like of shape (n_samples,)
-        The predicted classes, coded as `s` is or as booleans.
-    sample_weight : array-like of shape (n_samples,) or None, default=None
-        How many rows each row counts as.
+    {s_and_y_pred}
+    {sample_weight}
 
     Returns
     -------
@@ -169,6 +161,7 @@ def estimated_recall(s: Input, y_pred: Input, *, sample_weight: Input = None) ->
     return _rates(s, y_pred, sample_weight).recall
 
 
+@documented
 def estimated_precision(
     s: Input, y_pred: Input, *, label_frequency: float, sample_weight: Input = None
 ) -> float:
@@ -176,14 +169,10 @@ def estimated_precision(
 
     Parameters
     ----------
-    s : array-like of shape (n_samples,)
-        The observed labels: two values, of which the higher marks the labeled rows.
-    y_pred : array-like of shape (n_samples,)
-        The predicted classes, coded as `s` is or as booleans.
+    {s_and_y_pred}
     label_frequency : float in (0, 1]
         c, the share of positives that are labeled.
-    sample_weight : array-like of shape (n_samples,) or None, default=None
-        How many rows each row counts as.
+    {sample_weight}
 
     Returns
     -------
@@ -200,6 +189,7 @@ def estimated_precision(
     return _rates(s, y_pred, sample_weight).precision(c)
 
 
+@documented
 def estimated_f1(
     s: Input, y_pred: Input, *, label_frequency: float, sample_weight: Input = None
 ) -> float:
@@ -207,14 +197,10 @@ def estimated_f1(
 
     Parameters
     ----------
-    s : array-like of shape (n_samples,)
-        The observed labels: two values, of which the higher marks the labeled rows.
-    y_pred : array-like of shape (n_samples,)
-        The predicted classes, coded as `s` is or as booleans.
+    {s_and_y_pred}
     label_frequency : float in (0, 1]
         c, the share of positives that are labeled.
-    sample_weight : array-like of shape (n_samples,) or None, default=None
-        How many rows each row counts as.
+    {sample_weight}
 
     Returns
     -------
@@ -227,6 +213,7 @@ def estimated_f1(
     return 2 * precision * recall / (precision + recall) if recall else 0.0
 
 
+@documented
 def estimated_roc_auc(
     s: Input, y_score: Input, *, label_frequency: float, sample_weight: Input = None
 ) -> float:
@@ -244,8 +231,7 @@ def estimated_roc_auc(
     label_frequency : float in (0, 1]
         c, the share of positives that are labeled. It must exceed the share of rows
         that are labeled, or there would be no negatives.
-    sample_weight : array-like of shape (n_samples,) or None, default=None
-        How many rows each row counts as.
+    {sample_weight}
 
     Returns
     -------

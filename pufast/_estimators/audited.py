@@ -79,12 +79,7 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
         The number of audited rows that were used.
     converged_ : bool
         Whether both stages converged.
-    classes_ : ndarray of shape (2,)
-        The unlabeled and the labeled value of y.
-    n_features_in_ : int
-        The number of columns of X.
-    feature_names_in_ : ndarray of shape (n_columns,)
-        Their names, if all are strings.
+    {classes_and_columns}
 
     See Also
     --------
@@ -251,8 +246,7 @@ class AuditedClassifier(MetaEstimatorMixin, IntervalClassifier):
 
         Parameters
         ----------
-        level : float in (0, 1), default=0.95
-            The chance with which an interval is to hold the truth.
+        {level}
 
         Returns
         -------

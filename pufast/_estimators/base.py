@@ -7,7 +7,7 @@ no private attribute.
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, partial
-from inspect import signature
+from inspect import isfunction, signature
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -22,6 +22,7 @@ from sklearn.utils.validation import check_is_fitted
 from pufast import _rules as rules
 from pufast._data.arguments import is_dask
 from pufast._data.data import NUMBERS, Batch, Data, read, read_again
+from pufast._docstrings import documented
 from pufast._kernels.per_row import both_probabilities
 from pufast._loss import loss_values
 from pufast._plan import Plan, Request, check_request, make_plan, refuse
@@ -56,6 +57,12 @@ class Estimator(BaseEstimator):
     # So that groups meant for an outer splitter need no request here.
     __metadata_request__fit: ClassVar[dict[str, Any]] = dict.fromkeys(DESIGN, False)
     classes_: np.ndarray
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__.startswith("pufast."):  # a user's docstrings stay as they are
+            for member in cls, *filter(isfunction, vars(cls).values()):
+                documented(member)
 
     def fit(
         self,
@@ -215,9 +222,7 @@ class Classifier(ClassifierMixin, Estimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            Rows with the fitted columns, in any form that `fit` takes. If that is a
-            Dask collection, the result is lazy.
+        {X_to_predict}
 
         Returns
         -------
@@ -231,9 +236,7 @@ class Classifier(ClassifierMixin, Estimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            Rows with the fitted columns, in any form that `fit` takes. If that is a
-            Dask collection, the result is lazy.
+        {X_to_predict}
 
         Returns
         -------
@@ -248,9 +251,7 @@ class Classifier(ClassifierMixin, Estimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            Rows with the fitted columns, in any form that `fit` takes. If that is a
-            Dask collection, the result is lazy.
+        {X_to_predict}
 
         Returns
         -------
@@ -265,9 +266,7 @@ class Classifier(ClassifierMixin, Estimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            Rows with the fitted columns, in any form that `fit` takes. If that is a
-            Dask collection, the result is lazy.
+        {X_to_predict}
 
         Returns
         -------
@@ -317,9 +316,7 @@ class PUClassifier(Classifier):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            Rows with the fitted columns, in any form that `fit` takes. If that is a
-            Dask collection, the result is lazy.
+        {X_to_predict}
 
         Returns
         -------
@@ -340,9 +337,7 @@ class PUClassifier(Classifier):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            Rows with the fitted columns, in any form that `fit` takes. If that is a
-            Dask collection, the result is lazy.
+        {X_to_predict}
 
         Returns
         -------
@@ -364,8 +359,7 @@ class PUClassifier(Classifier):
             Rows with the fitted columns, in any form that `fit` takes.
         y : array-like of shape (n_samples,)
             The observed labels, coded as in `fit`.
-        sample_weight : array-like of shape (n_samples,) or None, default=None
-            How many rows each row counts as.
+        {sample_weight}
 
         Returns
         -------
@@ -393,8 +387,7 @@ class IntervalClassifier(PUClassifier):
 
         Parameters
         ----------
-        level : float in (0, 1), default=0.95
-            The chance with which an interval is to hold the truth.
+        {level}
 
         Returns
         -------
@@ -413,8 +406,7 @@ class IntervalClassifier(PUClassifier):
 
         Parameters
         ----------
-        level : float in (0, 1), default=0.95
-            The chance with which an interval is to hold the truth.
+        {level}
 
         Returns
         -------
@@ -433,8 +425,7 @@ class IntervalClassifier(PUClassifier):
 
         Parameters
         ----------
-        level : float in (0, 1), default=0.95
-            The chance with which an interval is to hold the truth.
+        {level}
 
         Returns
         -------

@@ -43,14 +43,7 @@ class PUCalibratedClassifier(MetaEstimatorMixin, PUClassifier):
     label_frequency : float, estimator or None, default=None
         c, the share of positives that are labeled. None takes it from the
         out-of-fold scores, as `TopBin` does.
-    cv : int, float, splitter or list of splits, default=5
-        An integer gives that many shuffled, stratified folds, or one for each labeled
-        row if those are fewer. A fraction holds out that share of the rows, once.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds the splits of a numeric `cv`, and each `random_state` in `estimator`
-        that is None. None is a fixed seed.
-    n_jobs : int or None, default=None
-        How many folds to fit at once, as in scikit-learn.
+    {cv_random_state_and_n_jobs}
 
     Attributes
     ----------
@@ -61,20 +54,10 @@ class PUCalibratedClassifier(MetaEstimatorMixin, PUClassifier):
     knot_log_odds_ : ndarray of shape (n_knots,)
         The log-odds of the true class at those scores. The map is linear between the
         knots, and constant beyond them.
-    label_frequency_ : float
-        c, estimated or as given.
-    class_prior_ : float
-        P(y=1) in the population.
-    unlabeled_prior_ : float
-        The share of positives among the unlabeled rows.
+    {frequency_and_priors}
     converged_ : bool
         Whether the fit of the map converged.
-    classes_ : ndarray of shape (2,)
-        The unlabeled and the labeled value of y.
-    n_features_in_ : int
-        The number of columns of X.
-    feature_names_in_ : ndarray of shape (n_columns,)
-        Their names, if all are strings.
+    {classes_and_columns}
 
     Notes
     -----

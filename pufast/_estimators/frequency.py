@@ -83,18 +83,7 @@ class ElkanNoto(FrequencyEstimator):
 
     Attributes
     ----------
-    label_frequency_ : float
-        c, kept between the share of labeled rows and 1.
-    class_prior_ : float
-        P(y=1) in the population.
-    unlabeled_prior_ : float
-        The share of positives among the unlabeled rows.
-    classes_ : ndarray of shape (2,)
-        The unlabeled and the labeled value of y.
-    n_features_in_ : int
-        The number of columns of X.
-    feature_names_in_ : ndarray of shape (n_columns,)
-        Their names, if all are strings.
+    {attributes_of_an_estimate_of_c}
 
     References
     ----------
@@ -196,29 +185,11 @@ class TopBin(FrequencyEstimator):
         or `predict_proba`. X may be anything that it takes. None needs finite numbers,
         and is gradient-boosted trees; for a sparse X of over 1,000 columns or 20
         million cells, it is a class-balanced logistic regression.
-    cv : int, float, splitter or list of splits, default=5
-        An integer gives that many shuffled, stratified folds, or one for each labeled
-        row if those are fewer. A fraction holds out that share of the rows, once.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds the splits of a numeric `cv`, and each `random_state` in `estimator`
-        that is None. None is a fixed seed.
-    n_jobs : int or None, default=None
-        How many folds to fit at once, as in scikit-learn.
+    {cv_random_state_and_n_jobs}
 
     Attributes
     ----------
-    label_frequency_ : float
-        c, kept between the share of labeled rows and 1.
-    class_prior_ : float
-        P(y=1) in the population.
-    unlabeled_prior_ : float
-        The share of positives among the unlabeled rows.
-    classes_ : ndarray of shape (2,)
-        The unlabeled and the labeled value of y.
-    n_features_in_ : int
-        The number of columns of X.
-    feature_names_in_ : ndarray of shape (n_columns,)
-        Their names, if all are strings.
+    {attributes_of_an_estimate_of_c}
 
     Notes
     -----

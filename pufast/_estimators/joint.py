@@ -51,8 +51,7 @@ class JointClassifier(PUClassifier):
     dccp_form : {"inequality", "equality"}, default="inequality"
         DCCP's constraint. "inequality" converges to a minimum. "equality" is the
         paper's: its steps shrink until they stop, short of the minimum.
-    fit_intercept : bool, default=True
-        Whether to fit an intercept. It is never penalised.
+    {fit_intercept}
     tol : float, default=1e-6
         Stop when c, and within a step each standardised coefficient, changes by
         less than this. For "lbfgs", a bound on the gradient.
@@ -62,10 +61,8 @@ class JointClassifier(PUClassifier):
         The most iterations of one minimisation over the coefficients.
     warm_start : bool, default=False
         Start from the previous fit.
-    n_threads : int or None, default=None
-        None uses as many as OpenMP allows. The result does not depend on it.
-    verbose : int, default=0
-        Show a progress bar if positive.
+    {n_threads}
+    {verbose}
 
     Attributes
     ----------
@@ -73,28 +70,11 @@ class JointClassifier(PUClassifier):
         The risk plus any penalty, at the start and after each step.
     label_frequency_history_ : ndarray of shape (n_steps + 1,)
         c at the same points.
-    coef_ : ndarray of shape (1, n_features)
-        Each feature's effect on the log-odds of being positive.
-    intercept_ : ndarray of shape (1,)
-        The log-odds where every feature is 0.
-    label_frequency_ : float
-        c, estimated or as given.
-    class_prior_ : float
-        P(y=1) in the population.
-    unlabeled_prior_ : float
-        The share of positives among the unlabeled rows.
-    risk_ : float
-        The mean negative log-likelihood of the labels, without the penalty.
-    n_iter_ : int
-        The number of steps that the solver took.
-    converged_ : bool
-        Whether the fit converged. One that did not also warns.
-    classes_ : ndarray of shape (2,)
-        The unlabeled and the labeled value of y.
-    n_features_in_ : int
-        The number of columns of X.
-    feature_names_in_ : ndarray of shape (n_columns,)
-        Their names, if all are strings.
+    {coef_and_intercept}
+    {frequency_and_priors}
+    {risk}
+    {n_iter_and_converged}
+    {classes_and_columns}
 
     References
     ----------

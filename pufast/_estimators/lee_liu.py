@@ -47,25 +47,20 @@ class LeeLiuClassifier(Classifier):
         The values of C to choose from. An integer asks for that many, log-spaced
         from 1e-4 to 1e4. A float, or a list of one, is used without validation. C
         means what it does in ``LogisticRegression(class_weight="balanced")``.
-    cv : int, float, splitter or iterable, default=5
-        A number of stratified folds, lowered if labeled rows are fewer; the share of
-        the rows in one stratified validation split; a scikit-learn splitter; or
-        (train, test) pairs of indices. Held-out predictions are pooled, then scored.
+    {cv_to_choose_C}
+        Held-out predictions are pooled, then scored.
     random_state : int, Generator, RandomState or None, default=None
         Shuffles the rows when `cv` is a number. None is a fixed shuffle, so the
         same data gives the same fit.
-    fit_intercept : bool, default=True
-        Whether to fit an intercept. It is never penalised.
+    {fit_intercept}
     tol : float, default=1e-5
         Stop each fit when the Newton decrement is below this. Above 1,000 features,
         the folds' fits along a grid that `Cs` gives by its size stop at its square
         root, which changes few held-out predictions.
     max_iter : int, default=200
         The most Newton steps in each fit.
-    n_threads : int or None, default=None
-        None uses as many as OpenMP allows. The result does not depend on it.
-    verbose : int, default=0
-        Show a progress bar if positive.
+    {n_threads}
+    {verbose}
 
     Attributes
     ----------
@@ -85,12 +80,7 @@ class LeeLiuClassifier(Classifier):
         Newton steps in the final fit.
     converged_ : bool
         Whether the final fit converged, and all those that chose its C.
-    classes_ : ndarray of shape (2,)
-        The unlabeled and the labeled value of y.
-    n_features_in_ : int
-        The number of columns of X.
-    feature_names_in_ : ndarray of shape (n_columns,)
-        Their names, if all are strings.
+    {classes_and_columns}
 
     References
     ----------
@@ -141,8 +131,7 @@ class LeeLiuClassifier(Classifier):
             Rows with the fitted columns, of which some are labeled.
         y : array-like of shape (n_samples,)
             The observed labels, coded as in `fit`.
-        sample_weight : array-like of shape (n_samples,) or None, default=None
-            How many rows each row counts as.
+        {sample_weight}
 
         Returns
         -------

@@ -70,8 +70,7 @@ class PULogisticRegression(LikelihoodClassifier):
     robust : bool, default=False
         Take `sample_weight` for sampling weights, whose scale means nothing, and
         `groups` for clusters. Intervals then come from the sandwich estimator.
-    fit_intercept : bool, default=True
-        Whether to fit an intercept. It is never penalised.
+    {fit_intercept}
     tol : float, default=1e-5
         Stop when the Newton decrement is below this. The mean objective is then
         within about tol**2 of its minimum. With an L1 term, stop when each
@@ -81,10 +80,8 @@ class PULogisticRegression(LikelihoodClassifier):
         The most Newton steps to take.
     warm_start : bool, default=False
         Start from the previous fit.
-    n_threads : int or None, default=None
-        None uses as many as OpenMP allows. The result does not depend on it.
-    verbose : int, default=0
-        Show a progress bar if positive.
+    {n_threads}
+    {verbose}
 
     Attributes
     ----------
@@ -101,22 +98,13 @@ class PULogisticRegression(LikelihoodClassifier):
     label_frequency_ : float
         c, estimated or as given. For case-control samples, the labeled share of the
         positives in both together, which depends on their sizes.
-    class_prior_ : float
-        P(y=1) in the population.
-    unlabeled_prior_ : float
-        The share of positives among the unlabeled rows.
-    risk_ : float
-        The mean negative log-likelihood of the labels, without the penalty.
+    {priors}
+    {risk}
     n_iter_ : int
         Newton steps over all rows. With "auto", those of the first or the last solve.
     converged_ : bool
         Whether the fit converged. One that did not also warns.
-    classes_ : ndarray of shape (2,)
-        The unlabeled and the labeled value of y.
-    n_features_in_ : int
-        The number of columns of X.
-    feature_names_in_ : ndarray of shape (n_columns,)
-        Their names, if all are strings.
+    {classes_and_columns}
 
     References
     ----------
@@ -181,8 +169,7 @@ class PULogisticRegression(LikelihoodClassifier):
 
         Parameters
         ----------
-        level : float in (0, 1), default=0.95
-            The chance with which an interval is to hold the truth.
+        {level}
 
         Returns
         -------

@@ -64,10 +64,7 @@ class PULogisticRegressionCV(IntervalClassifier):
         A grid's weakest penalty over its strongest, which is the least that keeps every
         coefficient at 0. A ridge's grid starts where all coefficients shrink tenfold,
         and ends at the square of this share.
-    cv : int, float, splitter or iterable, default=5
-        A number of stratified folds, lowered if labeled rows are fewer; the share of
-        the rows in one stratified validation split; a scikit-learn splitter; or
-        (train, test) pairs of indices.
+    {cv_to_choose_C}
     scoring : str, callable or None, default=None
         None is the mean log-likelihood of the labels. A string names a metric of
         `pufast.metrics.make_pu_scorer`. A callable is ``scorer(model, X, s)``, with
@@ -83,8 +80,7 @@ class PULogisticRegressionCV(IntervalClassifier):
     random_state : int, Generator, RandomState or None, default=None
         Shuffles the rows when `cv` is a number. None is a fixed shuffle, so the
         same data gives the same fit.
-    fit_intercept : bool, default=True
-        Whether to fit an intercept. It is never penalised.
+    {fit_intercept}
     tol : float, default=1e-5
         The tolerance of each fit, as in `PULogisticRegression`.
     max_iter : int, default=200
@@ -94,8 +90,7 @@ class PULogisticRegressionCV(IntervalClassifier):
     n_threads : int or None, default=None
         Threads for the passes over the rows, divided among the jobs. None uses as
         many as OpenMP allows. The result depends neither on this nor on `n_jobs`.
-    verbose : int, default=0
-        Show a progress bar if positive.
+    {verbose}
 
     Attributes
     ----------
@@ -110,28 +105,14 @@ class PULogisticRegressionCV(IntervalClassifier):
         The coefficients fitted to all rows at each C. Sparse if X is.
     intercept_path_ : ndarray of shape (n_Cs,)
         The intercept at each C.
-    coef_ : ndarray of shape (1, n_features)
-        Each feature's effect on the log-odds of being positive.
-    intercept_ : ndarray of shape (1,)
-        The log-odds where every feature is 0.
-    label_frequency_ : float
-        c, estimated or as given.
-    class_prior_ : float
-        P(y=1) in the population.
-    unlabeled_prior_ : float
-        The share of positives among the unlabeled rows.
-    risk_ : float
-        The mean negative log-likelihood of the labels, without the penalty.
+    {coef_and_intercept}
+    {frequency_and_priors}
+    {risk}
     n_iter_ : int
         Newton steps at `C_`, from its warm start.
     converged_ : bool
         Whether every fit along the paths converged.
-    classes_ : ndarray of shape (2,)
-        The unlabeled and the labeled value of y.
-    n_features_in_ : int
-        The number of columns of X.
-    feature_names_in_ : ndarray of shape (n_columns,)
-        Their names, if all are strings.
+    {classes_and_columns}
 
     References
     ----------
@@ -189,8 +170,7 @@ class PULogisticRegressionCV(IntervalClassifier):
 
         Parameters
         ----------
-        level : float in (0, 1), default=0.95
-            The chance with which an interval is to hold the truth.
+        {level}
 
         Raises
         ------

@@ -55,37 +55,21 @@ class PUSmoothClassifier(LikelihoodClassifier):
         The Newton decrement at which a fit stops; see `PULogisticRegression`.
     max_iter : int, default=200
         The most Newton steps to take.
-    n_threads : int or None, default=None
-        None uses as many as OpenMP allows. The result does not depend on it.
-    verbose : int, default=0
-        Show a progress bar if positive.
+    {n_threads}
+    {verbose}
 
     Attributes
     ----------
-    label_frequency_ : float
-        c, estimated or as given.
-    class_prior_ : float
-        P(y=1) in the population.
-    unlabeled_prior_ : float
-        The share of positives among the unlabeled rows.
+    {frequency_and_priors}
     label_coef_ : ndarray of shape (1, n_effects)
         The labelling effects, as `summary()` names them: one for a column of numbers,
         one for each level of a category but the commonest, and one for missing
         values.
     label_intercept_ : ndarray of shape (1,)
         The log-odds of a label where every one of the `label_features` is 0.
-    risk_ : float
-        The mean negative log-likelihood of the labels, without the penalty.
-    n_iter_ : int
-        The number of steps that the solver took.
-    converged_ : bool
-        Whether the fit converged. One that did not also warns.
-    classes_ : ndarray of shape (2,)
-        The unlabeled and the labeled value of y.
-    n_features_in_ : int
-        The number of columns of X.
-    feature_names_in_ : ndarray of shape (n_columns,)
-        Their names, if all are strings.
+    {risk}
+    {n_iter_and_converged}
+    {classes_and_columns}
 
     Examples
     --------

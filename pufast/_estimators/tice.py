@@ -43,18 +43,7 @@ class TIcE(FrequencyEstimator):
 
     Attributes
     ----------
-    label_frequency_ : float
-        c, kept between the share of labeled rows and 1.
-    class_prior_ : float
-        P(y=1) in the population.
-    unlabeled_prior_ : float
-        The share of positives among the unlabeled rows.
-    classes_ : ndarray of shape (2,)
-        The unlabeled and the labeled value of y.
-    n_features_in_ : int
-        The number of columns of X.
-    feature_names_in_ : ndarray of shape (n_columns,)
-        Their names, if all are strings.
+    {attributes_of_an_estimate_of_c}
 
     Notes
     -----

@@ -40,31 +40,20 @@ class WeightedLogisticRegression(PUClassifier):
         c, the share of positives that are labeled. None means `ElkanNoto()`.
     C : float, default=1.0
         Inverse strength of the ridge, as in scikit-learn's `LogisticRegression`.
-    fit_intercept : bool, default=True
-        Whether to fit an intercept. It is never penalised.
+    {fit_intercept}
     tol : float, default=1e-5
         The Newton decrement at which a fit stops; see `PULogisticRegression`.
     max_iter : int, default=200
         The most Newton steps to take.
     warm_start : bool, default=False
         Start from the previous fit, if it converged.
-    n_threads : int or None, default=None
-        None uses as many as OpenMP allows. The result does not depend on it.
-    verbose : int, default=0
-        Show a progress bar if positive.
+    {n_threads}
+    {verbose}
 
     Attributes
     ----------
-    coef_ : ndarray of shape (1, n_features)
-        Each feature's effect on the log-odds of being positive.
-    intercept_ : ndarray of shape (1,)
-        The log-odds where every feature is 0.
-    label_frequency_ : float
-        c, estimated or as given.
-    class_prior_ : float
-        P(y=1) in the population.
-    unlabeled_prior_ : float
-        The share of positives among the unlabeled rows.
+    {coef_and_intercept}
+    {frequency_and_priors}
     risk_ : float
         The mean negative log-likelihood of the labels, as in the other classifiers.
         It is not the loss that this one minimises.
@@ -72,12 +61,7 @@ class WeightedLogisticRegression(PUClassifier):
         The number of steps that the solver took.
     converged_ : bool
         Whether the fit converged. It is also False if there is no minimum.
-    classes_ : ndarray of shape (2,)
-        The unlabeled and the labeled value of y.
-    n_features_in_ : int
-        The number of columns of X.
-    feature_names_in_ : ndarray of shape (n_columns,)
-        Their names, if all are strings.
+    {classes_and_columns}
 
     Warns
     -----

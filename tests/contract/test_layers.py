@@ -31,7 +31,7 @@ LAYERS = [
     ["_loss"],
     ["_kernels"],
     ["_theta"],
-    ["_threads", "_types", "_version", "_warnings"],
+    ["_docstrings", "_threads", "_types", "_version", "_warnings"],
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 DOCUMENTED = {"sklearn.utils._safe_indexing"}  # public, despite the underscore

@@ -2,6 +2,8 @@
 
 import inspect
 import re
+import subprocess
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -94,3 +96,20 @@ def test_the_site_shows_every_public_name():
     pages = "".join(page.read_text(encoding="utf-8") for page in REFERENCE.glob("*.md"))
     shown = {*re.findall(r"\.\. auto\w+:: (?:pufast\.)?(\w+)", pages)}
     assert shown == {name.split(".")[1] for name in PUBLIC}
+
+
+@pytest.mark.parametrize("name", CALLABLES)
+def test_every_shared_entry_is_filled_in(name):
+    assert not re.search(r"(?m)^ *\{\w+\}$", inspect.getdoc(CALLABLES[name]))
+
+
+def test_a_subclasss_docstring_stays_as_it_is():
+    class Own(pufast.TIcE):
+        """{priors}"""
+
+    assert Own.__doc__ == "{priors}"
+
+
+def test_pufast_imports_without_docstrings():
+    command = [sys.executable, "-B", "-OO", "-c", "import pufast"]
+    subprocess.run(command, cwd=Path(pufast.__file__).parents[1], check=True)
