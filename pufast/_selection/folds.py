@@ -1,6 +1,6 @@
 """Cross-fitting: folds that each hold both kinds of row, and the one loop over them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral, Real
@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
-from pufast._data.arguments import check_count, check_number, check_random_state
+from pufast._data.arguments import check_count, check_number
 from pufast._data.capacity import require_memory
 from pufast._data.data import Data
 from pufast._data.labels import check_groups, encode_groups
 from pufast._design.source import T
 from pufast._selection.routing import route
-from pufast._types import Flags, Floats, Indices, Matrix
+from pufast._types import Flags, Floats, Indices
 
 Split: TypeAlias = tuple[Indices, Indices]  # the rows to fit, and the rows held out
 
@@ -56,10 +56,27 @@ class Fold(NamedTuple):
             raise ValueError(f"In {self.name}: {error}") from error
 
 
-def make_folds(data: Data, cv: Any, random_state: Any) -> list[Fold]:
-    """The folds that `cv` asks for, less any that hold out nothing."""
-    X = data.whole if hasattr(cv, "split") else data.X
-    splits = make_splits(cv, X, data.labeled, data.weight, random_state, data.metadata)
+def make_folds(data: Data, cv: Any, rng: np.random.Generator) -> list[Fold]:
+    """The folds of a checked `cv`, less any that hold out nothing.
+
+    `cv` is a number of folds, a share to hold out, a splitter or a list of splits.
+    Each training part holds both kinds of row, and so do the held-out parts taken
+    together; for a number or a share, so does each held-out part, and any groups stay
+    whole. Rows of zero weight are in no part. Only a splitter is shown X.
+    """
+    labeled, present, metadata = data.labeled, data.counts > 0, dict(data.metadata)
+    if "groups" in metadata:
+        metadata["groups"] = check_groups(metadata["groups"], len(labeled))
+    if hasattr(cv, "split"):
+        keywords = route(cv, "split", metadata)
+        cv = cv.split(data.whole, labeled.astype(np.intp), **keywords)
+    if not isinstance(cv, Real):
+        splits = _check_splits(cv, labeled, present)
+    elif "groups" in metadata:
+        dealt = _deal_groups(cv, metadata["groups"], labeled, present, rng)
+        splits = _check_splits(_splits(*dealt, present), labeled, present)
+    else:
+        splits = _splits(*_deal_rows(cv, labeled, present, rng), present)
     return [
         Fold(data, train, test, fold_name(k, len(splits)))
         for k, (train, test) in enumerate(splits)
@@ -105,37 +122,6 @@ def check_cv(cv: Any) -> None:
             "cv must be a number of folds, a share of the rows to hold out, a "
             f"splitter, or a list of (train, test) indices; got {cv!r}."
         )
-
-
-def make_splits(
-    cv: Any,
-    X: Matrix,
-    labeled: Flags,
-    weight: Floats | None,
-    random_state: Any,
-    metadata: Mapping[str, Any] | None = None,
-) -> list[Split]:
-    """The splits that `cv` asks for, without the rows of zero weight.
-
-    `cv` is a number of folds, a share to hold out, a splitter or a list of splits.
-    Each training part holds both kinds of row, and so do the held-out parts taken
-    together; for a number or a share, so does each held-out part, and any groups stay
-    whole. Only a splitter is shown X.
-    """
-    check_cv(cv)
-    metadata = dict(metadata or {})
-    if "groups" in metadata:
-        metadata["groups"] = check_groups(metadata["groups"], len(labeled))
-    if hasattr(cv, "split"):
-        cv = cv.split(X, labeled.astype(np.intp), **route(cv, "split", metadata))
-    elif isinstance(cv, Real):
-        present = np.ones_like(labeled) if weight is None else weight > 0
-        rng = check_random_state(random_state)
-        if "groups" not in metadata:
-            return _splits(*_deal_rows(cv, labeled, present, rng), present)
-        dealt = _deal_groups(cv, metadata["groups"], labeled, present, rng)
-        cv = _splits(*dealt, present)
-    return _check_splits(cv, labeled, weight)
 
 
 def fold_name(index: int, n_folds: int) -> str:
@@ -220,16 +206,14 @@ def check_strata(labeled: float, unlabeled: float) -> int:
     return int(min(labeled, unlabeled))
 
 
-def _check_splits(
-    given: Iterable[Any], labeled: Flags, weight: Floats | None
-) -> list[Split]:
+def _check_splits(given: Iterable[Any], labeled: Flags, present: Flags) -> list[Split]:
     every = np.arange(len(labeled))
 
     def select(part: Any) -> Indices:
         rows = every[np.asarray(part)] if len(part) else every[:0]
         if rows.ndim != 1:
             raise ValueError("indices must be one-dimensional")
-        return rows if weight is None else rows[weight[rows] > 0]
+        return rows[present[rows]]
 
     pairs = list(given)  # a splitter's own errors pass through
     try:

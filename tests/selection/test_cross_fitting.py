@@ -32,7 +32,8 @@ from pufast import (
     TopBin,
     WeightedLogisticRegression,
 )
-from pufast._selection.folds import make_splits
+from pufast._data.data import Data
+from pufast._selection.folds import make_folds
 from pufast._selection.scores import choose_anchors, match_scale
 
 pytestmark = pytest.mark.filterwarnings(
@@ -142,7 +143,8 @@ def test_a_splitter_gives_the_result_of_its_splits(model, cv, groups):
 def test_a_numeric_cv_keeps_groups_whole_and_both_kinds_in_each_part(cv, n_labeled):
     groups, labeled = np.arange(400) // 5, np.arange(400) < n_labeled
     weight = 1.0 * (groups != 7)
-    for train, test in make_splits(cv, X, labeled, weight, 0, {"groups": groups}):
+    data = Data(X, labeled, weight, np.arange(2), metadata={"groups": groups})
+    for _, train, test, _ in make_folds(data, cv, np.random.default_rng(0)):
         assert sorted([*train, *test]) == np.flatnonzero(weight).tolist()
         assert not set(groups[train]) & set(groups[test])
         assert set(labeled[train]) == set(labeled[test]) == {False, True}

@@ -2,10 +2,19 @@ import numpy as np
 import pytest
 from sklearn.model_selection import KFold, StratifiedKFold
 
-from pufast._selection.folds import make_splits
+from pufast._data.arguments import check_random_state
+from pufast._data.data import Data
+from pufast._selection.folds import check_cv, make_folds
 
 LABELED = np.arange(600) < 5
 X = np.zeros((600, 1))
+
+
+def make_splits(cv, X, labeled, weight, random_state):
+    check_cv(cv)
+    data = Data(X, labeled, weight, np.arange(2))
+    folds = make_folds(data, cv, check_random_state(random_state))
+    return [(fold.train, fold.test) for fold in folds]
 
 
 def held_out(cv=5, random_state=None):
