@@ -102,7 +102,7 @@ class Estimator(BaseEstimator):
             The fitted estimator.
         """
         kind: Any = type(self)
-        name, traits = kind.__name__, self._traits | self._check_parameters()
+        name, traits = kind.__name__, self._traits.union(self._check_parameters() or ())
         parameters = {key: getattr(self, key) for key in _parameter_names(kind)}
         metadata = self._check_metadata(groups, strata, params)
         request = check_request(name, parameters, traits, X, metadata)
@@ -118,9 +118,8 @@ class Estimator(BaseEstimator):
         """rows(form) reads the arguments of `fit`, with X in that form."""
         return make_plan(request, rows(self._form))
 
-    def _check_parameters(self) -> Traits:
-        """Check the parameters that only this estimator has; return their traits."""
-        return frozenset()
+    def _check_parameters(self) -> Traits | None:
+        """Check the parameters that only this estimator has; return any traits."""
 
     def _run(self, plan: Plan) -> Result:
         raise NotImplementedError

@@ -15,7 +15,6 @@ from pufast._loss import loss_values
 from pufast._plan import Plan
 from pufast._result.predictors import Calibrated
 from pufast._result.result import Result
-from pufast._rules import Traits
 from pufast._selection.scores import (
     calibrate,
     check_cross_fitting,
@@ -102,9 +101,8 @@ class PUCalibratedClassifier(MetaEstimatorMixin, PUClassifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _check_parameters(self) -> Traits:
+    def _check_parameters(self) -> None:
         check_cross_fitting(self.estimator, self.cv, self.n_jobs)
-        return frozenset()
 
     def _run(self, plan: Plan) -> Result:
         data, rng = plan.data, check_random_state(self.random_state)

@@ -19,7 +19,6 @@ from pufast._objective import Objective
 from pufast._penalties import elastic_net
 from pufast._plan import Plan
 from pufast._result.result import UNKNOWN, Result
-from pufast._rules import Traits
 from pufast._selection.confusion import Rates, count_outcomes
 from pufast._selection.folds import Fold, check_cv, cross_fit, make_folds
 from pufast._solvers.minimize import find_minimum, penalty_path
@@ -149,11 +148,10 @@ class LeeLiuClassifier(Classifier):
             )
         return Rates(table).criterion
 
-    def _check_parameters(self) -> Traits:
+    def _check_parameters(self) -> None:
         check_Cs(self.Cs)
         check_cv(self.cv)
         check_random_state(self.random_state)
-        return frozenset()
 
     def _run(self, plan: Plan) -> Result:
         grid, design = check_Cs(self.Cs), plan.design  # which is class-balanced

@@ -11,7 +11,6 @@ from pufast._estimators.likelihood import LikelihoodClassifier, likelihood_resul
 from pufast._plan import Plan
 from pufast._reports.coefficients import explain
 from pufast._result.result import Result
-from pufast._rules import Traits
 from pufast._smooth.fit import fit_smooth
 from pufast._threads import one_blas_thread
 from pufast._types import Input, Interval, Scheme
@@ -133,9 +132,8 @@ class PUSmoothClassifier(LikelihoodClassifier):
         """
         return explain(self._get_result(), X)
 
-    def _check_parameters(self) -> Traits:
+    def _check_parameters(self) -> None:
         check_flag("interactions", self.interactions)
-        return frozenset()
 
     def _run(self, plan: Plan) -> Result:
         with one_blas_thread():

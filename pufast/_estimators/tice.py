@@ -13,7 +13,6 @@ from pufast._data.capacity import require_memory
 from pufast._data.data import Data
 from pufast._estimators.frequency import FrequencyEstimator
 from pufast._estimators.tice_bins import BinnedRows
-from pufast._rules import Traits
 from pufast._selection.folds import make_folds, shuffle_strata
 from pufast._types import Flags, Floats
 from pufast._warnings import warn
@@ -80,10 +79,9 @@ class TIcE(FrequencyEstimator):
         self.max_splits = max_splits
         self.random_state = random_state
 
-    def _check_parameters(self) -> Traits:
+    def _check_parameters(self) -> None:
         check_count("n_folds", self.n_folds, 2)
         check_count("max_splits", self.max_splits)
-        return frozenset()
 
     def _estimate(self, data: Data, rng: np.random.Generator) -> float:
         require_memory(2 * data.X.size, "Binning X", "Fit to a sample of the rows")

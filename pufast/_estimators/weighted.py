@@ -19,7 +19,6 @@ from pufast._objective import Objective
 from pufast._penalties import elastic_net
 from pufast._plan import Plan, estimate_frequency
 from pufast._result.result import Result
-from pufast._rules import Traits
 from pufast._solvers.minimize import find_minimum
 from pufast._solvers.result import Minimum, Solution, Status
 from pufast._solvers.stopping import has_run_off
@@ -108,9 +107,8 @@ class WeightedLogisticRegression(PUClassifier):
         self.n_threads = n_threads
         self.verbose = verbose
 
-    def _check_parameters(self) -> Traits:
+    def _check_parameters(self) -> None:
         check_number("C", self.C, 0)
-        return frozenset()
 
     def _run(self, plan: Plan) -> Result:
         design = plan.design
