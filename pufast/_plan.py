@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -128,13 +128,6 @@ class Plan:
     def c(self) -> float | None:
         """The label frequency, or None if it is to be fitted."""
         return None if isinstance(self.allowed, tuple) else self.allowed
-
-    @property
-    def method(self) -> Literal["evidence", "held-out", "penalised"]:
-        """How `PULogisticRegression` fits. The evidence needs a p x p matrix."""
-        if not self.traits & rules.AUTO:
-            return "penalised"
-        return "held-out" if self.traits & rules.WIDE else "evidence"
 
     @property
     def or_default(self) -> str:

@@ -111,7 +111,8 @@ class PUCalibratedClassifier(MetaEstimatorMixin, PUClassifier):
         )
         if (c := plan.c) is None:
             c = max(top_bin(table), plan.share)
-            _warn_of_bounds(plan.sampling(c), plan.share)
+            if message := _bound_warning(plan.sampling(c), plan.share):
+                warn(message, ConvergenceWarning)
         curve = calibrate(table, c)
         if not (converged := curve.converged):
             warn(
@@ -125,23 +126,18 @@ class PUCalibratedClassifier(MetaEstimatorMixin, PUClassifier):
         return Result.of_fit(plan, predictor, sampling, risk, converged_=converged)
 
 
-def _warn_of_bounds(sampling: Sampling, share: float) -> None:
+def _bound_warning(sampling: Sampling, share: float) -> str:
+    """A warning's text about an estimate of c that is on or near a bound; or empty."""
+    on_bound = "The estimate of the label frequency c is on its bound"
     if (c := sampling.c) == 1:
-        problem = (
-            "1: the model takes every unlabeled row for a negative. "
-            f"{NEAR_ONE_CAUSES}. Otherwise, supply label_frequency"
+        return (
+            f"{on_bound}, 1: the model takes every unlabeled row for a negative. "
+            f"{NEAR_ONE_CAUSES}. Otherwise, supply label_frequency."
         )
-    elif c < 1.1 * share and 1 - c > 0.9 * (1 - share):
-        problem = (
-            "or near it: the top scores are labeled hardly more often than the rest, "
-            "so the model takes nearly every row for a positive. Choose an estimator "
-            "that ranks better, or supply label_frequency"
+    if c < 1.1 * share and 1 - c > 0.9 * (1 - share):
+        return (
+            f"{on_bound}, or near it: the top scores are labeled hardly more often "
+            "than the rest, so the model takes nearly every row for a positive. Choose "
+            "an estimator that ranks better, or supply label_frequency."
         )
-    else:
-        if message := sampling.near_one_warning():
-            warn(message, ConvergenceWarning)
-        return
-    warn(
-        f"The estimate of the label frequency c is on its bound, {problem}.",
-        ConvergenceWarning,
-    )
+    return sampling.near_one_warning()

@@ -210,15 +210,16 @@ class PULogisticRegression(LikelihoodClassifier):
     def _run(self, plan: Plan) -> Result:
         design, start = plan.design, plan.warm_start(plan.c)
         with plan.request.progress("Newton") as limits:
-            if plan.method == "evidence":
+            if not plan.traits & rules.AUTO:
+                penalty = elastic_net(design, float(self.C), float(self.l1_ratio))
+                found = fit_penalised(design, penalty, plan.c, limits, start)
+            elif plan.traits & rules.WIDE:  # the evidence needs a p x p matrix
+                # No warm start, as an earlier fit may have seen the held-out rows.
+                found = fit_wide(plan.data, design, plan.allowed, limits)
+            else:
                 found = fit_by_evidence(
                     design, plan.allowed, limits, start, tempering=plan.tempering
                 )
-            elif plan.method == "held-out":  # an earlier fit may have seen those rows
-                found = fit_wide(plan.data, design, plan.allowed, limits)
-            else:
-                penalty = elastic_net(design, float(self.C), float(self.l1_ratio))
-                found = fit_penalised(design, penalty, plan.c, limits, start)
         if plan.encoding and plan.encoding.scores:
             found = recount(found, design, plan.predicted_design())
         return likelihood_result(plan, design, found)

@@ -60,7 +60,7 @@ def tabulate(scores: Floats, labeled: Flags, weight: Floats) -> ScoreTable:
     )
 
 
-def top_bin(table: ScoreTable, tail: float = _TAIL) -> float:
+def top_bin(table: ScoreTable) -> float:
     """The labeled share above the cut with the highest Clopper-Pearson lower bound.
 
     A small bin is pure but noisy, and a large one takes in negatives. The bound is
@@ -69,7 +69,7 @@ def top_bin(table: ScoreTable, tail: float = _TAIL) -> float:
     cuts = table.labeled[::-1] > 0  # unlabeled rows can only lower the bound
     labeled = np.cumsum(table.labeled[::-1])[cuts]
     unlabeled = np.cumsum(table.unlabeled[::-1])[cuts]
-    bounds = betaincinv(labeled, unlabeled + 1, tail)
+    bounds = betaincinv(labeled, unlabeled + 1, _TAIL)
     best = np.argmax(np.nan_to_num(bounds))
     return float(labeled[best] / (labeled[best] + unlabeled[best]))
 
