@@ -141,6 +141,8 @@ class Estimator(BaseEstimator):
     def get_metadata_routing(self) -> MetadataRouter:
         """What this estimator asks for, and what the objects that it holds do.
 
+        Unless a request is set, a robust model asks for `groups` and `strata`.
+
         Returns
         -------
         routing : MetadataRouter

@@ -87,15 +87,6 @@ class LikelihoodClassifier(IntervalClassifier):
         return each_value(self._each_row(self._get_result().own_log_odds, X), expit)
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """What this estimator asks for, and what the objects that it holds do.
-
-        Unless a request is set, a robust model asks for `groups` and `strata`.
-
-        Returns
-        -------
-        routing : MetadataRouter
-            The requests, for scikit-learn's metadata routing.
-        """
         own = get_routing_for_object(BaseEstimator.get_metadata_routing(self))  # a copy
         for name in DESIGN:
             if own.fit.requests.get(name) is None:
