@@ -5,8 +5,9 @@ are all labeled, as a treatment after a diagnosis does, c comes out near 1.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from scipy import sparse
 from pufast._data.data import concatenate
 from pufast._design.block import Block
 from pufast._design.design import Design
-from pufast._design.source import RowSource
+from pufast._design.source import RowSource, T
 from pufast._design.view import View
 from pufast._selection.scores import tabulate, top_bin
 from pufast._types import Flags, Floats
@@ -41,20 +42,21 @@ def find_leak(design: Design, theta: Floats) -> Leak | None:
     source, basis = some.source, some.source.view.basis
     if basis is not None and basis.width > basis.additive_width:
         source = source.with_view(View(basis.additive()))
-    ranges = np.array(source.map(_unlabeled_range))
-    low, high = ranges[:, 0].min(axis=0), ranges[:, 1].max(axis=0)
-    beyond = np.sum(source.map(partial(_weight_beyond, low, high)), axis=0)
+    lows, highs, counts = zip(*_map_slices(source, _unlabeled_range), strict=True)
+    low, high = np.min(lows, axis=0), np.max(highs, axis=0)
+    beyond = np.sum(_map_slices(source, partial(_weight_beyond, low, high)), axis=0)
     beyond[design.labelling_columns] = 0
     column = int(np.argmax(beyond))
     # What one unlabeled row weighs, in a sample whose weights add up to 1.
-    unit = 1.0 if some is design else (1 - design.share) / _count_unlabeled(source)
+    unit = 1.0 if some is design else (1 - design.share) / sum(counts)
     marked, least = beyond[column] / unit, _SURPRISE + math.log(len(beyond))
     if -marked * math.log(design.share) < least:
         return None
 
     is_slight = beyond < _SLIGHT * beyond[column]  # the others may be leaks too
     low[is_slight], high[is_slight] = -np.inf, np.inf
-    rows, labeled, weight = concatenate(source.map(partial(_unmarked, low, high)))
+    parts = _map_slices(source, partial(_unmarked, low, high))
+    rows, labeled, weight = concatenate(parts)
     raw = some.source_theta(theta)
     z = np.concatenate(some.source.map(lambda block: block.predictors(raw)))
     table = tabulate(z[rows], labeled[rows], weight[rows] / unit)
@@ -65,8 +67,9 @@ def find_leak(design: Design, theta: Floats) -> Leak | None:
     return Leak(column, beyond[column] / (weight @ labeled), elsewhere)
 
 
-def _count_unlabeled(source: RowSource) -> int:
-    return sum(source.map(lambda block: int((~block.labeled).sum())))
+def _map_slices(source: RowSource, function: Callable[..., T]) -> list[T]:
+    """function(X, labeled, weight), for each of the `_slices` of each block."""
+    return [*chain(*source.map(lambda block: [*starmap(function, _slices(block))]))]
 
 
 def _slices(whole: Block) -> Iterator[tuple[Floats, Flags, Floats]]:
@@ -80,22 +83,17 @@ def _slices(whole: Block) -> Iterator[tuple[Floats, Flags, Floats]]:
             yield X, block.labeled[rows], weight[rows]
 
 
-def _unlabeled_range(block: Block) -> tuple[Floats, Floats]:
-    parts = (X.T.compress(~s & (w > 0), axis=1) for X, s, w in _slices(block))
-    ends = [(X.min(1, initial=np.inf), X.max(1, initial=-np.inf)) for X in parts]
-    return np.min(ends, axis=0)[0], np.max(ends, axis=0)[1]
+def _unlabeled_range(X: Floats, s: Flags, w: Floats) -> tuple[Floats, Floats, int]:
+    """Each column's lowest and highest value in the unlabeled rows, and their count."""
+    own = X.T.compress(~s & (w > 0), axis=1)
+    return own.min(1, initial=np.inf), own.max(1, initial=-np.inf), int((~s).sum())
 
 
-def _weight_beyond(low: Floats, high: Floats, block: Block) -> Floats:
-    labeled = ((X.T.compress(s, axis=1).T, w[s]) for X, s, w in _slices(block))
-    parts = (np.einsum("i,ij", w, (low > X) | (high < X)) for X, w in labeled)
-    return np.sum([*parts], axis=0)
+def _weight_beyond(low: Floats, high: Floats, X: Floats, s: Flags, w: Floats) -> Floats:
+    X = X.T.compress(s, axis=1).T
+    return np.einsum("i,ij", w[s], (low > X) | (high < X))
 
 
-def _unmarked(low: Floats, high: Floats, block: Block) -> tuple[np.ndarray, ...]:
+def _unmarked(low: Floats, high: Floats, X: Floats, s: Flags, w: Floats) -> tuple:
     """Which rows have weight and lie within these ranges; and labels and weights."""
-    parts = [
-        (((low <= X) & (high >= X)).all(axis=1) & (weight > 0), labeled, weight)
-        for X, labeled, weight in _slices(block)
-    ]
-    return concatenate(parts)
+    return ((low <= X) & (high >= X)).all(axis=1) & (w > 0), s, w
