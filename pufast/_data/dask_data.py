@@ -215,7 +215,7 @@ def _weights(rows: Surveyed, sample_weight: Input) -> Partitions:
 
 
 def _scan_labels(part: Input) -> np.ndarray:
-    values = distinct_labels(as_labels(part, None))
+    values = distinct_labels(as_labels(part, None))[0]
     return check_classes(values) if len(values) > 2 else values
 
 

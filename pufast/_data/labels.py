@@ -108,21 +108,15 @@ def is_missing(value: Any) -> bool:
         return True
 
 
-def _two_numbers(y: np.ndarray) -> tuple[np.ndarray, Flags] | None:
-    """If y holds just two numbers, both and which rows have the higher; by no sort."""
-    if y.dtype.kind not in "biuf" or not len(y):
-        return None
-    higher = y == (high := y.max())
-    low = y[np.argmin(higher)]
-    if low < high and np.count_nonzero(y == low) + np.count_nonzero(higher) == len(y):
-        return np.array([low, high]), higher
-    return None
-
-
-def distinct_labels(y: np.ndarray) -> np.ndarray:
-    """Like np.unique, without a sort where there are two numbers."""
-    two = _two_numbers(y)
-    return np.unique(y) if two is None else two[0]
+def distinct_labels(y: np.ndarray) -> tuple[np.ndarray, Flags]:
+    """The labels in order, and which rows have the last. Two numbers need no sort."""
+    if y.dtype.kind in "biuf" and len(y):
+        higher = y == (high := y.max())
+        lower = y == (low := y[np.argmin(higher)])
+        if low < high and np.count_nonzero(lower) + np.count_nonzero(higher) == len(y):
+            return np.array([low, high]), higher
+    classes = np.unique(y)
+    return classes, y == classes[-1:]
 
 
 def check_classes(classes: np.ndarray) -> np.ndarray:
@@ -154,10 +148,9 @@ def encode_labels(
     `dtype` is that of the caller's labels, if `y` has lost it.
     """
     order = category_order(getattr(y, "dtype", None) if dtype is None else dtype)
-    y = as_labels(y, n_rows)
-    classes, labeled = _two_numbers(y) or (np.unique(y), None)
+    classes, labeled = distinct_labels(as_labels(y, n_rows))
     _warn_if_reversed(*check_classes(classes).tolist(), order=order)
-    return classes, y == classes[1] if labeled is None else labeled
+    return classes, labeled
 
 
 def _warn_if_reversed(low: Any, high: Any, *, order: dict[Any, int]) -> None:
@@ -174,7 +167,7 @@ def _warn_if_reversed(low: Any, high: Any, *, order: dict[Any, int]) -> None:
 def match_labels(y: Input, n_rows: int | None, classes: np.ndarray) -> Flags:
     """Which rows are labeled, in a coding fixed earlier."""
     y = as_labels(y, n_rows)
-    unknown = set(distinct_labels(y).tolist()) - set(classes.tolist())
+    unknown = set(distinct_labels(y)[0].tolist()) - set(classes.tolist())
     if unknown:
         raise ValueError(
             f"y holds {unknown.pop()!r}, which is not one of the labels "
