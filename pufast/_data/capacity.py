@@ -37,7 +37,8 @@ def require_memory(size: float, work: str, remedy: str) -> None:
 
 def check_conversion(X: Input) -> None:
     """Refuse an X, not yet validated, whose float array or CSR would not fit."""
-    if not (shape := _shape(X)):
+    shape = getattr(X, "shape", ())
+    if not (isinstance(shape, tuple) and [*map(type, shape)] == [int, int]):
         return
     if sparse.issparse(X):
         size = 0 if X.format == "csr" else 4 * shape[0]
@@ -79,12 +80,6 @@ def check_row_copy(X: Input, n_rows: int) -> None:
     if isinstance(X, np.ndarray):
         work = f"Copying {n_rows:,} rows of X"
         require_memory(n_rows * X[:1].nbytes, work, "Fit to a sample of the rows")
-
-
-def _shape(X: Input) -> tuple[int, int] | None:
-    shape = getattr(X, "shape", None)
-    known = isinstance(shape, tuple) and all(isinstance(n, int) for n in shape)
-    return shape if known and len(shape or ()) == 2 else None
 
 
 def _copied_bytes(X: Input) -> int:

@@ -163,8 +163,11 @@ def column_names(X: Input) -> list[Any] | None:
 
 
 def read_numbers(X: Input, model: str | None = None) -> Matrix:
-    """A memory map stays as it is, and the rest is `as_matrix`."""
-    return np.asarray(X) if needs_conversion(X) else as_matrix(X, model)
+    """`as_matrix`, but a memory map that it would copy whole stays as it is."""
+    is_file = isinstance(X, np.memmap) and X.ndim == 2 and X.size
+    if is_file and X.dtype.kind in "biuf" and not is_readable(X):
+        return np.asarray(X)
+    return as_matrix(X, model)
 
 
 def as_matrix(X: Input, model: str | None = None) -> Matrix:
@@ -203,13 +206,6 @@ def as_matrix(X: Input, model: str | None = None) -> Matrix:
 def refuse_lazy(X: Input) -> None:
     if hasattr(type(X), "collect"):
         raise TypeError(f"X is a lazy {type(X).__name__}. Call its .collect() first.")
-
-
-def needs_conversion(X: Input) -> bool:
-    """Whether X is a memory map of numbers that `as_matrix` would copy whole."""
-    if not (isinstance(X, np.memmap) and X.ndim == 2 and X.size):
-        return False
-    return X.dtype.kind in "biuf" and not is_readable(X)
 
 
 def is_readable(X: np.ndarray) -> bool:
