@@ -264,12 +264,18 @@ def measure_spread(design: Design) -> Spread:
     """Each column's `Spread`. It takes no pass if a sample shows that all are even;
     otherwise one, and a few more if some column is uneven."""
     mean, variance = design.moments.mean, design.moments.variance
-    if design.sample is not None and (found := _even_spread(design.sample)):
-        return found
-    deviation = _within(design, mean, np.full(len(mean), np.inf))[3]
-    evenness = (variance > 0) * deviation**2 / np.maximum(variance, 1e-300)
+    varies, no_limit = variance > 0, np.full(len(mean), np.inf)
+    if (sample := design.sample) is not None:
+        square, deviation = _within(sample, mean, no_limit)[2:]
+        evenness = varies * deviation**2 / np.maximum(square, 1e-300)
+        # A sample that has a column's full variance missed no outliers that matter.
+        agrees = np.abs(square - variance) < _SAMPLE_ERROR * variance
+        if (agrees & (evenness > _SUSPECT)).all(where=varies):
+            return Spread(mean, variance, evenness, np.ones(len(mean)))
+    deviation = _within(design, mean, no_limit)[3]
+    evenness = varies * deviation**2 / np.maximum(variance, 1e-300)
     found = Spread(mean.copy(), variance.copy(), evenness, np.ones(len(mean)))
-    pending = (variance > 0) & (evenness < _SUSPECT)
+    pending = varies & (evenness < _SUSPECT)
     center, sd = mean, np.sqrt(variance)
     for _ in range(_MAX_TRIMS):
         if not pending.any():
@@ -308,18 +314,6 @@ def without_outliers(design: Design, spread: Spread) -> Design:
     """The same rows, standardised by the bulk of each column."""
     moments = replace(design.moments, mean=spread.mean, variance=spread.variance)
     return design.with_moments(moments)
-
-
-def _even_spread(sample: Design) -> Spread | None:
-    """The spread from a sample; None unless every column is even in it and has its
-    full variance, which shows that the sample missed no outliers that matter."""
-    mean, variance = sample.moments.mean, sample.moments.variance
-    square, deviation = _within(sample, mean, np.full(len(mean), np.inf))[2:]
-    evenness = (variance > 0) * deviation**2 / np.maximum(square, 1e-300)
-    agrees = np.abs(square - variance) < _SAMPLE_ERROR * variance
-    if not (agrees & (evenness > _SUSPECT)).all(where=variance > 0):
-        return None
-    return Spread(mean, variance, evenness, np.ones(len(mean)))
 
 
 def _within(design: Design, center: Floats, limit: Floats) -> Floats:
