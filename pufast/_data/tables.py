@@ -116,6 +116,12 @@ def read_as_fitted(X: Input, schema: Schema) -> np.ndarray:
     are_floats = types and all(dtype == np.float64 for dtype in types)
     cells = X if types is None else X.to_numpy(None if are_floats else object)
     table = _as_table(cells, schema.model)
+    if table.shape[1] != schema.width and are_documents(X):
+        raise ValueError(
+            "X holds strings in one dimension, which are read as one column, but "
+            f"{schema.model} was fitted on {schema.width} columns, such as "
+            f"{two_examples(schema.feature_names())}. Pass a table with all of them."
+        )
     schema.check(table if isinstance(table, np.ndarray) and types is None else X)
     columns, names = schema.columns, schema.feature_names()
     if (rows := _numbers(table, columns)) is None:

@@ -266,3 +266,11 @@ def test_a_refit_keeps_nothing_of_the_earlier_table(kind, tmp_path):
         pickle.loads(pickle.dumps(model)),
     ):
         assert_array_equal(loaded.predict_proba(numbers), model.predict_proba(numbers))
+
+
+@both_models
+@pytest.mark.parametrize("form", [list, tuple, np.array, pd.Series])
+def test_a_list_of_texts_is_not_two_columns(kind, form):
+    model = kind(label_frequency=0.5).fit(TABLE[TEXT][:500], S[:500])
+    with pytest.raises(ValueError, match=r"one column.* 2 columns.*'title' and 'body'"):
+        model.predict(form(TABLE["body"][:2].tolist()))
