@@ -175,8 +175,7 @@ def as_matrix(X: Input, model: str | None = None) -> Matrix:
 
     NaN is left to the first pass over the rows, or to `check_finite`.
     """
-    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype in _FLOATS and X.size
-    if is_plain and is_readable(X):
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and is_readable(X):
         return X
     refuse_dask("X", X, model or "this function")
     refuse_lazy(X)
@@ -189,15 +188,14 @@ def as_matrix(X: Input, model: str | None = None) -> Matrix:
         _check_structure(X)
     elif hasattr(X, "columns"):
         check_numeric_columns(X)
-    if not is_plain:
-        X = check_array(
-            X,
-            dtype=_FLOATS,
-            accept_sparse="csr",
-            ensure_all_finite=False,
-            estimator=model,
-            input_name="X",
-        )
+    X = check_array(
+        X,
+        dtype=_FLOATS,
+        accept_sparse="csr",
+        ensure_all_finite=False,
+        estimator=model,
+        input_name="X",
+    )
     if sparse.issparse(X):
         return _canonical(X)
     return X if is_readable(X) else X.copy()
