@@ -94,6 +94,8 @@ def _weight_beyond(low: Floats, high: Floats, X: Floats, s: Flags, w: Floats) ->
     return np.einsum("i,ij", w[s], (low > X) | (high < X))
 
 
-def _unmarked(low: Floats, high: Floats, X: Floats, s: Flags, w: Floats) -> tuple:
+def _unmarked(
+    low: Floats, high: Floats, X: Floats, s: Flags, w: Floats
+) -> tuple[Flags, Flags, Floats]:
     """Which rows have weight and lie within these ranges; and labels and weights."""
     return ((low <= X) & (high >= X)).all(axis=1) & (w > 0), s, w
