@@ -26,7 +26,7 @@ from pufast._inference.checks import EXACT, Check
 from pufast._inference.sampling import wilson_ends
 from pufast._inference.totals import shift_to_mean
 from pufast._population import Values
-from pufast._result.result import Audit, AuditTotal, Result
+from pufast._result.result import Audit, AuditTotal, CheckedRows, Result
 from pufast._types import Flags, Floats, Indices
 from pufast._warnings import warn
 
@@ -60,6 +60,12 @@ class AuditSample(NamedTuple):
     weight: Floats
     group: Indices
 
+    @classmethod
+    def of(cls, checked: CheckedRows, weight: Floats, group: Indices) -> Self:
+        """A result's checked rows, with their weights and groups in one count."""
+        kept = checked.rows, checked.positive, checked.residual, checked.expansion
+        return cls(*kept, weight, group)
+
     def others(self, labeled: Flags, weight: Floats) -> Floats:
         """Each row's weight if it is in the rest, and otherwise 0."""
         others = np.where(labeled, 0, weight)
@@ -92,9 +98,9 @@ def audit_total(
     """The count of one group, in the form that a result keeps. `others` are the weights
     of the rest, q is each row's probability, and `labeled` the labeled rows' weight."""
     rest = Rest(*np.c_[[others.sum(), others @ q, others @ others]]).answered(check)
-    drawn, wide, known = _widen(sample, rest)
+    drawn, wide, known, bounds = _widen(sample, rest)
     (share,), (variance,) = estimate_total(drawn, wide)
-    least, most = _bounds(known, rest, wide)[:, 0]
+    least, most = bounds[:, 0]
     unlabeled = rest.weight[0] + sample.weight.sum()
     found = max(sample.weight @ sample.positive - known[0], 0)
     estimate = np.clip(share, least, most), min(variance, _NO_INFORMATION), least, most
@@ -117,14 +123,13 @@ def count_rest(
     A group that `borrows` from the model is steadier, unless it was picked by something
     that the model does not know.
     """
-    drawn, wide, known = _widen(sample, rest)
-    bounds, note = _bounds(known, rest, wide), ""
+    drawn, wide, known, bounds = _widen(sample, rest)
     share, variance = (estimate_groups if borrows else estimate_direct)(drawn, wide)
     wanted = wide.weight @ share - known.sum()
     share = share.clip(*bounds)
     if np.count_nonzero(wide.weight) <= 1 or not borrows:
         ends = wide.weight * interval(share, variance, level)
-        error = share_error(share, variance)
+        error, note = share_error(share, variance), ""
     else:
         informative = (drawn.weight > 0) & (drawn.expansion > 1)
         few = np.bincount(drawn.group, informative, len(names)) < _ENOUGH_ROWS
@@ -190,12 +195,12 @@ def with_residuals(
     values: Values, sample: AuditSample, counts: Counts, check: Check
 ) -> Values:
     """`values`, with each checked row at its answer + (expansion - 1) residual."""
-    rows, answer, residual, expansion, own, at = sample
-    hidden, n = values.hidden.copy(), len(counts.hidden)
-    hidden[rows] = check.positives(answer + (expansion - 1) * residual)
-    drawn = expansion * (expansion - 1) * (own * residual / check.youden) ** 2
+    hidden, others, n = values.hidden.copy(), sample.expansion - 1, len(counts.hidden)
+    hidden[sample.rows] = check.positives(sample.positive + others * sample.residual)
+    error = sample.weight * sample.residual / check.youden
+    drawn = np.bincount(sample.group, sample.expansion * others * error**2, n)
     noise = check.noise(counts.hidden, counts.unlabeled, counts.squares)
-    return values._replace(hidden=hidden, counted=np.bincount(at, drawn, n) + noise)
+    return values._replace(hidden=hidden, counted=drawn + noise)
 
 
 def match_total(share: Floats, weight: Floats, total: float) -> Floats:
@@ -208,20 +213,18 @@ def match_total(share: Floats, weight: Floats, total: float) -> Floats:
     return expit(z + shift_to_mean(z, weight, total / weight.sum()))
 
 
-def _widen(sample: AuditSample, rest: Rest) -> tuple[AuditSample, Rest, Floats]:
+def _widen(sample: AuditSample, rest: Rest) -> tuple[AuditSample, Rest, Floats, Floats]:
     """Move 1 - expansion of each undrawn checked row into the rest. Gives the drawn
-    rows, that widened rest, and each group's positives among what was moved."""
+    rows, that widened rest, each group's positives among what was moved, and the least
+    and the most that its share can then be."""
     part = sample.weight * np.maximum(1 - sample.expansion, 0)
     held_out = sample.positive - sample.residual
     terms = part, part * held_out, part**2, part * sample.positive
-    sums = np.array([np.bincount(sample.group, v, len(rest.weight)) for v in terms])
+    *moved, known = (np.bincount(sample.group, v, len(rest.weight)) for v in terms)
     drawn = AuditSample._make(values[sample.expansion >= 1] for values in sample)
-    return drawn, Rest(*np.add(rest, sums[:3])), sums[3]
-
-
-def _bounds(known: Floats, rest: Rest, wide: Rest) -> Floats:
-    """The least and the most that the share in a widened rest can be."""
-    return _ratio(np.array([known, known + rest.weight]), wide.weight).clip(0, 1)
+    wide = Rest(*np.add(rest, moved))
+    bounds = _ratio(np.array([known, known + rest.weight]), wide.weight).clip(0, 1)
+    return drawn, wide, known, bounds
 
 
 def estimate_total(sample: AuditSample, rest: Rest) -> Shares:
@@ -319,10 +322,11 @@ def count_audited(
     audit, check = result.audit.checked, result.audit.total.check
     task = partial(_sums, result, audit.rows, len(by.names))
     sums, marks, n_counted, weights, groups = data.reduce(task, add, by)
-    if fault := _difference(marks, audit.fingerprint, bool(result.transformers)):
+    fault, are_new = _difference(marks, audit.fingerprint, bool(result.transformers))
+    if fault:
         if not result.audit.covariance.size:
             fault += ". This model is from 0.2.0, and counts no new rows until refitted"
-        elif _are_new(marks, audit.fingerprint):
+        elif are_new:
             return None
         raise ValueError(
             "An audit speaks only for the rows that the AuditedClassifier was fitted "
@@ -335,7 +339,7 @@ def count_audited(
             f"speak for {n_counted:,}: rows with a sample_weight of 0 in fit had no "
             "chance of a check. Pass the same sample_weight here."
         )
-    sample = AuditSample(*audit[:4], np.concatenate(weights), np.concatenate(groups))
+    sample = AuditSample.of(audit, np.concatenate(weights), np.concatenate(groups))
     labeled, rest = sums[0], Rest(*sums[1:]).answered(check)
     *count, note = count_rest(sample, rest, level, by.names, borrows=borrows)
     basis = f"It rests on the random draw of {len(audit.rows):,} audited rows."
@@ -358,7 +362,7 @@ def held_out_probability(
     """Each checked row's probability, given without its own answer; or None if
     `labeled` and `probability` are not those of the fitted rows."""
     marks = order_marks(np.arange(len(labeled)), labeled, probability)
-    if _difference(marks, (checked := audit.checked).fingerprint, False):
+    if _difference(marks, (checked := audit.checked).fingerprint, False)[0]:
         return None
     return audit.total.check.positives(checked.positive - checked.residual).clip(0, 1)
 
@@ -371,7 +375,7 @@ def with_answers(
     if (held_out := held_out_probability(audit, labeled, probability)) is None:
         return probability
     rows, check = audit.checked.rows, audit.total.check
-    sample = AuditSample(*audit.checked[:4], weight[rows], 0 * rows)
+    sample = AuditSample.of(audit.checked, weight[rows], 0 * rows)
     others = sample.others(labeled, weight)
     total = audit_total(sample, others, probability, 0, check)
     own = check.posterior(held_out, sample.positive)
@@ -414,34 +418,22 @@ def _posterior_ends(share: Floats, variance: Floats, level: float) -> Floats:
     return np.array([np.fmin(low, posterior[0]), np.fmax(high, posterior[1])])
 
 
-def _changes(found: Floats, fitted: Floats) -> tuple[bool, Flags, Flags]:
-    """Which `order_marks` differ beyond rounding: the number of rows; y in its total
-    and in its order; and X in its total and in its order."""
-    errors = np.abs(found - fitted)
-    other_y = errors[1:3] > 1e-12 * fitted[0]
-    return bool(errors[0]), other_y, ~(errors[3:] <= _ROUNDING * (fitted[3] + 10))
-
-
-def _are_new(found: Floats, fitted: Floats) -> bool:
-    """Whether the rows are new: another number, or other X and y beyond their order."""
-    other_n, other_y, other_X = _changes(found, fitted)
-    differ = other_y.any() and other_X.any() and (other_y[0] or other_X[0])
-    return bool(other_n or differ)
-
-
-def _difference(found: Floats, fitted: Floats, in_pipeline: bool) -> str:
-    """How some rows differ from the fitted ones, if they do."""
-    other_n, other_y, other_X = _changes(found, fitted)
-    if other_n:
-        return f"X has {found[0]:,.0f} rows, not {fitted[0]:,.0f}"
+def _difference(found: Floats, fitted: Floats, in_pipeline: bool) -> tuple[str, bool]:
+    """How some rows differ from the fitted ones, if their `order_marks` do. And whether
+    they are new: another number of them, or other X and y beyond their order."""
+    if found[0] != fitted[0]:
+        return f"X has {found[0]:,.0f} rows, not {fitted[0]:,.0f}", True
+    # Each has two flags, for a change beyond rounding in its total and in its order.
+    other_y = np.abs(found - fitted)[1:3] > 1e-12 * fitted[0]
+    other_X = ~(np.abs(found - fitted)[3:] <= _ROUNDING * (fitted[3] + 10))
     if other_y.any():
-        return "y has other labels, or another order"
-    if not other_X.any():
-        return ""
-    return "X has other values, or another order" + in_pipeline * (
+        are_new = other_X.any() and (other_y[0] or other_X[0])
+        return "y has other labels, or another order", bool(are_new)
+    fault = "X has other values, or another order" + in_pipeline * (
         ", or else a step such as TargetEncoder transforms them otherwise than in fit "
         "(then put the Pipeline inside the AuditedClassifier)"
     )
+    return (fault if other_X.any() else ""), False
 
 
 def _sums(
