@@ -50,7 +50,7 @@ def fit_penalised(
     found = _describe_minimum(objective, solution)
     if c is not None:
         return found._replace(score_test=_score_test(objective, solution))
-    if found.uncertainty.kind == "profile" and _penalty_decides(objective, solution):
+    if found.local and _is_strong(penalty, solution) and _ridge_moves_c(found.local):
         # The profile's interval would be as narrow, and as wrong, as the penalty.
         posterior = fit_by_evidence(design, None, limits._replace(monitor=None))
         return found._replace(about_c=posterior.uncertainty)
@@ -70,16 +70,13 @@ def _describe_minimum(objective: Objective, solution: Solution) -> Estimate:
         reason = "the risk is flat in some direction. Set a finite C, or drop features"
         return Estimate(solution, Uncertainty.undefined(reason))
     root /= math.sqrt(design.weight)
-    given = None
-    if objective.free_c:
-        given = inverse_root(hessian, objective.given_c().free)
-    given = root if given is None else given / math.sqrt(design.weight)
-    error = float(root[LOG_C, LOG_C])
+    # The root is upper triangular, so only its last column holds the error in c.
+    given, error = root[LINEAR, LINEAR], float(root[LOG_C, LOG_C])
     tangent = root[:, LOG_C] / error if error else make_theta(len(theta) - 2, log_c=1)
     ridge, information = objective.penalty.ridge, error and error**-2
-    local = Local(design, theta, ridge, _square(given), tangent, information)
+    local = Local(design, theta, ridge, given @ given.T, tangent, information)
     uncertainty = Uncertainty.of_fit(design, theta, local.covariance)
-    (variance,) = model_variances(design, [_square(root)])
+    (variance,) = model_variances(design, [root[LINEAR] @ root[LINEAR].T])
     if objective.penalty.is_zero:
         variance[_aliased(objective)] = np.nan
     uncertainty = replace(uncertainty, variance=variance[None])
@@ -94,11 +91,6 @@ def _describe_minimum(objective: Objective, solution: Solution) -> Estimate:
         log_c, heights = _trace(objective, solution, tangent, error or 0.02)
     uncertainty = replace(uncertainty, kind="profile", nodes=log_c, heights=heights)
     return Estimate(solution, uncertainty, local=local)
-
-
-def _square(root: Floats) -> Floats:
-    """root root' for the coefficients and the intercept: their covariance."""
-    return root[LINEAR] @ root[LINEAR].T
 
 
 def _aliased(objective: Objective) -> Flags:
@@ -155,7 +147,7 @@ def _score_test(objective: Objective, solution: Solution) -> ScoreTest:
     design, theta = objective.design, solution.theta
     labels = design.weight * min(design.share, 1 - design.share)
     few_features = design.n_varying < 3 * math.sqrt(labels)
-    is_strong = _shrinkage(objective, solution) > _STRONG
+    is_strong = _is_strong(objective.penalty, solution)
     if is_on_bound(theta) or not few_features or is_strong:
         return NO_TEST
     free = Objective(design, objective.penalty, free_c=True)
@@ -166,22 +158,16 @@ def _score_test(objective: Objective, solution: Solution) -> ScoreTest:
     return ScoreTest(-float(gradient @ root @ root[LOG_C]), float(error))
 
 
-def _penalty_decides(objective: Objective, solution: Solution) -> bool:
-    """Whether a strong ridge has moved an estimate of c by over a standard error."""
-    hessian, theta = solution.hessian, solution.theta
-    if hessian is None or not _shrinkage(objective, solution) > _STRONG:
-        return False
-    root = inverse_root(hessian, objective.free)
-    if root is None or is_on_bound(theta):
-        return True
-    push = (objective.penalty.ridge * theta) @ root[:, LOG_C]
-    return bool(abs(push) * math.sqrt(objective.design.weight) > 1)
+def _ridge_moves_c(local: Local) -> bool:
+    """Whether the ridge may have moved an estimate of c by over a standard error."""
+    push = local.design.weight * (local.ridge * local.theta) @ local.tangent
+    return is_on_bound(local.theta) or bool(push**2 > local.information)
 
 
-def _shrinkage(objective: Objective, solution: Solution) -> float:
-    """The ridge's share of the curvature along the coefficients."""
+def _is_strong(penalty: Penalty, solution: Solution) -> bool:
+    """Whether the ridge may hold much of the curvature along the coefficients."""
     if solution.hessian is None:
-        return math.inf
+        return True
     squares = solution.theta[COEF] ** 2
     curvature = float(squares @ solution.hessian.diagonal()[COEF])
-    return float(squares @ objective.penalty.ridge[COEF] / max(curvature, 1e-300))
+    return bool(squares @ penalty.ridge[COEF] > _STRONG * max(curvature, 1e-300))
