@@ -14,6 +14,7 @@ v = logit((c - low) / (high - low)) maps the range of c to the whole line.
 
 import math
 from bisect import insort
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -38,6 +39,7 @@ from pufast._inference.uncertainty import (
     ScoreTest,
     Uncertainty,
     flat_prior,
+    model_variances,
 )
 from pufast._objective import Objective
 from pufast._solvers.minimize import find_minimum, null_model
@@ -140,9 +142,7 @@ def fit_by_evidence(
     centre = mean.theta if node.cavities else theta
     uncertainty = Uncertainty.of_fit(design, centre, _widened(node).covariance)
     if grid is not None:
-        nodes, v, heights = grid.evidence()
-        nodes = [*map(_widened, nodes)]
-        uncertainty = uncertainty.with_posterior(design, nodes, v, heights, bounds)
+        uncertainty = grid.with_posterior(uncertainty)
 
     status = guess.status if guess.status == Status.MAX_ITER else mean.status
     risk, n_iter = totals.risk(theta), max(guess.n_iter, mean.n_iter)
@@ -343,14 +343,24 @@ class Grid:
             limits.report(misfit, frequency(node.theta))
         return self.predict(self.estimate())
 
-    def evidence(self) -> tuple[list[Node], Floats, Floats]:
-        """The nodes, their v, and the heights that intervals go by."""
-        v, nodes = zip(*(point[:2] for point in self._points), strict=True)
-        return [*nodes], np.array(v), np.array(self._heights())
+    def with_posterior(self, given: Uncertainty) -> Uncertainty:
+        """Add the nodes to the uncertainty `given` c."""
+        design, nodes = self._design, [_widened(point.node) for point in self._points]
+        models = (design.to_model(node.theta) for node in nodes)
+        return replace(
+            given,
+            kind="posterior",
+            nodes=np.array([point.v for point in self._points]),
+            heights=np.array(self._heights()),
+            mean=np.column_stack([*zip(*models, strict=True)]),
+            variance=model_variances(design, [node.covariance for node in nodes]),
+            bounds=np.array(self._bounds),
+        )
 
     def estimate(self) -> float:
         """The v of the posterior median, kept well within the interval."""
-        _, v, heights = self.evidence()
+        v = np.array([point.v for point in self._points])
+        heights = np.array(self._heights())
         cautious = np.array([point.cautious for point in self._points])
         median = float(Posterior(v, cautious).quantile(0.5))
         fall = heights.max() - np.interp(median, v, heights, -np.inf, -np.inf)

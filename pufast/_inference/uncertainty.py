@@ -17,7 +17,7 @@ from scipy.special import expit, ndtr, ndtri, stdtr, stdtrit
 
 from pufast._design.design import Design
 from pufast._inference.density import TAIL_POINTS, interpolate
-from pufast._inference.node import Local, Node
+from pufast._inference.node import Local
 from pufast._solvers.result import Solution
 from pufast._types import Floats, Interval
 
@@ -146,27 +146,6 @@ class Uncertainty:
             mean=mean[None],
             variance=variance,
             covariance=kept,
-        )
-
-    def with_posterior(
-        self,
-        design: Design,
-        nodes: Sequence[Node],
-        v: Floats,
-        heights: Floats,
-        bounds: Bounds,
-    ) -> Self:
-        models = (design.to_model(node.theta) for node in nodes)
-        mean = np.column_stack([*zip(*models, strict=True)])
-        variance = model_variances(design, [node.covariance for node in nodes])
-        return replace(
-            self,
-            kind="posterior",
-            nodes=v,
-            heights=heights,
-            mean=mean,
-            variance=variance,
-            bounds=np.array(bounds),
         )
 
     def with_frequency_of(self, posterior: Self) -> Self:
