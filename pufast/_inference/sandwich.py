@@ -43,19 +43,14 @@ class Survey(NamedTuple):
     strata: int = 0
 
 
-class _Variation(NamedTuple):
-    of_scores: Floats  # the covariance of the scores' total, in theta's layout
-    of_share: float  # the variance of the labeled share
-
-
 def make_robust(found: Estimate, clusters: Clusters | None) -> Estimate:
     """The same estimate, with intervals from the sandwich covariance."""
     if (plain := found.local) is None:
         return found
     design = plain.design
-    spread = _measure(plain, clusters)
-    robust, tempering = _sandwich(plain, spread.of_scores)
-    rows = design.share * (1 - design.share) / max(spread.of_share, 1e-300)
+    of_scores, of_share = _measure(plain, clusters)
+    robust, tempering = _sandwich(plain, of_scores)
+    rows = design.share * (1 - design.share) / max(of_share, 1e-300)
     uncertainty = _adjust(found.uncertainty, plain, robust)
     if clusters is not None:
         uncertainty = replace(uncertainty, freedom=_freedom(plain, clusters))
@@ -112,7 +107,9 @@ def _adjust(uncertainty: Uncertainty, plain: Local, robust: Local) -> Uncertaint
     return replace(uncertainty, mean=mean, variance=variance, covariance=kept)
 
 
-def _measure(local: Local, clusters: Clusters | None) -> _Variation:
+def _measure(local: Local, clusters: Clusters | None) -> tuple[Floats, float]:
+    """The covariance of the scores' total, in theta's layout, and the variance of the
+    labeled share."""
     design = local.design
     scores = partial(_scores, design.source_theta(local.theta), design.share, False)
     if clusters is None:
@@ -120,7 +117,7 @@ def _measure(local: Local, clusters: Clusters | None) -> _Variation:
     else:
         squares = clusters.covariance(_by_cluster(design, clusters, scores))
     of_scores = design.source_gradients(design.source_gradients(squares[:-1, :-1]).T)
-    return _Variation(of_scores, squares[-1, -1] / design.weight**2)
+    return of_scores, squares[-1, -1] / design.weight**2
 
 
 def _freedom(local: Local, clusters: Clusters) -> Floats:
