@@ -187,4 +187,5 @@ def test_contradictions_are_refused(options, message):
 def test_the_conversions_agree(prior, share):
     c = CaseControl.frequency(prior, share)
     assert CaseControl.fitted(c, share).prior == pytest.approx(prior)
-    assert CaseControl.fitted(c, share, prior).shift == pytest.approx(-np.log1p(-c))
+    given = CaseControl.fitted(c, share, "prior", prior)
+    assert given.shift == pytest.approx(-np.log1p(-c))
