@@ -220,9 +220,9 @@ def _widen(sample: AuditSample, rest: Rest) -> tuple[AuditSample, Rest, Floats, 
     part = sample.weight * np.maximum(1 - sample.expansion, 0)
     held_out = sample.positive - sample.residual
     terms = part, part * held_out, part**2, part * sample.positive
-    *moved, known = (np.bincount(sample.group, v, len(rest.weight)) for v in terms)
+    sums = np.array([np.bincount(sample.group, v, len(rest.weight)) for v in terms])
     drawn = AuditSample._make(values[sample.expansion >= 1] for values in sample)
-    wide = Rest(*np.add(rest, moved))
+    wide, known = Rest(*np.add(rest, sums[:3])), sums[3]
     bounds = _ratio(np.array([known, known + rest.weight]), wide.weight).clip(0, 1)
     return drawn, wide, known, bounds
 
