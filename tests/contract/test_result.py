@@ -18,6 +18,7 @@ from sklearn.svm import LinearSVC
 import pufast
 from pufast import PULogisticRegression, count_hidden, gains
 from pufast._estimators.base import result_of
+from pufast.datasets import make_pu_classification
 
 PACKAGE = Path(pufast.__file__).parent
 BASE = PACKAGE / "_estimators" / "base.py"
@@ -77,7 +78,7 @@ def test_an_audit_gives_another_result_and_leaves_the_first(sample):
 
 
 def test_a_small_default_fit_visits_few_files():
-    X, s, _ = pufast.datasets.make_pu_classification(500, 5, random_state=0)
+    X, s, _ = make_pu_classification(500, 5, random_state=0)
     visited, earlier = set(), sys.getprofile()
     sys.setprofile(lambda frame, *_: visited.add(frame.f_code.co_filename))
     try:
