@@ -1,7 +1,7 @@
 """The entries that several public docstrings share.
 
 A line of a docstring that holds only `{name}` stands for that entry. An estimator's
-docstrings are filled in when its class is made, and a function's by `@documented`.
+docstrings are filled in when its class is made, and any other by `@documented`.
 """
 
 import re
@@ -87,6 +87,20 @@ _ENTRIES = {
     "level": """
     level : float in (0, 1), default=0.95
         The chance with which an interval is to hold the truth.""",
+    # Arguments of queries and figures.
+    "X_and_y": """
+    X : array, DataFrame, sparse matrix or Dask collection
+        The rows, in any form that the model takes.
+    y : array-like of shape (n_samples,)
+        The observed labels, coded as in `fit`.""",
+    "ax_and_returns": """
+    ax : matplotlib Axes or None, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib Axes
+        The axes that were drawn on.""",
     # Arguments of kernels.
     "X_and_s": """
     X : array or sparse matrix of shape (n_samples, n_features)

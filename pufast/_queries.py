@@ -23,6 +23,7 @@ from pufast._data.arguments import (
     check_random_state,
 )
 from pufast._data.data import Data, Groups, read_again
+from pufast._docstrings import documented
 from pufast._estimators.base import check_model
 from pufast._inference.clusters import Clusters
 from pufast._plan import read_clusters
@@ -37,6 +38,7 @@ MILESTONES = 0.5, 0.8  # the recalls that the note of `gains` and its figure poi
 _PU_MODEL = "predict_unlabeled_proba", "pufast classifier with a label frequency"
 
 
+@documented
 def count_hidden(
     model: object,
     X: Input,
@@ -59,10 +61,7 @@ def count_hidden(
         with the same features are as often positive as they were. With any other
         pufast model, it rests on that model's assumptions, which real labels often
         break.
-    X : array, DataFrame, sparse matrix or Dask collection
-        The rows, in any form that the model takes.
-    y : array-like of shape (n_samples,)
-        The observed labels, coded as in `fit`.
+    {X_and_y}
     by : name, list of names, array-like of shape (n_samples,) or None, default=None
         A column of X whose values are the groups, or several to cross. Or each row's
         group, matched by position, which need not be a feature. Ordered categories keep
@@ -72,8 +71,7 @@ def count_hidden(
         the model is `robust`, they are sampling weights, and the counts are totals in
         the population. Leaving them out then gives a warning, and 1 asks for a count of
         rows.
-    level : float in (0, 1), default=0.95
-        The chance with which an interval is to hold the truth.
+    {level}
     population : bool, default=False
         Give intervals for the population that the rows were drawn from, and not for
         these rows. Any weights are then sampling weights. The estimates stay the same.
@@ -149,6 +147,7 @@ def _check_clusters(result: Result, clusters: Clusters | None) -> None:
         )
 
 
+@documented
 def precision_recall(
     model: object,
     X: Input,
@@ -165,10 +164,7 @@ def precision_recall(
     ----------
     model : AuditedClassifier, fitted with an audit
         For a `Review`, pass its `model`.
-    X : array, DataFrame, sparse matrix or Dask collection
-        The rows, in any form that the model takes.
-    y : array-like of shape (n_samples,)
-        The observed labels, coded as in `fit`.
+    {X_and_y}
     threshold : float, default=0.5
         Rows whose score is at least this are flagged.
     scores : array-like of shape (n_samples,) or None, default=None
@@ -178,8 +174,7 @@ def precision_recall(
         rows.
     sample_weight : array-like of shape (n_samples,) or None, default=None
         How many rows each row counts as.
-    level : float in (0, 1), default=0.95
-        The chance with which an interval is to hold the truth.
+    {level}
 
     Returns
     -------
@@ -247,6 +242,7 @@ def _read_weighted(result: Result, X: Input, y: Input, sample_weight: Input) -> 
     return read_again(X, y, sample_weight, result.classes)
 
 
+@documented
 def draw_audit(
     model: object,
     X: Input,
@@ -268,10 +264,7 @@ def draw_audit(
     model : fitted classifier, or a Pipeline that ends in one
         Any pufast classifier with a label frequency. An audited one draws by its
         corrected probabilities, from all the unlabeled rows, checked or not.
-    X : array, DataFrame, sparse matrix or Dask collection
-        The rows, in any form that the model takes.
-    y : array-like of shape (n_samples,)
-        The observed labels, coded as in `fit`.
+    {X_and_y}
     n : int
         How many rows to draw. It must be at least the number of groups.
     by : name, list of names, array-like of shape (n_samples,) or None, default=None
@@ -304,6 +297,7 @@ def draw_audit(
     return draw_rows(result, data, n, data.group_codes(data.group(by, X)), rng)
 
 
+@documented
 def gains(
     model: object, X: Input, y: Input, *, sample_weight: Input = None
 ) -> dict[str, np.ndarray]:
@@ -318,10 +312,7 @@ def gains(
     ----------
     model : fitted classifier, or a Pipeline that ends in one
         Any pufast classifier with a label frequency, audited or not.
-    X : array, DataFrame, sparse matrix or Dask collection
-        The rows, in any form that the model takes.
-    y : array-like of shape (n_samples,)
-        The observed labels, coded as in `fit`.
+    {X_and_y}
     sample_weight : array-like of shape (n_samples,) or None, default=None
         How many rows each row counts as, as in `count_hidden`.
 
@@ -375,6 +366,7 @@ def milestones(recall: Floats) -> dict[float, int]:
     return {share: int(recall.searchsorted(share)) + 1 for share in MILESTONES}
 
 
+@documented
 def coef_table(
     model: object, level: float = 0.95, *, labelling: bool = False
 ) -> dict[str, np.ndarray]:
@@ -384,8 +376,7 @@ def coef_table(
     ----------
     model : fitted linear model, or a Pipeline that ends in one
         Of an `AuditedClassifier`, the first stage is shown.
-    level : float in (0, 1), default=0.95
-        The chance with which an interval is to hold the truth.
+    {level}
     labelling : bool, default=False
         Give the effects of the `label_features` on the chance of a label instead. A
         `PUSmoothClassifier` has those too.

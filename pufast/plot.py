@@ -25,6 +25,7 @@ from pufast._data.arguments import (
 from pufast._data.features import column_names
 from pufast._data.labels import as_array, group_name, match_labels
 from pufast._data.tables import CATEGORY, DATE, DURATION, FREE_TEXT, Column, shorten
+from pufast._docstrings import documented
 from pufast._estimators.base import check_model, first_estimator, open_pipeline
 from pufast._inference.sampling import squared_quantile, wilson_ends
 from pufast._reports.coefficients import (
@@ -76,6 +77,7 @@ def __dir__() -> list[str]:
     return __all__
 
 
+@documented
 def coefficients(
     model: Any,
     *,
@@ -90,21 +92,14 @@ def coefficients(
     ----------
     model : fitted PULogisticRegression
         Its `label_features` have no coefficients to draw.
-    level : float in (0, 1), default=0.95
-        The chance with which an interval is to hold the truth.
+    {level}
     top : int, default=25
         The most features to draw. Those furthest from zero are chosen, relative to the
         width of their intervals, and the title says so.
     scaled : bool, default=True
         Draw each coefficient for one standard deviation of its feature, so that they
         can be compared. With False, or a model that 0.1.0 fitted, it is for one unit.
-    ax : matplotlib Axes or None, default=None
-        Where to draw. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib Axes
-        The axes that were drawn on.
+    {ax_and_returns}
     """
     result = check_model(model, "coef_interval", "PULogisticRegression")
     linear = result.predictor
@@ -134,6 +129,7 @@ def coefficients(
     return ax
 
 
+@documented
 def path(model: Any, *, top: int = 10, ax: "Axes | None" = None) -> "Axes":
     """The coefficients against C, and the C that cross-validation chose.
 
@@ -144,13 +140,7 @@ def path(model: Any, *, top: int = 10, ax: "Axes | None" = None) -> "Axes":
     top : int, default=10
         How many of the features that are largest at that C are coloured and named. The
         next 200 are grey.
-    ax : matplotlib Axes or None, default=None
-        Where to draw. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib Axes
-        The axes that were drawn on.
+    {ax_and_returns}
     """
     result = check_model(model, "coef_path_", "PULogisticRegressionCV")
     model = first_estimator(model)
@@ -177,6 +167,7 @@ def path(model: Any, *, top: int = 10, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
+@documented
 def convergence(
     models: Any | Sequence[Any] | Mapping[str, Any], *, ax: "Axes | None" = None
 ) -> "Axes":
@@ -186,13 +177,7 @@ def convergence(
     ----------
     models : fitted JointClassifier, or a list or a dict of them
         They must have the same data and the same `C`. A dict's keys name them.
-    ax : matplotlib Axes or None, default=None
-        Where to draw. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib Axes
-        The axes that were drawn on.
+    {ax_and_returns}
     """
     if isinstance(models, Mapping):
         named = [*models.items()]
@@ -219,6 +204,7 @@ def convergence(
     return ax
 
 
+@documented
 def effects(
     model: Any,
     features: Any = None,
@@ -241,8 +227,7 @@ def effects(
         first stage's error.
     features : list of names or positions, or None, default=None
         The columns to draw. None takes those with the largest effects.
-    level : float in (0, 1), default=0.95
-        The chance with which an interval is to hold the truth.
+    {level}
     top : int, default=12
         The most columns to draw, if `features` and `ax` are None.
     ax : array-like of matplotlib Axes, or None, default=None
@@ -384,6 +369,7 @@ def _shown(days: np.ndarray, column: Column) -> np.ndarray:
     return seconds.astype("datetime64[s]")
 
 
+@documented
 def evidence(model: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
     """What the data say about c, with the estimate and its interval.
 
@@ -394,15 +380,8 @@ def evidence(model: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "A
     ----------
     model : fitted PULogisticRegression or PUSmoothClassifier
         It must have estimated c. An audit does not change the figure.
-    level : float in (0, 1), default=0.95
-        The chance with which an interval is to hold the truth.
-    ax : matplotlib Axes or None, default=None
-        Where to draw. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib Axes
-        The axes that were drawn on.
+    {level}
+    {ax_and_returns}
     """
     kind = "PULogisticRegression or PUSmoothClassifier"
     result = replace(check_model(model, "summary", kind), audit=None)
@@ -434,6 +413,7 @@ def evidence(model: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "A
     return ax
 
 
+@documented
 def labeled_share(
     model: Any, X: Input, y: Input, *, bins: int = 10, ax: "Axes | None" = None
 ) -> "Axes":
@@ -452,13 +432,7 @@ def labeled_share(
         The observed labels, coded as in `fit`.
     bins : int, default=10
         The number of groups of equal size into which the rows are sorted.
-    ax : matplotlib Axes or None, default=None
-        Where to draw. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib Axes
-        The axes that were drawn on.
+    {ax_and_returns}
     """
     kind = "classifier with a label frequency"
     result = check_model(model, "predict_label_proba", kind)
@@ -484,6 +458,7 @@ def labeled_share(
     return ax
 
 
+@documented
 def gains(
     model: Any,
     X: Input,
@@ -501,19 +476,10 @@ def gains(
     ----------
     model : fitted classifier, or a Pipeline that ends in one
         Any pufast classifier with a label frequency, audited or not.
-    X : array, DataFrame, sparse matrix or Dask collection
-        The rows, in any form that the model takes.
-    y : array-like of shape (n_samples,)
-        The observed labels, coded as in `fit`.
+    {X_and_y}
     sample_weight : array-like of shape (n_samples,) or None, default=None
         How many rows each row counts as.
-    ax : matplotlib Axes or None, default=None
-        Where to draw. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib Axes
-        The axes that were drawn on.
+    {ax_and_returns}
     """
     table = _queries.gains(model, X, y, sample_weight=sample_weight)
     n, marks = len(table["row"]), _queries.milestones(table["recall"])
@@ -539,6 +505,7 @@ def gains(
     return ax
 
 
+@documented
 def counts(table: Any, *, top: int = 30, ax: "Axes | None" = None) -> "Axes":
     """A count by group, as bars.
 
@@ -553,13 +520,7 @@ def counts(table: Any, *, top: int = 30, ax: "Axes | None" = None) -> "Axes":
     top : int, default=30
         The most groups to draw. Those with the most hidden positives are chosen, and
         the title says so.
-    ax : matplotlib Axes or None, default=None
-        Where to draw. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib Axes
-        The axes that were drawn on.
+    {ax_and_returns}
     """
     names = [*table] if isinstance(table, Mapping) else column_names(table) or []
     if missing := [name for name in _COUNT_COLUMNS if name not in names]:
@@ -589,6 +550,7 @@ def counts(table: Any, *, top: int = 30, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
+@documented
 def review(review: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
     """The positives that a `Review` has found, against the rows that it has checked.
 
@@ -599,15 +561,8 @@ def review(review: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "Ax
     ----------
     review : Review
         It may be at any stage.
-    level : float in (0, 1), default=0.95
-        The chance with which an interval is to hold the truth.
-    ax : matplotlib Axes or None, default=None
-        Where to draw. None makes a new figure.
-
-    Returns
-    -------
-    ax : matplotlib Axes
-        The axes that were drawn on.
+    {level}
+    {ax_and_returns}
     """
     estimates = estimates_of(review)
     table, log = estimates.count(check_level(level)), estimates.log

@@ -24,6 +24,7 @@ from pufast._data.arguments import (
 from pufast._data.data import ANYTHING, NUMBERS, TABLE, Data, read
 from pufast._data.labels import as_array
 from pufast._data.tables import are_documents
+from pufast._docstrings import documented
 from pufast._estimators.audited import AuditedClassifier, keep_audit
 from pufast._estimators.logistic import PULogisticRegression
 from pufast._estimators.smooth import PUSmoothClassifier
@@ -240,6 +241,7 @@ class Review:
         if doubt:
             warn(doubt)
 
+    @documented
     def count(
         self, by: Input = None, level: float = 0.95, *, population: bool = False
     ) -> dict[str, np.ndarray]:
@@ -254,8 +256,7 @@ class Review:
         ----------
         by : name, list of names, array-like of shape (n_samples,) or None, default=None
             Groups, as in `count_hidden`.
-        level : float in (0, 1), default=0.95
-            The chance with which an interval is to hold the truth.
+        {level}
         population : bool, default=False
             Allow for the rows being a sample of a population, as in `count_hidden`.
 
@@ -271,6 +272,7 @@ class Review:
         groups = self._data.group(by, self._data.X)
         return self._estimates.count(level, groups, population)
 
+    @documented
     def needed(
         self, margin: float, level: float = 0.95, *, population: bool = False
     ) -> int:
@@ -283,8 +285,7 @@ class Review:
         ----------
         margin : float
             Half the width of the interval for the prevalence: 0.01 is one point.
-        level : float in (0, 1), default=0.95
-            The chance with which an interval is to hold the truth.
+        {level}
         population : bool, default=False
             Allow for the rows being a sample of a population, as in `count_hidden`.
 
@@ -379,13 +380,13 @@ class Review:
         model = AuditedClassifier(clone(self._learner.estimator), **rates)
         return keep_audit(model, copy.deepcopy(first), result)
 
+    @documented
     def summary(self, level: float = 0.95) -> str:
         """The work so far, the positives found and left, and what those rest on.
 
         Parameters
         ----------
-        level : float in (0, 1), default=0.95
-            The chance with which an interval is to hold the truth.
+        {level}
 
         Returns
         -------
