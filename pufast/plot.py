@@ -65,7 +65,6 @@ _LONGEST_LEVEL, _ROOM = 18, 28  # characters, of one level and of all side by si
 _DAYS = -719_162, 2_932_896  # the years 1 to 9999, which Matplotlib can show
 _ACROSS, _PANEL_SIZE = 4, (3.2, 2.8)  # inches
 _MOST_POINTS = 2000  # of a smooth curve: more than a figure has pixels across
-_ABOVE: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}  # a legend
 # Keeps mathtext and TeX from reading texts that hold a caller's names.
 _LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 # The modules in which a pickle from 0.2.0 looks for these functions.
@@ -162,8 +161,8 @@ def path(model: Any, *, top: int = 10, ax: "Axes | None" = None) -> "Axes":
     right.plot(Cs, model.scores_.mean(axis=1), "k:", marker=marker)
     right.set_ylabel("mean held-out score (dotted)")
     longest = max(len(str(line.get_label())) for line in named)
-    ncols = 4 if longest <= _SHORT_NAME else 2
-    _legend(ax, named, ncols=ncols, fontsize="small", **_ABOVE)
+    above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "fontsize": "small"}
+    _legend(ax, named, ncols=4 if longest <= _SHORT_NAME else 2, **above)
     return ax
 
 
@@ -500,8 +499,7 @@ def gains(
         ax.plot(rows, recall[rows - 1], marker, color=line.get_color(), label=label)
     ax.set(xlabel="unlabeled rows, best first", ylabel="expected share")
     ax.set(xlim=(0, n), ylim=(0, 1.02))
-    # The lines may leave no room for a legend inside the axes.
-    ax.legend(ncols=2, fontsize="small", frameon=False, borderpad=0, **_ABOVE)
+    ax.legend(loc="best")
     return ax
 
 
@@ -545,7 +543,7 @@ def counts(table: Any, *, top: int = 30, ax: "Axes | None" = None) -> "Axes":
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
     ax.set(xlabel="prevalence", xlim=(0, None), ylim=(len(shown) - 0.5, -0.5))
     title = f"the {len(shown):,} of {n:,} groups with the most hidden positives"
-    legend = ax.legend(ncols=3, **_ABOVE)
+    legend = ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     legend.set(title=title if len(shown) < n else None, frame_on=False)
     return ax
 

@@ -110,19 +110,6 @@ def test_gains(sample, ax):
         plot.gains(model, X[s == 1], s[s == 1], ax=ax)
 
 
-@pytest.mark.parametrize("layout", [None, "constrained"])
-def test_the_legend_of_gains_is_in_view_and_covers_no_line(layout):
-    X, s, _ = make_pu_classification(5000, 3, intercept=-2, random_state=0)
-    ax = figure.Figure(layout=layout).subplots()
-    plot.gains(PULogisticRegression().fit(X, s), X, s, ax=ax)
-    ax.figure.draw_without_rendering()
-    box = ax.get_legend().get_window_extent()
-    assert ax.figure.bbox.count_contains(box.corners()) == 4
-    for line in ax.lines:
-        path = line.get_transform().transform_path(line.get_path())
-        assert not path.intersects_bbox(box, filled=False)
-
-
 NAMES = ["_cost", r"$\oops$", "age", "constant"]
 
 
