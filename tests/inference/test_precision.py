@@ -70,7 +70,7 @@ def counted_shops(count, weight, n=6000):
     [
         (PULogisticRegression, (X, S)),
         (PUSmoothClassifier, shops(40)),
-        *((PUSmoothClassifier, counted_shops(40, weight)) for weight in (15, 100_000)),
+        *((PUSmoothClassifier, counted_shops(40, weight)) for weight in (15, 10**6)),
     ],
 )
 def test_a_fit_is_that_of_double_precision(model, rows, monkeypatch):
