@@ -19,13 +19,13 @@ from pufast._objective import Objective
 from pufast._penalties import elastic_net
 from pufast._plan import Plan
 from pufast._result.result import UNKNOWN, Result
+from pufast._selection.confusion import Rates, count_outcomes
 from pufast._selection.folds import Fold, check_cv, cross_fit, make_folds
 from pufast._solvers.minimize import find_minimum, penalty_path
 from pufast._solvers.proximal import Columns
 from pufast._solvers.result import Limits, Status
 from pufast._solvers.stopping import conclude
 from pufast._types import Floats, Input
-from pufast.metrics import Rates, count_outcomes
 
 
 class LeeLiuClassifier(Classifier):
