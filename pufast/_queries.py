@@ -28,7 +28,7 @@ from pufast._estimators.base import check_model
 from pufast._inference.clusters import Clusters
 from pufast._plan import read_clusters
 from pufast._population import Values, for_population
-from pufast._reports.coefficients import Coefficients, reference_note
+from pufast._reports.coefficients import coefficient_table
 from pufast._reports.table import Table, count_table, precision_table
 from pufast._result.result import Result
 from pufast._types import Floats, Input
@@ -406,28 +406,6 @@ def coef_table(
     """
     if check_flag("labelling", labelling):
         result = check_model(model, "label_coef_", "model with label_features")
-        terms = Coefficients.of_propensity(result)
-        notes = ["Effects are on the odds that a positive gets its label."]
     else:
         result = check_model(model, "coef_", "linear model")
-        terms = Coefficients.of_class(result)
-        notes = ["Effects are on the odds of being positive."]
-        if result.propensity:
-            notes.append(
-                "Those of label_features are fixed at none; see labelling=True."
-            )
-    level = check_level(level)
-    if reason := terms.uncertainty.reason:
-        notes.append(f"There are no intervals: {reason}.")
-    else:
-        notes.append(f"low to high is a {100 * level:g}% interval for coef.")
-    notes += filter(None, [reference_note(result)])
-    if result.audit:
-        notes.append("These are the first stage's, which the audit does not change.")
-    coef, (error, low, high, p) = terms.values[:-1], terms.errors(level)[:, :-1]
-    with np.errstate(over="ignore"):
-        numbers = {"coef": coef, "std_error": error, "low": low, "high": high}
-        numbers |= {"odds_ratio": np.exp(coef), "p_value": p}
-    formats = dict.fromkeys(numbers, ".4g") | {"p_value": ".2g"}
-    names = np.array(terms.names[:-1], object)
-    return Table({"feature": names, **numbers}, formats, " ".join(notes))
+    return coefficient_table(result, check_level(level), labelling)

@@ -17,6 +17,7 @@ from pufast._smooth.effects import contributions
 from pufast._types import Floats, Indices, Input
 
 _BASELINE, INTERACTIONS = _OWN_NAMES = "baseline", "interactions"
+FIRST_STAGE = "These are the first stage's, which the audit does not change."
 
 
 class Coefficients(NamedTuple):
@@ -68,6 +69,33 @@ def coefficient_intervals(result: Result, level: float) -> Floats:
     if reason := result.defined_uncertainty().reason:
         raise ValueError(f"Coefficients have no intervals: {reason}.")
     return Coefficients.of_class(result).errors(level)[1:3, :-1].T.copy()
+
+
+def coefficient_table(result: Result, level: float, labelling: bool) -> Table:
+    """See `coef_table`."""
+    if labelling:
+        terms = Coefficients.of_propensity(result)
+        notes = ["Effects are on the odds that a positive gets its label."]
+    else:
+        terms = Coefficients.of_class(result)
+        notes = ["Effects are on the odds of being positive."]
+        if result.propensity:
+            notes.append(
+                "Those of label_features are fixed at none; see labelling=True."
+            )
+    if reason := terms.uncertainty.reason:
+        notes.append(f"There are no intervals: {reason}.")
+    else:
+        notes.append(f"low to high is a {100 * level:g}% interval for coef.")
+    notes += filter(None, [reference_note(result)])
+    notes += [FIRST_STAGE] * bool(result.audit)
+    coef, (error, low, high, p) = terms.values[:-1], terms.errors(level)[:, :-1]
+    with np.errstate(over="ignore"):
+        numbers = {"coef": coef, "std_error": error, "low": low, "high": high}
+        numbers |= {"odds_ratio": np.exp(coef), "p_value": p}
+    formats = dict.fromkeys(numbers, ".4g") | {"p_value": ".2g"}
+    names = np.array(terms.names[:-1], object)
+    return Table({"feature": names, **numbers}, formats, " ".join(notes))
 
 
 def explain(result: Result, X: Input) -> Table:

@@ -112,8 +112,8 @@ def summarize(result: Result, level: float) -> Summary:
         write = "{:,.0f}".format if name == _HIDDEN else _number
         estimate, *ends = map(write, values)
         cells.append([name, estimate, "", *ends])
-    head, rule, *body = text_table(heads, cells, 10).splitlines()
-    lines = [title, "", head, rule]
+    head, *body = _align(heads, cells, 10)
+    lines = [title, "", head, rule := "-" * len(head)]
     for section in sections:
         lines += [f"{section.heading}:"] * bool(section.heading)
         lines += [*body[: len(section.lines)], rule]
@@ -128,8 +128,8 @@ def _column_lines(result: Result) -> list[str]:
         return []
     if {*kinds.values()} == {NUMBER}:
         return ["Every column was read as a number.", ""]
-    width = max(len(printable(name)) for name in kinds)
-    lines = (f"  {printable(name):{width}}  {kind}" for name, kind in kinds.items())
+    columns = [[f"  {printable(name)}" for name in kinds], [*kinds.values()]]
+    lines = (line.rstrip() for line in align(columns, [False, False]))
     return ["The columns were read as:", *lines, ""]
 
 
@@ -274,9 +274,14 @@ def percents(level: float) -> list[str]:
     return [f"{50 - 50 * level:g}%", f"{50 + 50 * level:g}%"]
 
 
-def text_table(heads: list[str], rows: list[list[str]], width: int = 12) -> str:
-    """A row is a name, and then up to one cell for each head, at least `width` wide."""
+def text_table(heads: list[str], rows: list[list[str]]) -> str:
+    head, *body = _align(heads, rows, 12)
+    return "\n".join([head, "-" * len(head), *body])
+
+
+def _align(heads: list[str], rows: list[list[str]], width: int) -> list[str]:
+    """Lines of a table. A row is a name, then up to a cell a head, at least `width`."""
     head = ["", *(name.rjust(width) for name in heads)]
     names, *columns = [*zip_longest(head, *rows, fillvalue="")][: len(head)]
     lines = align([[*map(printable, names)], *columns], [False] + [True] * len(heads))
-    return "\n".join(lines)
+    return [line.rstrip() for line in lines]

@@ -42,10 +42,11 @@ class Table(dict[str, np.ndarray]):
         if not self._is_rectangular():
             return super().__repr__()
         cells = self._cells()
-        lines = align(cells.values(), [name in self._formats for name in cells])
+        head, *body = align(cells.values(), [name in self._formats for name in cells])
+        lines = [head, "-" * len(head), *body]
         if note := self._full_note():
-            lines += ["", textwrap.fill(note, max(len(lines[1]), _NOTE_WIDTH))]
-        return "\n".join(lines)
+            lines += ["", textwrap.fill(note, max(len(head), _NOTE_WIDTH))]
+        return "\n".join(line.rstrip() for line in lines)
 
     def _repr_html_(self) -> str | None:
         if not self._is_rectangular():
@@ -67,8 +68,11 @@ class Table(dict[str, np.ndarray]):
         shapes = {getattr(column, "shape", ()) for column in self.values()}
         return len(shapes) == 1 and len(shapes.pop()) == 1
 
+    def _length(self) -> int:
+        return len(next(iter(self.values())))
+
     def _full_note(self) -> str:
-        n = len(next(iter(self.values())))
+        n = self._length()
         return printable(f"{n:,} rows in all. " * (n > _MOST_ROWS) + self.note).strip()
 
     def _cells(self) -> dict[str, list[str]]:
@@ -139,13 +143,12 @@ def precision_table(
 
 
 def align(columns: Iterable[Sequence[str]], right: Iterable[bool]) -> list[str]:
-    """A table's head, rule and body, from columns set flush `right` or else left."""
+    """Lines of text from columns of cells, each set flush `right` or else left."""
     padded = [
         [*map(str.rjust if flush else str.ljust, cells, repeat(max(map(len, cells))))]
         for cells, flush in zip(columns, right, strict=True)
     ]
-    head, *body = ("  ".join(row) for row in zip(*padded, strict=True))
-    return [line.rstrip() for line in (head, "-" * len(head), *body)]
+    return ["  ".join(row) for row in zip(*padded, strict=True)]
 
 
 def count_format(counts: np.ndarray) -> str:
