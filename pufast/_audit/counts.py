@@ -424,8 +424,9 @@ def _difference(found: Floats, fitted: Floats, in_pipeline: bool) -> tuple[str, 
     if found[0] != fitted[0]:
         return f"X has {found[0]:,.0f} rows, not {fitted[0]:,.0f}", True
     # Each has two flags, for a change beyond rounding in its total and in its order.
-    other_y = np.abs(found - fitted)[1:3] > 1e-12 * fitted[0]
-    other_X = ~(np.abs(found - fitted)[3:] <= _ROUNDING * (fitted[3] + 10))
+    errors = np.abs(found - fitted)
+    other_y = errors[1:3] > 1e-12 * fitted[0]
+    other_X = ~(errors[3:] <= _ROUNDING * (fitted[3] + 10))
     if other_y.any():
         are_new = other_X.any() and (other_y[0] or other_X[0])
         return "y has other labels, or another order", bool(are_new)
